@@ -1,0 +1,17 @@
+# The folders under src/, lowest first. A layer may include only those before it, and only the second list may include
+# LibTorch. scripts/check_layers.py reads these two lines.
+set(LOCKSTEP_HOST_LAYERS base formats text graph cluster options)
+set(LOCKSTEP_TENSOR_LAYERS ops optim models train tasks api)
+set(LOCKSTEP_LAYERS ${LOCKSTEP_HOST_LAYERS} ${LOCKSTEP_TENSOR_LAYERS})
+
+set(LOCKSTEP_WARNINGS -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
+
+# Builds every source under the current folder as the library lockstep_<name>.
+function(lockstep_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 link "" "" "PUBLIC;PRIVATE")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  add_library(lockstep_${name} STATIC ${sources})
+  target_include_directories(lockstep_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(lockstep_${name} PRIVATE ${LOCKSTEP_WARNINGS})
+  target_link_libraries(lockstep_${name} PUBLIC ${link_PUBLIC} PRIVATE ${link_PRIVATE})
+endfunction()

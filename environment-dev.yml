@@ -1,0 +1,21 @@
+# The peers that tests and benchmarks compare with, and the linters. `make test` installs it into .env/dev.
+name: lockstep-dev
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.13
+  - pytorch=2.14.1=cpu*
+  - scikit-learn
+  - seqeval
+  - pip
+  - pytest
+  - pytest-xdist
+  - ruff
+  - mypy
+  - clang-format=22
+  - clang-tools=22
+  - pip:
+      - rouge-score==0.1.2
+      - sacrebleu>=2.4
+      - transformers==5.17.*

@@ -1,0 +1,26 @@
+# Everything that builds and runs Lockstep. `make` installs it into .env/build.
+name: lockstep
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - gxx=15
+  - cmake>=3.25
+  - ninja
+  - ccache
+  - mold
+  - pkg-config
+  - libtorch=2.14.1=cpu*
+  - onednn=3.13
+  - libhwy=1.4
+  - openmpi=5
+  - fmt=12
+  - nlohmann_json=3
+  - tomlplusplus=3
+  - libutf8proc=2.11
+  - libiconv=1
+  - zlib=1
+  - xxhash=0.8
+  - libcurl=8
+  - openssl=3
+  - gtest=1

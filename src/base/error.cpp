@@ -1,0 +1,65 @@
+#include "base/error.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+namespace lockstep {
+namespace {
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), size_t{0});
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replace, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string quote(std::string_view text) {
+  constexpr size_t kMostBytes = 60;
+  size_t end = std::min(text.size(), kMostBytes);
+  while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // Keep whole UTF-8 characters.
+  std::string shown = "\"";
+  for (const char byte : text.substr(0, end)) {
+    if (byte == '\n') {
+      shown += "\\n";
+    } else if (byte == '\t') {
+      shown += "\\t";
+    } else if (static_cast<unsigned char>(byte) < 0x20 || byte == 0x7F) {
+      shown += fmt::format("\\x{:02x}", static_cast<int>(byte));
+    } else {
+      shown += byte;
+    }
+  }
+  return shown + (end < text.size() ? "...\"" : "\"");
+}
+
+std::string list_names(std::span<const std::string> names, size_t most) {
+  std::string list;
+  for (size_t i = 0; i < std::min(names.size(), most); ++i) list += (i == 0 ? "" : ", ") + names[i];
+  if (names.size() > most) list += fmt::format(" and {} more", names.size() - most);
+  return list;
+}
+
+std::string nearest_name(std::string_view word, std::span<const std::string> names) {
+  std::string nearest;
+  size_t least = std::max<size_t>(2, word.size() / 3) + 1;
+  for (const std::string& name : names) {
+    size_t distance = edit_distance(word, name);
+    if (word.size() >= 4 && name.find(word) != std::string::npos) distance = std::min<size_t>(distance, 2);
+    if (distance < least) {
+      least = distance;
+      nearest = name;
+    }
+  }
+  return nearest;
+}
+
+}  // namespace lockstep

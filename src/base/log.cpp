@@ -1,0 +1,95 @@
+#include "base/log.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace lockstep {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view kClearLine = "\r\x1b[K";
+
+void emit(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string with_commas(int64_t number) {
+  std::string digits = std::to_string(number);
+  for (auto at = std::ssize(digits) - 3; at > (number < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");
+  return digits;
+}
+
+std::string clock_time(double seconds) {
+  const auto whole = static_cast<int64_t>(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+}  // namespace
+
+void Log::write(std::string_view prefix, std::string_view message) const {
+  if (style_ == Style::silent) return;
+  std::string text(style_ == Style::terminal ? kClearLine : "");
+  text += prefix;
+  for (const char letter : message) {
+    text += letter;
+    if (letter == '\n') text.append(prefix.size(), ' ');
+  }
+  emit(text + '\n');
+}
+
+Progress::Progress(const Log& log, std::string title, std::string unit, int64_t total, int64_t done)
+    : log_(log), title_(std::move(title)), unit_(std::move(unit)), total_(total), first_(done) {}
+
+Progress::~Progress() {
+  if (log_.style() == Log::Style::terminal && shown_ != started_) emit(kClearLine);
+}
+
+void Progress::update(int64_t done) {
+  if (Clock::now() - shown_ >= (log_.style() == Log::Style::terminal ? 200ms : 10'000ms)) show(done);
+}
+
+void Progress::report(int64_t done, std::string detail) {
+  detail_ = std::move(detail);
+  show(done);
+}
+
+void Progress::show(int64_t done) {
+  if (log_.style() == Log::Style::silent) return;
+  shown_ = Clock::now();
+  const double seconds = std::chrono::duration<double>(shown_ - started_).count();
+  const double rate = static_cast<double>(done - first_) / std::max(seconds, 1e-9);
+  const bool bytes = unit_ == "B";
+  const auto amount = [&](int64_t count) { return with_commas(bytes ? count / 1'000'000 : count); };
+
+  std::string figures = amount(done) + (total_ > 0 ? "/" + amount(total_) : "") + (bytes ? " MB" : "");
+  if (!detail_.empty()) figures += "  " + detail_;
+  figures += fmt::format("  {:.1f} {}/s", bytes ? rate / 1e6 : rate, bytes ? "MB" : unit_);
+  if (total_ > 0 && rate > 0) figures += "  " + clock_time(static_cast<double>(total_ - done) / rate) + " left";
+  if (log_.style() == Log::Style::plain) return emit(title_ + ' ' + figures + '\n');
+
+  // A line as wide as the terminal would wrap, and could then not be drawn over.
+  const size_t room = terminal_width() - 1;
+  const size_t taken = title_.size() + figures.size() + 4;
+  std::string line = title_ + ' ';
+  if (total_ > 0 && room >= taken + 5) {
+    const size_t width = std::min<size_t>(room - taken, 30);
+    const size_t filled = width * std::clamp<int64_t>(done, 0, total_) / total_;
+    line += '[' + std::string(filled, '=') + std::string(width - filled, ' ') + "] ";
+  }
+  emit(std::string(kClearLine) + (line + figures).substr(0, room));
+}
+
+std::string count_of(int64_t count, std::string_view noun, std::string_view plural) {
+  if (count != 1 && !plural.empty()) return fmt::format("{} {}", with_commas(count), plural);
+  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace lockstep {
+
+enum class Reduction { sum, max, min };
+
+/// Values from every member, laid end to end in rank order.
+template <typename T>
+struct Gathered {
+  std::vector<T> values;
+  std::vector<int64_t> counts;  ///< [size]
+};
+
+/// The processes that work together. A lone worker is a group of one, whose collectives cost nothing and need no MPI.
+/// A copy is another handle on the same group. Every member calls the same collectives in the same order, from one
+/// thread at a time. T is char, int32_t, int64_t, float or double.
+class Group {
+ public:
+  /// A group of one.
+  Group();
+
+  int rank() const;
+  int size() const;
+  bool leads() const { return rank() == 0; }
+
+  void barrier() const;
+  /// In place. Every member gets the same bytes, and so does every run with as many members.
+  template <typename T>
+  void all_reduce(std::span<T> values, Reduction reduction = Reduction::sum) const;
+  /// Sums in place in the background, in the order started, while the caller computes or calls other collectives.
+  /// `values` must be left alone until the future is ready.
+  std::future<void> start_sum(std::span<float> values) const;
+
+  template <typename T>
+  T sum(T value) const;
+  template <typename T>
+  T max(T value) const;
+
+  /// Counts may differ between members.
+  template <typename T>
+  Gathered<T> all_gather(std::span<const T> values) const;
+  /// Sends the first `counts[0]` values to rank 0, the next `counts[1]` to rank 1, and so on.
+  template <typename T>
+  Gathered<T> all_to_all(std::span<const T> values, std::span<const int64_t> counts) const;
+  /// Every member's bytes on the leader; nothing elsewhere.
+  std::vector<std::string> gather(std::string_view bytes) const;
+  /// The leader's bytes.
+  std::string broadcast(std::string bytes) const;
+
+  /// The members that give the same `colour`, in the same order.
+  Group split(int colour) const;
+
+  /// Runs `work`, which calls no collective. If it throws on any member, every member throws the error of the lowest
+  /// such rank, as the same type, so that all stop at one place and only one need report it.
+  void together(const std::function<void()>& work) const;
+  /// Throws an InputError on every member, naming the fact and the hosts, unless all give the same (name, value) list.
+  void confirm_same(const std::vector<std::pair<std::string, std::string>>& facts) const;
+};
+
+}  // namespace lockstep

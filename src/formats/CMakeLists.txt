@@ -1,0 +1,10 @@
+find_package(CURL REQUIRED GLOBAL)
+find_package(Iconv REQUIRED GLOBAL)
+find_package(nlohmann_json REQUIRED GLOBAL)
+find_package(OpenSSL REQUIRED GLOBAL)
+find_package(utf8proc REQUIRED GLOBAL)
+find_package(ZLIB REQUIRED GLOBAL)
+
+lockstep_layer(formats
+  PUBLIC lockstep_base nlohmann_json::nlohmann_json
+  PRIVATE CURL::libcurl Iconv::Iconv OpenSSL::Crypto utf8proc::utf8proc ZLIB::ZLIB)

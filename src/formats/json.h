@@ -1,0 +1,42 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace lockstep {
+
+/// Keeps keys in the order that they were written.
+using Json = nlohmann::ordered_json;
+
+constexpr int kDeepestJson = 64;
+
+/// Throws an InputError that starts with `where`, on bad syntax or nesting beyond kDeepestJson.
+Json parse_json(std::string_view text, const std::string& where);
+
+/// A file that holds one JSON object.
+Json read_json(const std::filesystem::path& path);
+
+/// Replaces the file atomically.
+void write_json(const std::filesystem::path& path, const Json& value);
+
+/// `value` on one line, with a space after each colon and comma, and floats to `digits` significant digits.
+std::string json_line(const Json& value, int digits = 8);
+
+/// `object[key]`, or `fallback` where that is absent or null. Throws an InputError for a value of another type.
+template <typename T>
+T json_field(const Json& object, const std::string& key, T fallback, const std::string& where) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return fallback;
+  try {
+    return found->template get<T>();
+  } catch (const Json::exception&) {
+    reject("{}: \"{}\" has an unexpected value, {}", where, key, quote(json_line(*found)));
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/log.h"
+
+namespace lockstep {
+
+/// The files of a model: a folder, or a repository on the Hugging Face hub. Several processes may use one at once.
+class ModelSource {
+ public:
+  virtual ~ModelSource() = default;
+
+  /// The local path of one of the model's files, such as "1_Pooling/config.json", downloaded first if need be.
+  /// Nothing if the model has no such file.
+  virtual std::optional<std::filesystem::path> find(const std::string& name) = 0;
+  /// Whether the model has a file, without downloading it.
+  virtual bool has(const std::string& name) = 0;
+  /// As the user gave it.
+  virtual std::string name() const = 0;
+};
+
+/// `model` is a folder if one of that name exists, else a hub name. Throws an InputError if it can be neither.
+std::unique_ptr<ModelSource> open_model(const std::string& model, const Log& log);
+
+/// `model.safetensors`, or else `model.safetensors.index.json` with all its shards made local. Throws an InputError,
+/// which names the form that the model has instead, if there is neither.
+std::filesystem::path find_weights(ModelSource& source);
+
+}  // namespace lockstep
