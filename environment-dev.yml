@@ -13,6 +13,7 @@ dependencies:
   - pytest-xdist
   - ruff
   - mypy
+  - clang-22
   - clang-format=22
   - clang-tools=22
   - pip:
