@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <future>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +12,8 @@
 #include <vector>
 
 namespace lockstep {
+
+class Link;
 
 enum class Reduction { sum, max, min };
 
@@ -27,6 +31,8 @@ class Group {
  public:
   /// A group of one.
   Group();
+  /// The processes that `link` connects. `Job::world` is the way to get one.
+  explicit Group(Link link);
 
   int rank() const;
   int size() const;
@@ -64,6 +70,29 @@ class Group {
   void together(const std::function<void()>& work) const;
   /// Throws an InputError on every member, naming the fact and the hosts, unless all give the same (name, value) list.
   void confirm_same(const std::vector<std::pair<std::string, std::string>>& facts) const;
+  /// Throws `error`, as the same kind (InputError, Interrupted or Error), marked as known to all. For an error that
+  /// every member has reached by itself, from reduced values. It sends nothing.
+  [[noreturn]] void stop_together(const std::exception& error) const;
+
+ private:
+  struct Members;
+  std::shared_ptr<Members> members_;  ///< Null in a group of one.
 };
+
+/// Whether `error` came from `together`, `confirm_same` or `stop_together` of a group that holds several workers, and
+/// all of the job's.
+bool known_to_all(const std::exception& error);
+
+template <typename T>
+T Group::sum(T value) const {
+  all_reduce(std::span<T>(&value, 1));
+  return value;
+}
+
+template <typename T>
+T Group::max(T value) const {
+  all_reduce(std::span<T>(&value, 1), Reduction::max);
+  return value;
+}
 
 }  // namespace lockstep

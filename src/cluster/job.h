@@ -1,0 +1,73 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+
+#include "base/log.h"
+#include "cluster/cores.h"
+#include "cluster/group.h"
+
+namespace lockstep {
+
+class SupervisorLine;
+
+/// This process's place among the workers of a run. A launched process makes one Job in its life:
+///
+///     if (workers > 1 && !Job::launched()) return launch_workers(workers, arguments);
+///     Job job;
+///     try {
+///       work(job.world(), job.log());
+///       return job.finish(0);
+///     } catch (const std::exception& error) {
+///       return job.finish(error);
+///     }
+class Job {
+ public:
+  /// Joins the launcher's MPI job if this process was launched, and is alone otherwise.
+  /// Throws an InputError under a launcher that it cannot join.
+  Job();
+  /// Calls `finish(0)` if nothing has, unless an exception is on its way out.
+  ~Job();
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  /// Whether a launcher, `launch_workers` included, started this process as one of several. Does not start MPI.
+  static bool launched();
+
+  const Group& world() const { return world_; }
+  /// Among the workers on this host.
+  int local_rank() const { return local_rank_; }
+  int local_size() const { return local_size_; }
+  /// This worker's fair share of the cores that it may use; at least 1.
+  int threads() const { return threads_; }
+  /// Silent except on the leader.
+  Log log() const;
+
+  /// The orderly end, which every worker must reach. Returns what `main` should return for the user to see the
+  /// highest `status` of any worker.
+  int finish(int status);
+  /// Prints `error` once for the whole job, and ends the job with `exit_status(error)`. It takes any error: unless that
+  /// is known to all, this waits a moment for the others to fail too, and aborts if they do not.
+  int finish(const std::exception& error);
+  /// Ends every worker at once, after a failure that only this one knows of and has reported.
+  [[noreturn]] void abort(int status);
+
+ private:
+  void join(int copies);
+
+  std::unique_ptr<SupervisorLine> supervisor_;  ///< Only under `launch_workers`.
+  std::unique_ptr<Link> endings_;               ///< Apart from `world_`, which a failure may leave in mid-collective.
+  Group world_;
+  int local_rank_ = 0;
+  int local_size_ = 1;
+  int threads_ = 1;
+};
+
+/// 2 for an InputError, 128 plus the signal for Interrupted, and 1 for anything else.
+int exit_status(const std::exception& error);
+
+/// Such as "Open MPI v5.0.11". Does not start MPI.
+std::string mpi_version();
+
+}  // namespace lockstep
