@@ -11,7 +11,8 @@ namespace lockstep {
 /// Changing this arithmetic changes what a stored checkpoint resumes to.
 class Random {
  public:
-  constexpr explicit Random(uint64_t seed = 0) : key_(mix(seed)) {}
+  constexpr Random() : Random(0) {}
+  constexpr explicit Random(uint64_t seed) : key_(mix(seed)) {}
 
   /// An independent source for one step, example, row or the like.
   constexpr Random operator()(uint64_t index) const { return Random(key_ ^ mix(~index)); }
