@@ -32,10 +32,16 @@ class Safetensors {
   const Metadata& metadata() const { return metadata_; }
 
  private:
+  StoredTensors map_file(const std::filesystem::path& path);
+  void map_shards(const std::filesystem::path& index);
+
   std::vector<MappedFile> files_;
   StoredTensors tensors_;
   Metadata metadata_;
 };
+
+/// The files that a `*.index.json` names, relative to its folder, each once. Throws an InputError for one outside it.
+std::vector<std::string> shard_names(const std::filesystem::path& index);
 
 /// Replaces `path` atomically. The same tensors always give the same bytes.
 void write_safetensors(const std::filesystem::path& path, const StoredTensors& tensors, const Metadata& metadata = {});
