@@ -21,6 +21,9 @@ class ModelSource {
   virtual bool has(const std::string& name) = 0;
   /// As the user gave it.
   virtual std::string name() const = 0;
+  /// Call this before refusing a model that lacks a file. Throws an Error if the file may well exist, on a hub that
+  /// is out of reach.
+  virtual void confirm_absent(const std::string& /*name*/) {}
 };
 
 /// `model` is a folder if one of that name exists, else a hub name. Throws an InputError if it can be neither.
