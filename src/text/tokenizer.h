@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "formats/model_source.h"
@@ -56,6 +58,17 @@ class Tokenizer {
   bool lower_case() const;
   /// Differs whenever two tokenizers could give different ids.
   uint64_t digest() const;
+
+  /// Whether a token is [CLS], [UNK] or the like, rather than a piece of text.
+  bool is_special(int32_t id) const;
+  /// Whether a token is a `##` piece.
+  bool continues_word(int32_t id) const;
+
+ private:
+  class State;
+  explicit Tokenizer(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  std::shared_ptr<const State> state_;  ///< Shared, so that a copy costs nothing.
 };
 
 }  // namespace lockstep
