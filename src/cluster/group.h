@@ -77,6 +77,7 @@ class Group {
  private:
   struct Members;
   std::shared_ptr<Members> members_;  ///< Null in a group of one.
+  bool spans_job_ = false;
 };
 
 /// Whether `error` came from `together`, `confirm_same` or `stop_together` of a group that holds several workers, and

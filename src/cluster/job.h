@@ -5,8 +5,9 @@
 #include <string>
 
 #include "base/log.h"
-#include "cluster/cores.h"
+#include "cluster/exit_status.h"
 #include "cluster/group.h"
+#include "cluster/host.h"
 
 namespace lockstep {
 
@@ -54,7 +55,8 @@ class Job {
   [[noreturn]] void abort(int status);
 
  private:
-  void join(int copies);
+  void join();
+  void share_host(const Group& host);
 
   std::unique_ptr<SupervisorLine> supervisor_;  ///< Only under `launch_workers`.
   std::unique_ptr<Link> endings_;               ///< Apart from `world_`, which a failure may leave in mid-collective.
@@ -63,9 +65,6 @@ class Job {
   int local_size_ = 1;
   int threads_ = 1;
 };
-
-/// 2 for an InputError, 128 plus the signal for Interrupted, and 1 for anything else.
-int exit_status(const std::exception& error);
 
 /// Such as "Open MPI v5.0.11". Does not start MPI.
 std::string mpi_version();

@@ -1,9 +1,15 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <atomic>
 #include <csignal>
+#include <cstdint>
 #include <initializer_list>
 #include <utility>
 #include <vector>
+
+#include "base/files.h"
 
 namespace lockstep {
 
@@ -31,6 +37,40 @@ class StopSignals {
   int received() const;
 
  private:
+  SignalHandlers handlers_;
+};
+
+/// Sends a worker SIGUSR1, with `signal` as what its StopSignals will say it received.
+void ask_to_stop(pid_t worker, int signal);
+
+/// Tells a user's second Ctrl-C from the echo of the first: `timeout` and the like signal both a process and its group.
+class Interrupts {
+ public:
+  /// Counts a SIGINT, and says whether it is a second one. Safe in a signal handler.
+  bool is_second();
+  void forget() { first_ = 0; }
+
+ private:
+  std::atomic<int64_t> first_ = 0;  ///< In milliseconds.
+};
+
+/// While this lives, the given signals queue up behind a descriptor that can be polled. One at a time in a process.
+class SignalQueue {
+ public:
+  SignalQueue(std::initializer_list<int> signals);
+
+  int descriptor() const { return pipe_.out.get(); }
+  /// Waits for the next signal.
+  int take() const;
+
+ private:
+  struct Pipe {
+    Pipe();
+    Descriptor out;
+    Descriptor in;
+  };
+
+  Pipe pipe_;
   SignalHandlers handlers_;
 };
 

@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace lockstep {
+
+std::string host_name();
 
 /// The cores that this process may keep busy, by its affinity mask and its cgroup's quota; at least 1.
 int available_cores();

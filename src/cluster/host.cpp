@@ -1,0 +1,80 @@
+#include "cluster/host.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <fstream>
+#include <limits>
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr double kNoQuota = std::numeric_limits<double>::infinity();
+
+/// No quota reads as "max" in version 2, and as -1 in version 1.
+double quota_of(const fs::path& cgroup) {
+  double allowed = 0;
+  double period = 0;
+  if (std::ifstream both(cgroup / "cpu.max"); both) {
+    both >> allowed >> period;
+  } else {
+    std::ifstream(cgroup / "cpu.cfs_quota_us") >> allowed;
+    std::ifstream(cgroup / "cpu.cfs_period_us") >> period;
+  }
+  return allowed > 0 && period > 0 ? allowed / period : kNoQuota;
+}
+
+}  // namespace
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
+}
+
+int available_cores() {
+  const std::vector<int32_t> cores = allowed_cores();
+  return fair_share(cores, cores, 1, core_quota());
+}
+
+std::vector<int32_t> allowed_cores() {
+  std::array<cpu_set_t, 8> mask{};  // One set holds 1,024 cores, and Linux up to 8,192.
+  sched_getaffinity(getpid(), sizeof mask, mask.data());
+  std::vector<int32_t> cores;
+  for (size_t core = 0; core < sizeof mask * CHAR_BIT; ++core) {
+    if (CPU_ISSET_S(core, sizeof mask, mask.data())) cores.push_back(static_cast<int32_t>(core));
+  }
+  return cores;
+}
+
+double core_quota(const fs::path& root) {
+  double quota = kNoQuota;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string path;
+  while (getline(memberships, number, ':') && getline(memberships, controllers, ':') && getline(memberships, path)) {
+    const bool version_2 = controllers.empty();
+    if (!version_2 && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
+    // Inside a container the top is the container's own cgroup, and the folders below it may not exist.
+    fs::path cgroup = root / (version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
+    quota = std::min(quota, quota_of(cgroup));
+    for (const fs::path& name : fs::path(path).relative_path()) quota = std::min(quota, quota_of(cgroup /= name));
+  }
+  return quota;
+}
+
+int fair_share(std::span<const int32_t> mine, std::span<const int32_t> everyones, int workers, double quota) {
+  double share = 0;
+  for (const int32_t core : mine) share += 1.0 / static_cast<double>(std::ranges::count(everyones, core));
+  constexpr double kRounding = 1e-6;  // Six thirds must make two.
+  return std::max(1, static_cast<int>(std::min(share, quota / workers) + kRounding));
+}
+
+}  // namespace lockstep

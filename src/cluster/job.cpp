@@ -1,0 +1,112 @@
+#include "cluster/job.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "cluster/launcher.h"
+#include "cluster/line.h"
+#include "cluster/link.h"
+
+namespace lockstep {
+namespace {
+
+/// How long a worker that has failed waits to hear that the others have too.
+constexpr std::chrono::milliseconds kFailurePatience{2000};
+
+Log audible_log() {
+  const char* terminal = std::getenv("TERM");
+  const bool dumb = terminal != nullptr && std::string_view(terminal) == "dumb";
+  return Log(isatty(STDERR_FILENO) != 0 && !dumb ? Log::Style::terminal : Log::Style::plain);
+}
+
+void report(const std::exception& error, const std::string& whose = "") {
+  const bool asked_for = dynamic_cast<const Interrupted*>(&error) != nullptr;
+  audible_log().write(asked_for ? "" : "error: ", error.what() + whose);
+}
+
+}  // namespace
+
+bool Job::launched() { return SupervisorLine::expected() || Launcher::detect().has_value(); }
+
+Job::Job() {
+  if (launched()) {
+    join();
+  } else {
+    threads_ = available_cores();
+  }
+}
+
+Job::~Job() {
+  // Otherwise this process ends without a word to MPI, and the launcher ends the others.
+  if (endings_ && std::uncaught_exceptions() == 0) finish(0);
+}
+
+void Job::join() {
+  const std::optional<Launcher> launcher = Launcher::detect();
+  if (launcher && !launcher->joinable) launcher->refuse();
+  if (SupervisorLine::expected()) supervisor_ = std::make_unique<SupervisorLine>();
+
+  Link everyone = Link::start_mpi();
+  if (launcher && launcher->copies > 1 && everyone.size() == 1) {
+    Link::end_mpi();
+    launcher->refuse();
+  }
+  if (supervisor_) supervisor_->take_streams(everyone.rank());
+  share_host(Group(everyone.split_by_host()));
+  world_ = Group(everyone.duplicate());
+  endings_ = std::make_unique<Link>(std::move(everyone));
+}
+
+void Job::share_host(const Group& host) {
+  const std::vector<int32_t> cores = allowed_cores();
+  local_rank_ = host.rank();
+  local_size_ = host.size();
+  threads_ = fair_share(cores, host.all_gather<int32_t>(cores).values, host.size(), core_quota());
+}
+
+Log Job::log() const { return world_.leads() ? audible_log() : Log(); }
+
+int Job::finish(int status) {
+  if (!endings_) return status;
+  std::fflush(nullptr);
+  status = Group(endings_->duplicate()).max(status);
+  if (supervisor_) supervisor_->tell({Notice::finished, status});
+  endings_.reset();
+  Link::end_mpi();
+  // A launcher answers a non-zero status by killing the rest, which must not be the leader with output still to write.
+  return world_.leads() && !supervisor_ ? status : 0;
+}
+
+int Job::finish(const std::exception& error) {
+  const int status = exit_status(error);
+  if (endings_ && !known_to_all(error)) {
+    const std::vector<bool> failed = endings_->roll_call(kFailurePatience);
+    if (std::ranges::count(failed, false) > 0) {
+      // The lowest rank that has failed speaks for the rest, and ends them while they sleep.
+      const bool first = std::ranges::find(failed, true) - failed.begin() == world_.rank();
+      if (!first) std::this_thread::sleep_for(2 * kFailurePatience);
+      report(error, fmt::format("\n(worker {} of {}, on {})", world_.rank(), world_.size(), host_name()));
+      abort(status);
+    }
+  }
+  if (world_.leads()) report(error);
+  return finish(status);
+}
+
+void Job::abort(int status) {
+  std::fflush(nullptr);
+  if (supervisor_) {
+    supervisor_->tell({Notice::aborted, status});
+  } else if (endings_) {
+    Link::abort_mpi(status);
+  }
+  std::_Exit(status);
+}
+
+std::string mpi_version() { return Link::mpi_version(); }
+
+}  // namespace lockstep

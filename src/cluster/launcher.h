@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace lockstep {
+
+/// What started this process as one of several copies, according to the environment.
+struct Launcher {
+  std::string name;
+  std::string evidence;  ///< The variable that shows it, such as "WORLD_SIZE=4".
+  int copies = 0;        ///< 0 where only MPI can tell.
+  bool joinable = false;
+  std::string remedy;  ///< What to try, if joining fails.
+
+  /// Nothing for a process that was started by itself, or as a launcher's only copy.
+  static std::optional<Launcher> detect();
+
+  /// Throws the InputError that says why the copies cannot work together.
+  [[noreturn]] void refuse() const;
+};
+
+}  // namespace lockstep

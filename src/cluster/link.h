@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+/// An MPI communicator, with the one operation that every collective is made of. MPI's own collectives will not do: the
+/// blocking ones spin while they wait, the others are slow, and none fixes the order of a sum.
+/// One thread at a time may use a Link, and different Links never mix their messages.
+class Link {
+ public:
+  using Outgoing = std::vector<std::span<const std::byte>>;  ///< [size]; what goes to each rank
+  using Incoming = std::vector<std::span<std::byte>>;        ///< [size]; room for exactly what comes from each rank
+
+  /// Starts MPI, which a process can do once, and connects all processes of the job.
+  static Link start_mpi();
+  /// Every process must call this, and use no Link afterwards.
+  static void end_mpi();
+  /// Has the launcher end every process.
+  [[noreturn]] static void abort_mpi(int status);
+  static std::string mpi_version();
+
+  Link(Link&&) noexcept;
+  ~Link();
+
+  int rank() const { return rank_; }
+  int size() const { return size_; }
+  bool spans_job() const;
+
+  /// Every member must call these three together.
+  Link duplicate() const;
+  Link split(int colour) const;
+  Link split_by_host() const;
+
+  /// Sends and receives, and sleeps through any long wait. Throws an Error if `stop` is requested meanwhile.
+  void exchange(const Outgoing& outgoing, const Incoming& incoming, const std::stop_token& stop = {}) const;
+  /// Returns when every member has called it.
+  void barrier() const;
+  /// Which ranks have called this too, by the time that all have or `patience` runs out. Once for a Link.
+  std::vector<bool> roll_call(std::chrono::milliseconds patience) const;
+
+ private:
+  struct Communicator;
+  explicit Link(std::unique_ptr<Communicator> communicator);
+
+  std::unique_ptr<Communicator> communicator_;
+  int rank_ = 0;
+  int size_ = 1;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+/// A folder that only this user can enter, in memory if possible, and removed with this object. It takes all that
+/// Open MPI would leave in /tmp and /dev/shm, so jobs can't collide, and one that is killed leaves nothing.
+class JobFolder {
+ public:
+  JobFolder();
+  ~JobFolder();
+  JobFolder(const JobFolder&) = delete;
+  JobFolder& operator=(const JobFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// A running mpirun, in a session of its own, where the terminal's signals don't reach it or its workers.
+class Mpirun {
+ public:
+  /// Starts `count` local copies of this executable.
+  Mpirun(const JobFolder& folder, int count, const std::vector<std::string>& arguments);
+  /// Kills every process of the session, and waits for them.
+  ~Mpirun();
+  Mpirun(const Mpirun&) = delete;
+  Mpirun& operator=(const Mpirun&) = delete;
+
+  /// Its exit status, if it ends within `patience`: that of the first worker to fail, or 128 plus that one's signal.
+  std::optional<int> status(std::chrono::milliseconds patience = {}) const;
+  /// What it has printed, and the workers too before they took over the user's streams.
+  std::string output() const;
+
+ private:
+  std::filesystem::path output_;
+  pid_t process_ = 0;
+};
+
+}  // namespace lockstep
