@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+/// Without white space at either end, no-break and ideographic spaces included.
+std::string_view trim_cell(std::string_view text);
+
+inline bool is_blank(std::string_view text) { return trim_cell(text).empty(); }
+
+/// Digits, after a sign or none.
+bool is_integer(std::string_view text);
+
+/// An integer, or a number with an exponent or with a decimal point or comma.
+bool is_number(std::string_view text);
+
+/// The items of a list as JSON or Python writes it, `["a", "b"]` or `['a', 'b']` or `[1, 2]`; nothing for other text.
+std::optional<std::vector<std::string>> parse_label_list(std::string_view text);
+
+/// The trimmed parts between commas that are not empty.
+std::vector<std::string> split_at_commas(std::string_view text);
+
+}  // namespace lockstep

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+/// What a known name says of its column. A name may have several roles. docs/files.md lists them all.
+enum class Role { text, first_text, second_text, label, source, target, id };
+
+std::span<const std::string_view> known_names(Role role);
+
+/// Trimmed, in lower case, and with underscores for spaces and hyphens: the form in which names are compared.
+std::string fold_name(std::string_view name);
+
+bool has_role(std::string_view name, Role role);
+bool is_known_name(std::string_view name);
+
+}  // namespace lockstep
