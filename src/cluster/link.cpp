@@ -1,5 +1,6 @@
 #include "cluster/link.h"
 
+#include <dlfcn.h>
 #include <mpi.h>
 
 #include <algorithm>
@@ -16,6 +17,54 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
+
+/// Open MPI, loaded when first needed and not linked: merely loading the network libraries behind it takes 0.4 s, which
+/// every command of a lone worker would pay.
+class Library {
+  static void* load() {
+    void* library = dlopen(LOCKSTEP_MPI_LIBRARY, RTLD_LAZY | RTLD_GLOBAL);
+    if (library == nullptr) library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_GLOBAL);
+    if (library == nullptr) fail("can't load Open MPI: {}\nRun make again.", dlerror());
+    return library;
+  }
+
+  template <typename Pointer>
+  Pointer find(const char* name) const {
+    void* address = dlsym(library_, name);
+    if (address == nullptr) fail("{} is not Open MPI: it has no {}", LOCKSTEP_MPI_LIBRARY, name);
+    return reinterpret_cast<Pointer>(address);
+  }
+
+  void* library_ = load();
+
+ public:
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is being declared.
+#define LOCKSTEP_MPI_FUNCTION(member, name) const decltype(&(name)) member = find<decltype(&(name))>(#name)
+  LOCKSTEP_MPI_FUNCTION(abort, MPI_Abort);
+  LOCKSTEP_MPI_FUNCTION(comm_free, MPI_Comm_free);
+  LOCKSTEP_MPI_FUNCTION(comm_rank, MPI_Comm_rank);
+  LOCKSTEP_MPI_FUNCTION(comm_size, MPI_Comm_size);
+  LOCKSTEP_MPI_FUNCTION(comm_split, MPI_Comm_split);
+  LOCKSTEP_MPI_FUNCTION(comm_split_type, MPI_Comm_split_type);
+  LOCKSTEP_MPI_FUNCTION(finalize, MPI_Finalize);
+  LOCKSTEP_MPI_FUNCTION(finalized, MPI_Finalized);
+  LOCKSTEP_MPI_FUNCTION(get_library_version, MPI_Get_library_version);
+  LOCKSTEP_MPI_FUNCTION(ibarrier, MPI_Ibarrier);
+  LOCKSTEP_MPI_FUNCTION(init_thread, MPI_Init_thread);
+  LOCKSTEP_MPI_FUNCTION(initialized, MPI_Initialized);
+  LOCKSTEP_MPI_FUNCTION(irecv, MPI_Irecv);
+  LOCKSTEP_MPI_FUNCTION(isend, MPI_Isend);
+  LOCKSTEP_MPI_FUNCTION(testall, MPI_Testall);
+#undef LOCKSTEP_MPI_FUNCTION
+  MPI_Comm world = find<MPI_Comm>("ompi_mpi_comm_world");
+  MPI_Datatype byte = find<MPI_Datatype>("ompi_mpi_byte");
+  MPI_Info no_info = find<MPI_Info>("ompi_mpi_info_null");
+};
+
+const Library& mpi() {
+  static const Library library;
+  return library;
+}
 
 /// MPI counts in `int`, so longer messages go in pieces.
 constexpr size_t kPieceBytes = size_t{1} << 30;
@@ -51,7 +100,7 @@ bool all_done(std::span<MPI_Request> requests) {
   // A test that fails drives MPI onward but does not look again, which would cost a pause.
   int done = 0;
   for (int look = 0; look < 2 && done == 0; ++look) {
-    MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
+    mpi().testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
   }
   return done != 0;
 }
@@ -60,7 +109,7 @@ template <typename Byte, typename Start>
 void start_pieces(Start start, std::span<Byte> bytes, int peer, MPI_Comm handle, std::vector<MPI_Request>& requests) {
   for (size_t at = 0; at < bytes.size(); at += kPieceBytes) {
     const auto count = static_cast<int>(std::min(kPieceBytes, bytes.size() - at));
-    start(bytes.data() + at, count, MPI_BYTE, peer, 0, handle, &requests.emplace_back());
+    start(bytes.data() + at, count, mpi().byte, peer, 0, handle, &requests.emplace_back());
   }
 }
 
@@ -69,43 +118,43 @@ void start_pieces(Start start, std::span<Byte> bytes, int peer, MPI_Comm handle,
 struct Link::Communicator {
   ~Communicator() {
     int ended = 0;
-    MPI_Finalized(&ended);
-    if (ended == 0 && handle != MPI_COMM_WORLD) MPI_Comm_free(&handle);
+    mpi().finalized(&ended);
+    if (ended == 0 && handle != mpi().world) mpi().comm_free(&handle);
   }
 
-  MPI_Comm handle = MPI_COMM_WORLD;
+  MPI_Comm handle = mpi().world;
 };
 
 Link Link::start_mpi() {
   int started = 0;
-  MPI_Initialized(&started);
+  mpi().initialized(&started);
   if (started != 0) fail("MPI has already been started in this process, which can therefore join no other job");
   int threading = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
+  mpi().init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
   if (threading < MPI_THREAD_MULTIPLE) {
     fail("{} was built without MPI_THREAD_MULTIPLE\nUse the Open MPI of Lockstep's environment.", mpi_version());
   }
   return Link(std::make_unique<Communicator>());
 }
 
-void Link::end_mpi() { MPI_Finalize(); }
+void Link::end_mpi() { mpi().finalize(); }
 
 void Link::abort_mpi(int status) {
-  MPI_Abort(MPI_COMM_WORLD, status);
+  mpi().abort(mpi().world, status);
   std::_Exit(status);
 }
 
 std::string Link::mpi_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
   int length = 0;
-  MPI_Get_library_version(text.data(), &length);
+  mpi().get_library_version(text.data(), &length);
   const std::string version = text.data();
   return version.substr(0, version.find_first_of(",\n"));
 }
 
 Link::Link(std::unique_ptr<Communicator> communicator) : communicator_(std::move(communicator)) {
-  MPI_Comm_rank(communicator_->handle, &rank_);
-  MPI_Comm_size(communicator_->handle, &size_);
+  mpi().comm_rank(communicator_->handle, &rank_);
+  mpi().comm_size(communicator_->handle, &size_);
 }
 
 Link::Link(Link&&) noexcept = default;
@@ -113,7 +162,7 @@ Link::~Link() = default;
 
 bool Link::spans_job() const {
   int processes = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &processes);
+  mpi().comm_size(mpi().world, &processes);
   return size_ == processes;
 }
 
@@ -122,14 +171,14 @@ Link Link::duplicate() const { return split(0); }
 Link Link::split(int colour) const {
   barrier();  // MPI would spin until the last member came.
   auto part = std::make_unique<Communicator>();
-  MPI_Comm_split(communicator_->handle, colour, rank_, &part->handle);
+  mpi().comm_split(communicator_->handle, colour, rank_, &part->handle);
   return Link(std::move(part));
 }
 
 Link Link::split_by_host() const {
   barrier();
   auto part = std::make_unique<Communicator>();
-  MPI_Comm_split_type(communicator_->handle, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &part->handle);
+  mpi().comm_split_type(communicator_->handle, MPI_COMM_TYPE_SHARED, rank_, mpi().no_info, &part->handle);
   return Link(std::move(part));
 }
 
@@ -139,11 +188,11 @@ void Link::exchange(const Outgoing& outgoing, const Incoming& incoming, const st
   // since starting a receive may copy a whole message, which the peer would spend waiting for ours.
   for (int step = 1; step < size_; ++step) {
     const int peer = (rank_ + step) % size_;
-    start_pieces(MPI_Isend, outgoing[peer], peer, communicator_->handle, requests);
+    start_pieces(mpi().isend, outgoing[peer], peer, communicator_->handle, requests);
   }
   for (int step = 1; step < size_; ++step) {
     const int peer = (rank_ + size_ - step) % size_;
-    start_pieces(MPI_Irecv, incoming[peer], peer, communicator_->handle, requests);
+    start_pieces(mpi().irecv, incoming[peer], peer, communicator_->handle, requests);
   }
   std::ranges::copy(outgoing[rank_], incoming[rank_].begin());
   for (Backoff backoff; !all_done(requests); backoff.pause()) {
@@ -152,8 +201,8 @@ void Link::exchange(const Outgoing& outgoing, const Incoming& incoming, const st
 }
 
 void Link::barrier() const {
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Ibarrier(communicator_->handle, &request);
+  MPI_Request request{};
+  mpi().ibarrier(communicator_->handle, &request);
   for (Backoff backoff; !all_done({&request, 1});) backoff.pause();
 }
 
@@ -162,8 +211,8 @@ std::vector<bool> Link::roll_call(std::chrono::milliseconds patience) const {
   std::vector<MPI_Request> calls(size_);
   std::vector<MPI_Request> answers(size_);
   for (int peer = 0; peer < size_; ++peer) {
-    MPI_Irecv(nullptr, 0, MPI_BYTE, peer, kTag, communicator_->handle, &answers[peer]);
-    MPI_Isend(nullptr, 0, MPI_BYTE, peer, kTag, communicator_->handle, &calls[peer]);
+    mpi().irecv(nullptr, 0, mpi().byte, peer, kTag, communicator_->handle, &answers[peer]);
+    mpi().isend(nullptr, 0, mpi().byte, peer, kTag, communicator_->handle, &calls[peer]);
   }
   const Clock::time_point deadline = Clock::now() + patience;
   for (Backoff backoff; !(all_done(calls) && all_done(answers)) && Clock::now() < deadline;) backoff.pause();

@@ -71,6 +71,7 @@ Strings job_environment(const fs::path& folder, int count) {
       {"OMPI_MCA_coll", "basic,libnbc,self"},
       {"OMPI_MCA_osc", "sm"},
       {"OMPI_MCA_accelerator", "null"},
+      {"UCX_MEM_EVENTS", "no"},
       {"PMIX_MCA_gds", "hash"},
       // Nothing is started on another host, so a machine without ssh will do.
       {"PRTE_MCA_plm_ssh_agent", "/bin/sh"},
@@ -83,7 +84,9 @@ Strings job_environment(const fs::path& folder, int count) {
     const std::string_view name = text.substr(0, text.find('='));
     if (name != text && !names_outer_job(name)) variables.emplace(name, text.substr(name.size() + 1));
   }
-  variables.emplace("HOME", folder);  // Open MPI does not start without one.
+  // Open MPI does not start without these two.
+  variables.emplace("HOME", folder);
+  variables.emplace("PATH", "/usr/bin:/bin");
   // By default an idle OpenMP thread spins for 200 ms, on a core that another worker or a sum under way could use.
   if (!variables.contains("OMP_WAIT_POLICY")) variables.emplace("KMP_BLOCKTIME", count > available_cores() ? "0" : "1");
 
