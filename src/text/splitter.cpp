@@ -28,16 +28,6 @@ bool touches_word(std::string_view before, std::string_view after) {
          (!after.empty() && is_word_character(first_character(after).code));
 }
 
-std::string_view trim_end(std::string_view text) {
-  while (!text.empty() && is_white_space(last_character(text).code)) text.remove_suffix(last_character(text).size);
-  return text;
-}
-
-std::string_view trim_start(std::string_view text) {
-  while (!text.empty() && is_white_space(first_character(text).code)) text.remove_prefix(first_character(text).size);
-  return text;
-}
-
 }  // namespace
 
 /// Collects tokens, and turns their places in the normalized text into offsets in the original.

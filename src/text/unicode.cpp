@@ -74,11 +74,20 @@ int32_t count_characters(std::string_view text) {
   return count;
 }
 
-int append_character(std::string& text, char32_t code) {
+std::u32string code_points(std::string_view text) {
+  std::u32string codes;
+  while (!text.empty()) {
+    const Character next = first_character(text);
+    codes += next.code;
+    text.remove_prefix(next.size);
+  }
+  return codes;
+}
+
+void append_character(std::string& text, char32_t code) {
   std::array<char, 4> bytes{};
   const auto size = utf8proc_encode_char(static_cast<int32_t>(code), reinterpret_cast<uint8_t*>(bytes.data()));
   text.append(bytes.data(), size);
-  return static_cast<int>(size);
 }
 
 CharacterKind kind_of(char32_t code) {
@@ -93,6 +102,16 @@ CharacterKind kind_of(char32_t code) {
 
 bool is_white_space(char32_t code) {
   return code == '\v' || code == '\f' || code == 0x85 || kind_of(code) == CharacterKind::space;
+}
+
+std::string_view trim_end(std::string_view text) {
+  while (!text.empty() && is_white_space(last_character(text).code)) text.remove_suffix(last_character(text).size);
+  return text;
+}
+
+std::string_view trim_start(std::string_view text) {
+  while (!text.empty() && is_white_space(first_character(text).code)) text.remove_prefix(first_character(text).size);
+  return text;
 }
 
 bool is_word_character(char32_t code) {

@@ -21,8 +21,8 @@ constexpr bool is_continuation_byte(char byte) { return (byte & 0xC0) == 0x80; }
 Character first_character(std::string_view text);
 Character last_character(std::string_view text);
 int32_t count_characters(std::string_view text);
-/// Returns the number of bytes that it added.
-int append_character(std::string& text, char32_t code);
+std::u32string code_points(std::string_view text);
+void append_character(std::string& text, char32_t code);
 
 enum class CharacterKind : uint8_t { other, space, control, punctuation, accent };
 
@@ -40,6 +40,8 @@ inline constexpr auto kAsciiKinds = [] {
 CharacterKind kind_of(char32_t code);
 /// Unlike CharacterKind::space, this takes in the control characters that are white space.
 bool is_white_space(char32_t code);
+std::string_view trim_start(std::string_view text);
+std::string_view trim_end(std::string_view text);
 /// What `\w` matches in a regular expression.
 bool is_word_character(char32_t code);
 
