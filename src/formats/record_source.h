@@ -29,6 +29,8 @@ class RecordSource {
 
 // Each detects its layout from the lines that `lines` holds. Both arguments must outlive the source.
 
+/// In whichever format the request allows and the lines show.
+std::unique_ptr<RecordSource> open_records(Lookahead& lines, const RecordRequest& request);
 /// Null where the lines are better read as plain text.
 std::unique_ptr<RecordSource> open_table(Lookahead& lines, const RecordRequest& request);
 /// Null where the lines are not JSON, unless the user said that they are.

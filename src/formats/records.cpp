@@ -44,7 +44,9 @@ RecordRequest checked(RecordRequest request) {
   return request;
 }
 
-std::unique_ptr<RecordSource> open_source(Lookahead& lines, const RecordRequest& request) {
+}  // namespace
+
+std::unique_ptr<RecordSource> open_records(Lookahead& lines, const RecordRequest& request) {
   const auto allows = [&](const char* format) { return request.options.input_format.value_or(format) == format; };
   std::unique_ptr<RecordSource> source;
   if (allows("jsonl")) source = open_json(lines, request);
@@ -52,13 +54,11 @@ std::unique_ptr<RecordSource> open_source(Lookahead& lines, const RecordRequest&
   return source ? std::move(source) : std::make_unique<PlainSource>(lines, request);
 }
 
-}  // namespace
-
 RecordFile read_records(const std::filesystem::path& path, Shape shape, const InputOptions& options,
                         const std::optional<Columns>& trained) {
   const RecordRequest request = checked({shape, options, trained});
   Lookahead lines(path, Detect::from_whole_file, options.encoding);
-  const auto source = open_source(lines, request);
+  const auto source = open_records(lines, request);
   RecordFile file{.layout = source->layout()};
   while (auto record = source->next(true)) file.records.push_back(std::move(*record));
   return file;
@@ -69,7 +69,7 @@ class RecordStream::State {
   State(const std::filesystem::path& path, RecordRequest request)
       : request_(checked(std::move(request))),
         lines_(path, Detect::from_start, request_.options.encoding),
-        source_(open_source(lines_, request_)) {}
+        source_(open_records(lines_, request_)) {}
 
   RecordSource& source() { return *source_; }
 

@@ -11,7 +11,7 @@ namespace lockstep {
 /// How a table is laid out.
 struct TableForm {
   Dialect dialect;
-  size_t title_rows = 0;  ///< Rows above the header that are not empty.
+  size_t title_rows = 0;  ///< Rows above the header or the examples that are not empty.
   bool header = false;
 };
 

@@ -1,6 +1,7 @@
 #include "formats/table_heading.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "formats/cells.h"
@@ -41,18 +42,28 @@ size_t count_names(std::span<const Row> rows, const RecordRequest& request) {
   return names >= 2 ? names : names - recurring;
 }
 
+/// "NaN", "#DIV/0!" or "about 3": what stands in an example where its number should.
+bool is_spoilt_number(std::string_view cell) {
+  constexpr auto kMissing =
+      std::to_array<std::string_view>({"nan", "na", "n/a", "null", "none", "inf", "infinity", "_inf"});
+  const bool has_digit = cell.find_first_of("0123456789") != std::string_view::npos || cell.starts_with("\xEF\xBC");
+  return has_digit || cell.starts_with('#') || cell.size() == 1 || std::ranges::count(kMissing, fold_name(cell)) > 0;
+}
+
 /// Whether the first of `rows` has words, or a nameless index, above a column of numbers.
 bool stands_above_numbers(std::span<const Row> rows) {
   const std::vector<std::string>& cells = rows.front().cells;
+  const bool has_sentence = std::ranges::any_of(
+      cells, [](const std::string& cell) { return cell.size() > 40 || std::ranges::count(trim_cell(cell), ' ') >= 3; });
   bool words_above_numbers = false;
-  bool counts_from_zero = cells.size() > 1;  // pandas numbers the columns of a frame that has no names.
+  bool counts_from_zero = rows.front().filled() > 1;  // pandas numbers the columns of a frame that has no names.
   bool text_below = false;
   for (size_t i = 0; i < cells.size(); ++i) {
     const std::string_view cell = trim_cell(cells[i]);
     const size_t numbers = std::ranges::count_if(
         rows.subspan(1), [&](const Row& row) { return i < row.cells.size() && is_number(trim_cell(row.cells[i])); });
     const bool numeric = numbers > 0 && numbers * 10 >= (rows.size() - 1) * 9;
-    words_above_numbers |= numeric && !cell.empty() && !is_number(cell);
+    words_above_numbers |= numeric && !cell.empty() && !is_number(cell) && !(has_sentence && is_spoilt_number(cell));
     text_below |= numbers == 0 && rows.size() > 1;
     const size_t index_columns = cells.front().empty() ? 1 : 0;
     counts_from_zero &= i < index_columns || cell == std::to_string(i - index_columns);
@@ -103,8 +114,13 @@ Heading find_heading(std::span<const Row> rows, const RecordRequest& request) {
   const size_t first = std::ranges::find_if_not(rows, is_title) - rows.begin();
   const bool found = first < rows.size() && first <= kMostTitleRows;
   if (found && stands_above_numbers(rows.subspan(first))) return {.title_rows = first, .header = true};
-  if (request.options.header != true) return {};
-  return {.title_rows = found && is_lone_cell(rows.front()) ? first : 0, .header = true};
+  const size_t titles = found && std::ranges::all_of(rows.first(first), is_lone_cell) ? first : 0;
+  if (request.options.header == true) return {.title_rows = titles, .header = true};
+  // With no header, only an empty row below it tells a title from an example that lacks its label.
+  const auto gap_after = [&](size_t i) {
+    return i + 1 < rows.size() && rows[i + 1].line > rows[i].line + static_cast<int64_t>(rows[i].line_count);
+  };
+  return {.title_rows = titles > 0 && gap_after(titles - 1) && !gap_after(titles) ? titles : 0};
 }
 
 }  // namespace lockstep

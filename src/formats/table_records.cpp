@@ -130,8 +130,8 @@ class TableSource final : public RecordSource {
     const auto label = [&](const Row& row) { return trim_cell(row.cells[columns.label->number - 1]); };
     const auto is_rare = [&](const Row& row) { return std::ranges::count(sample_, label(row), label) == 1; };
     const auto is_name = [](const std::string& cell) {
-      return cell.size() <= 30 && std::ranges::count(trim_cell(cell), ' ') <= 1 && !is_number(cell) &&
-             !cell.starts_with('[');
+      return !is_blank(cell) && cell.size() <= 30 && std::ranges::count(trim_cell(cell), ' ') <= 1 &&
+             !is_number(cell) && !cell.starts_with('[');
     };
     constexpr size_t kCompared = 4;
     if (sample_.size() <= kCompared || !std::ranges::all_of(sample_.front().cells, is_name)) return;

@@ -70,6 +70,7 @@ TEST(Records, OrdinaryFormsOfATableGiveTheSameRows) {
            "text\tlabel\ngood, fun\t1\nbad film\t0",
            "good, fun\t1\nbad film\t0\n",
            "text;label\r\ngood, fun;1\r\nbad film;0\r\n",
+           "My reviews\t\n\t\ngood, fun\t1\nbad film\t0\n",
            "good, fun;1\nbad film;0\n",
            "sep=;\ntext;label\ngood, fun;1\nbad film;0\n",
            " Label , TEXT \n1 , \"good, fun\"\n0,bad film\n",
@@ -118,6 +119,11 @@ TEST(Records, ValuesDecideWhereNamesDoNot) {
   EXPECT_THAT(labelled("who is it\tquestion\nit is me\tother\nwhy is it\tquestion\n"), testing::SizeIs(3));
   EXPECT_THAT(labelled("so good\tpos\nso bad\tneg\nso good\tpos\nso bad\tneg\n"),
               ElementsAre("so good=pos", "so bad=neg", "so good=pos", "so bad=neg"));
+}
+
+TEST(Records, ASpoiltNumberInTheFirstRowMakesNoHeader) {
+  EXPECT_THAT(labelled("one two three four\tNaN\nb c\t1\nd e\t0\n", {.label_column = "2"}), testing::SizeIs(3));
+  EXPECT_THAT(labelled("What did you think?\tStars given\nb c\t1\nd e\t0\n"), testing::SizeIs(2));
 }
 
 TEST(Records, KnownNamesOrderAPair) {
