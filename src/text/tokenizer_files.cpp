@@ -61,6 +61,17 @@ void require_bert_class(const Settings& config) {
       source.name());
 }
 
+/// Transformers prefers tokenizer.json, so a model whose two files differ gets other ids there.
+void warn_if_different(const Vocabulary& text, const Vocabulary& json, const fs::path& text_file, const Log& log) {
+  for (int32_t id = 0; id < json.size(); ++id) {
+    const std::string_view token = json.token(id);
+    const bool can_match = token.find(' ') == std::string_view::npos;
+    if (!can_match || (id < text.size() && trim_end(text.token(id)) == trim_end(token))) continue;
+    return log.warn("{}:{}: tokenizer.json has {} here instead\nUsing vocab.txt; delete it to use tokenizer.json.",
+                    text_file.string(), id + 1, quote(token));
+  }
+}
+
 /// An uncased vocabulary has capitals only in tokens such as [CLS] and <S>, apart from a stray few.
 bool looks_uncased(const Vocabulary& vocabulary) {
   int64_t with_capitals = 0;
@@ -224,7 +235,8 @@ TokenizerSpec read_tokenizer_files(ModelSource& source, std::optional<bool> lowe
   if (!text_file && !json_file) reject_missing_vocabulary(source);
 
   TokenizerSpec spec;
-  spec.vocabulary = text_file ? read_vocab_txt(*text_file) : std::move(json.vocabulary);
+  spec.vocabulary = text_file ? read_vocab_txt(*text_file) : json.vocabulary;
+  if (text_file) warn_if_different(spec.vocabulary, json.vocabulary, *text_file, log);
   AddedTokens added(spec.vocabulary);
   read_added_tokens(source, config, stored, added);
   read_special_tokens(config, text_file ? text_file->string() : stored.where, added, spec);

@@ -33,7 +33,7 @@ inline constexpr auto kAsciiKinds = [] {
     const bool alphanumeric = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z');
     if (!alphanumeric) kinds[c] = c < ' ' || c == 127 ? CharacterKind::control : CharacterKind::punctuation;
   }
-  for (const int c : {' ', '\t', '\n', '\r'}) kinds[c] = CharacterKind::space;
+  for (const unsigned char c : {' ', '\t', '\n', '\r'}) kinds[c] = CharacterKind::space;
   return kinds;
 }();
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 
 #include "formats/hub/hub_source.h"
 #include "mock_server.h"
@@ -187,6 +188,19 @@ TEST_F(Hub, OutOfReachLeavesTheCachedCopy) {
   testing::internal::CaptureStderr();
   EXPECT_EQ(read_file(find_weights(*open("owner/model", Log(Log::Style::plain)))), weights());
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("using the cached copy"));
+}
+
+TEST_F(Hub, ThatNeverAnswersIsGivenUpOn) {
+  open()->find("config.json");
+  std::promise<void> given_up;
+  const test::MockServer silent([&](const Request&) {
+    EXPECT_EQ(given_up.get_future().wait_for(std::chrono::seconds(20)), std::future_status::ready);
+    return "";
+  });
+  settings.endpoint = silent.url();
+  settings.lookup_timeout = std::chrono::seconds(1);
+  EXPECT_TRUE(open()->find("config.json"));
+  given_up.set_value();
 }
 
 TEST_F(Hub, GetsNoRequestInOfflineMode) {

@@ -162,6 +162,19 @@ TEST(TokenizerFiles, TokenizerJsonAloneServesAndSurvivesSaving) {
   }
 }
 
+TEST(TokenizerFiles, TwoVocabulariesThatDifferGetAWarning) {
+  const test::Scratch folder;
+  write_json(folder.path() / "tokenizer.json", tokenizer_json());
+  const auto notes = [&](const std::string& vocabulary) {
+    folder.write("vocab.txt", vocabulary);
+    testing::internal::CaptureStderr();
+    Tokenizer::load(*open_model(folder.path(), Log()), std::nullopt, Log(Log::Style::plain));
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_EQ(notes("[UNK]\n[CLS]\n[SEP]\na\na\nZ\nb\n"), "");
+  EXPECT_THAT(notes("[UNK]\n[CLS]\n[SEP]\na\na\nY\nb\n"), HasSubstr("vocab.txt:6: tokenizer.json has \"Z\""));
+}
+
 TEST(TokenizerFiles, OlderFilesOfAddedAndSpecialTokensAreRead) {
   const test::Scratch folder;
   folder.write("vocab.txt", "<unk>\n[CLS]\n[SEP]\na\n");
