@@ -73,6 +73,8 @@ bool is_number(std::string_view text) {
 
 std::optional<std::vector<std::string>> parse_label_list(std::string_view text) {
   if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+  const auto openings = std::ranges::count_if(text, [](char letter) { return letter == '[' || letter == '{'; });
+  if (openings > kDeepestJson) return std::nullopt;
   const Json list = Json::parse(with_json_quotes(text), nullptr, /*allow_exceptions=*/false);
   if (!list.is_array()) return std::nullopt;
   std::vector<std::string> items;

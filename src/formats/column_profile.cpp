@@ -18,7 +18,8 @@ double count_words(std::string_view cell) {
 bool is_code(std::string_view cell) {
   if (std::ranges::any_of(cell, [](uint8_t byte) { return byte >= 0x80; })) return false;
   const size_t digits = std::ranges::count_if(cell, [](char byte) { return byte >= '0' && byte <= '9'; });
-  if (cell.find(' ') != std::string_view::npos) return digits * 2 > cell.size();
+  if (cell.find(' ') != std::string_view::npos)
+    return digits * 2 > cell.size() && cell.find(':') != std::string_view::npos;
   return digits > 0 || cell.starts_with("http");
 }
 

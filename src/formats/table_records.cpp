@@ -21,7 +21,7 @@ class TableSource final : public RecordSource {
  public:
   TableSource(Lookahead& lines, const RecordRequest& request, const TableForm& form) : lines_(lines), form_(form) {
     read_sample();
-    measure_width();
+    measure_width(request.options.text_column.has_value());
     for (const Row& row : sample_) check(row);
     if (width_ == 1 && request.shape != Shape::text) reject_one_column(request);
 
@@ -81,16 +81,16 @@ class TableSource final : public RecordSource {
   }
 
   /// Spreadsheets pad rows with empty cells, which are no columns.
-  void measure_width() {
-    const size_t full = header_ ? header_->cells.size() : common_width(sample_);
-    std::vector<size_t> rows_using(full + 1);
-    for (const Row& row : sample_) ++rows_using[std::min(used_width(row), full)];
-    // A few rows that spill into a nameless column have a stray delimiter.
+  void measure_width(bool text_named) {
+    padded_width_ = header_ ? header_->cells.size() : common_width(sample_);
+    std::vector<size_t> rows_using(padded_width_ + 1);
+    for (const Row& row : sample_) ++rows_using[std::min(used_width(row), padded_width_)];
+    // A few rows that spill into a nameless column have a stray delimiter, unless the user vouches for the text.
     const size_t named = header_ ? used_width(*header_) : 1;
     size_t rows = 0;
-    for (width_ = full; width_ > named; --width_) {
+    for (width_ = padded_width_; width_ > named; --width_) {
       rows += rows_using[width_];
-      if (rows * 2 >= sample_.size() || (!header_ && width_ == 2 && rows > 0)) break;
+      if (rows * 2 >= sample_.size() || (rows > 0 && (text_named || (!header_ && width_ == 2)))) break;
     }
   }
 
@@ -100,6 +100,12 @@ class TableSource final : public RecordSource {
           "{}: a cell starts with a quote that is not closed at the cell's end\n"
           "Put the whole cell in quotes, and double each quote within it.",
           lines_.where(row.line));
+    }
+    if (used_width(row) > width_ && row.cells.size() == padded_width_) {
+      reject(
+          "{}: {} stands in a column that most rows leave empty\n"
+          "If it is part of the text, put quotes around that. To ignore it, name the text with --text-column.",
+          lines_.where(row.line), quote(row.cells[used_width(row) - 1]));
     }
     if (row.cells.size() < width_ || used_width(row) > width_) {
       const bool few = row.cells.size() < width_;
@@ -130,11 +136,12 @@ class TableSource final : public RecordSource {
     const auto label = [&](const Row& row) { return trim_cell(row.cells[columns.label->number - 1]); };
     const auto is_rare = [&](const Row& row) { return std::ranges::count(sample_, label(row), label) == 1; };
     const auto is_name = [](const std::string& cell) {
-      return !is_blank(cell) && cell.size() <= 30 && std::ranges::count(trim_cell(cell), ' ') <= 1 &&
-             !is_number(cell) && !cell.starts_with('[');
+      return cell.size() <= 30 && std::ranges::count(trim_cell(cell), ' ') <= 1 && !is_number(cell) &&
+             !cell.starts_with('[');
     };
     constexpr size_t kCompared = 4;
-    if (sample_.size() <= kCompared || !std::ranges::all_of(sample_.front().cells, is_name)) return;
+    if (sample_.size() <= kCompared || label(sample_.front()).empty()) return;
+    if (!std::ranges::all_of(sample_.front().cells, is_name)) return;
     if (!is_rare(sample_.front()) || std::ranges::any_of(std::span(sample_).subspan(1, kCompared), is_rare)) return;
     reject("{}: this row could be a header, or the only example of the label {}\nPass --header or --no-header.",
            lines_.where(sample_.front().line), quote(label(sample_.front())));
@@ -158,6 +165,7 @@ class TableSource final : public RecordSource {
   std::vector<Row> sample_;
   size_t taken_ = 0;
   size_t width_ = 0;
+  size_t padded_width_ = 0;
   int64_t empty_rows_ = 0;
   std::optional<RecordMaker> maker_;
   Layout layout_;

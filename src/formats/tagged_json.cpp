@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 
 #include "base/log.h"
 #include "formats/cells.h"
@@ -16,6 +17,16 @@ const Json* find_any(const Json& object, Names names) {
     if (const Json* value = find_key(object, name); value != nullptr && !value->is_null()) return value;
   }
   return nullptr;
+}
+
+/// Exports write 3 as 3.0 or "3" too.
+std::optional<int64_t> offset_in(const Json& value) {
+  const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  uint32_t offset = 0;
+  const auto [rest, fault] = std::from_chars(text.data(), text.data() + text.size(), offset);
+  const std::string_view after(rest, text.data() + text.size());
+  if (fault != std::errc() || (!after.empty() && after != ".0")) return std::nullopt;
+  return offset;
 }
 
 /// Checks spans against their text, and collects them as entities.
@@ -74,11 +85,8 @@ class SpanList {
   void add(const Json& first, const Json& last, const Json& type, const Json* quoted, bool inclusive) {
     const std::string span = fmt::format("[{}, {}]", json_line(first), json_line(last));
     const auto length = static_cast<int64_t>(bytes_.size()) - 1;
-    const auto is_offset = [&](const Json& value) {
-      return value.is_number_unsigned() && value.get<uint64_t>() < bytes_.size();
-    };
-    int64_t start = is_offset(first) ? first.get<int64_t>() : length;
-    int64_t end = is_offset(last) ? last.get<int64_t>() + (inclusive ? 1 : 0) : 0;
+    int64_t start = offset_in(first).value_or(length);
+    int64_t end = offset_in(last).value_or(-1) + (inclusive ? 1 : 0);
     const auto advice = fmt::format("Offsets are integers that count code points from 0, and the end is {}.",
                                     inclusive ? "inclusive" : "exclusive");
     if (start >= end || end > length) {

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/random.h"
 #include "formats/column_names.h"
+#include "formats/memory_file.h"
 #include "lockstep/error.h"
 #include "support/files.h"
 
@@ -40,8 +41,7 @@ std::vector<Record> drain(RecordStream& stream) {
 
 RecordFile file_of(std::string_view bytes, Shape shape = Shape::labelled, const InputOptions& options = {},
                    const std::optional<Columns>& trained = {}) {
-  const test::Scratch scratch;
-  return read_records(scratch.write("f", bytes), shape, options, trained);
+  return read_records(test::MemoryFile(bytes).path(), shape, options, trained);
 }
 
 Lines labelled(std::string_view bytes, const InputOptions& options = {}, const std::optional<Columns>& trained = {}) {
@@ -51,8 +51,7 @@ Lines labelled(std::string_view bytes, const InputOptions& options = {}, const s
 Lines translated(std::string_view bytes) { return shown(file_of(bytes, Shape::translated).records); }
 
 Lines texts(std::string_view bytes, const std::optional<Columns>& trained = {}, const InputOptions& options = {}) {
-  const test::Scratch scratch;
-  RecordStream stream(scratch.write("f", bytes), Shape::text, options, trained);
+  RecordStream stream(test::MemoryFile(bytes).path(), Shape::text, options, trained);
   return shown(drain(stream));
 }
 
@@ -139,6 +138,8 @@ TEST(Records, FindsSourceAndTarget) {
 }
 
 TEST(Records, FlagsWin) {
+  EXPECT_THAT(labelled("text,label,\na,1,\nb,0,check\nc,1,\n", {.text_column = "text"}),
+              ElementsAre("a=1", "b=0", "c=1"));
   EXPECT_THAT(labelled("text|b|label|c\nt|u|1|2\n", {.text_column = "B", .label_column = "4", .delimiter = "|"}),
               ElementsAre("u=2"));
   EXPECT_THAT(labelled("text,label\na,b\n", {.text_column = "1", .label_column = "2", .header = false}),
@@ -156,29 +157,29 @@ TEST(Records, NamesTheFlagWhereTwoReadingsRemain) {
   EXPECT_THAT(error_of("text,text,label\na b,c d,1\n"), HasSubstr("--text-column"));
   EXPECT_THAT(error_of("a b\tc d\te f\t1\ng h\ti j\tk l\t0\n"), HasSubstr("--text-column"));
   EXPECT_THAT(error_of("a b,x;p\nc d,y;q\n"), HasSubstr("--delimiter"));
-  EXPECT_THAT(error_of("Kritik,Urteil\na b,gut\nc d,mies\ne f,gut\ng h,mies\n"), HasSubstr("--header"));
+  EXPECT_THAT(error_of("Kritik,Urteil,,\na b,gut\nc d,mies\ne f,gut\ng h,mies\n"), HasSubstr("--header"));
   EXPECT_THAT(error_of("text\tlabel\na b\t1\nc d\t1,2\n"), HasSubstr("--multi-label"));
 }
 
 TEST(Records, NamesTheLineOfABadRow) {
-  EXPECT_THAT(error_of("text,label\na b,1\nc, d,0\n"), HasSubstr("f:3: the row that starts \"c\" has 3 cells"));
-  EXPECT_THAT(error_of("text,label,\na b,1,\nc, d,0\ne f,0,\n"), HasSubstr("f:3:"));
-  EXPECT_THAT(error_of("text\tlabel\na b\t1\nc d\n"), HasSubstr("f:3:"));
-  EXPECT_THAT(error_of("a b\nc d\t1\ne f\t0\n"), HasSubstr("f:1:"));
-  EXPECT_THAT(error_of("text,label\n\"a\nb\",1\nc d,\n"), HasSubstr("f:4: the label (\"label\") is empty"));
-  EXPECT_THAT(error_of("text,label\na b,1\n ,0\n"), HasSubstr("f:3: the text"));
-  EXPECT_THAT(error_of("text,label\n\"a b,1\nc d,0\n"), HasSubstr("f:2: a cell starts with a quote"));
-  EXPECT_THAT(error_of("text,label\na b,1\ntext,label\n"), HasSubstr("f:3: this row repeats the header"));
-  EXPECT_THAT(error_of("{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\"}\n"), HasSubstr("f:2: the key \"label\""));
-  EXPECT_THAT(error_of("{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\",\n"), HasSubstr("f:2: not valid JSON"));
-  EXPECT_THAT(error_of(R"({"text": ["a"], "label": 1})"), HasSubstr("f:1: \"text\" holds"));
-  EXPECT_THAT(error_of(R"({"text": "a", "label": null})"), HasSubstr("f:1: \"label\" holds"));
+  EXPECT_THAT(error_of("text,label\na b,1\nc, d,0\n"), HasSubstr(":3: the row that starts \"c\" has 3 cells"));
+  EXPECT_THAT(error_of("text,label,\na b,1,\nc, d,0\ne f,0,\n"), HasSubstr(":3:"));
+  EXPECT_THAT(error_of("text\tlabel\na b\t1\nc d\n"), HasSubstr(":3:"));
+  EXPECT_THAT(error_of("a b\nc d\t1\ne f\t0\n"), HasSubstr(":1:"));
+  EXPECT_THAT(error_of("text,label\n\"a\nb\",1\nc d,\n"), HasSubstr(":4: the label (\"label\") is empty"));
+  EXPECT_THAT(error_of("text,label\na b,1\n ,0\n"), HasSubstr(":3: the text"));
+  EXPECT_THAT(error_of("text,label\n\"a b,1\nc d,0\n"), HasSubstr(":2: a cell starts with a quote"));
+  EXPECT_THAT(error_of("text,label\na b,1\ntext,label\n"), HasSubstr(":3: this row repeats the header"));
+  EXPECT_THAT(error_of("{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\"}\n"), HasSubstr(":2: the key \"label\""));
+  EXPECT_THAT(error_of("{\"text\": \"a\", \"label\": 1}\n{\"text\": \"b\",\n"), HasSubstr(":2: not valid JSON"));
+  EXPECT_THAT(error_of(R"({"text": ["a"], "label": 1})"), HasSubstr(":1: \"text\" holds"));
+  EXPECT_THAT(error_of(R"({"text": "a", "label": null})"), HasSubstr(":1: \"label\" holds"));
   EXPECT_THAT(error_of(R"([{"text": "a", "label": 1},)"), HasSubstr("not closed"));
 }
 
 TEST(Records, RefusesAFileWithNoExamples) {
   EXPECT_THAT(error_of(" \n\n"), HasSubstr("empty"));
-  EXPECT_THAT(error_of(",,\n,,\n"), HasSubstr("f:"));
+  EXPECT_THAT(error_of(",,\n,,\n"), HasSubstr("/dev/fd/"));
   EXPECT_THAT(error_of("text,label\n"), HasSubstr("no rows"));
   EXPECT_THAT(error_of("just a text\nand another\n"), HasSubstr("one column"));
   EXPECT_THAT(test::input_error([] { texts(""); }), HasSubstr("empty"));

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/random.h"
+#include "formats/memory_file.h"
 #include "lockstep/error.h"
 #include "support/files.h"
 
@@ -37,13 +38,11 @@ std::vector<TaggedSentence> streamed(const std::filesystem::path& path, const In
 }
 
 Lines tagged(std::string_view bytes, const InputOptions& options = {}) {
-  const test::Scratch scratch;
-  return shown(read_tagged(scratch.write("f", bytes), options).sentences);
+  return shown(read_tagged(test::MemoryFile(bytes).path(), options).sentences);
 }
 
 Lines inputs(std::string_view bytes, const InputOptions& options = {}) {
-  const test::Scratch scratch;
-  return shown(streamed(scratch.write("f", bytes), options));
+  return shown(streamed(test::MemoryFile(bytes).path(), options));
 }
 
 std::string error_of(std::string_view bytes) {
@@ -85,7 +84,7 @@ TEST(Tagged, FlagsChooseColumns) {
 TEST(Tagged, SpansCountCodePoints) {
   for (const char* bytes : {
            R"({"text": "😀 在北京", "entities": [{"start": 3, "end": 5, "type": "LOC", "text": "北京"}]})",
-           R"({"text": "😀 在北京", "label": [[3, 5, "LOC"], [3, 5, "LOC"]]})",
+           R"({"text": "😀 在北京", "label": [[3, 5, "LOC"], [3.0, "5", "LOC"]]})",
            R"({"text": "😀 在北京", "label": {"LOC": {"北京": [[3, 4]]}}})",
        }) {
     EXPECT_THAT(tagged(bytes), ElementsAre("😀 在北京 [3,5,LOC]"));
@@ -95,11 +94,11 @@ TEST(Tagged, SpansCountCodePoints) {
 }
 
 TEST(Tagged, NamesTheLineOfAFault) {
-  EXPECT_THAT(error_of("a O\n\nb PER\n"), HasSubstr("f:3: \"PER\" is not a tag"));
-  EXPECT_THAT(error_of("a O\nb B-\n"), HasSubstr("f:2:"));
-  EXPECT_THAT(error_of("a O\nb\nc O\n"), HasSubstr("f:2: \"b\" has 1 column"));
-  EXPECT_THAT(error_of("a O\nNew York B-LOC\nc O\n"), HasSubstr("f:2:"));
-  EXPECT_THAT(error_of("a\nb\n"), HasSubstr("f:1:"));
+  EXPECT_THAT(error_of("a O\n\nb PER\n"), HasSubstr(":3: \"PER\" is not a tag"));
+  EXPECT_THAT(error_of("a O\nb B-\n"), HasSubstr(":2:"));
+  EXPECT_THAT(error_of("a O\nb\nc O\n"), HasSubstr(":2: \"b\" has 1 column"));
+  EXPECT_THAT(error_of("a O\nNew York B-LOC\nc O\n"), HasSubstr(":2:"));
+  EXPECT_THAT(error_of("a\nb\n"), HasSubstr(":1:"));
   EXPECT_THAT(error_of("-DOCSTART- O\n"), HasSubstr("no words"));
   const std::string first = "{\"text\": \"a\", \"entities\": []}\n";
   for (const auto& [line, message] : std::vector<std::pair<std::string, std::string>>{
@@ -115,7 +114,7 @@ TEST(Tagged, NamesTheLineOfAFault) {
            {R"({"tokens": ["a", "b"], "tags": ["O"]})", "2 tokens and 1 tag"},
            {R"({"tokens": ["a"], "ner_tags": [0]})", "names in place of any ids"},
            {R"({"tokens": [], "tags": []})", "empty"}}) {
-    EXPECT_THAT(error_of(first + line), testing::AllOf(HasSubstr("f:2:"), HasSubstr(message)));
+    EXPECT_THAT(error_of(first + line), testing::AllOf(HasSubstr(":2:"), HasSubstr(message)));
   }
 }
 
@@ -139,7 +138,7 @@ TEST(Tagged, RandomBytesAreReadOrRefusedAsBadInput) {
     try {
       read += (seed % 2 == 0 ? tagged(bytes) : inputs(bytes)).empty() ? 0 : 1;
     } catch (const InputError& error) {
-      EXPECT_THAT(error.what(), HasSubstr("/f")) << bytes;
+      EXPECT_THAT(error.what(), HasSubstr("/dev/fd/")) << bytes;
     }
   }
   EXPECT_GT(read, 0);
