@@ -62,7 +62,7 @@ class Chooser {
 
   Indices named(std::string_view name) const {
     if (name.empty()) return {};
-    const Indices exact = free_columns([&](const ColumnProfile& each) { return each.name == name; });
+    Indices exact = free_columns([&](const ColumnProfile& each) { return each.name == name; });
     if (!exact.empty()) return exact;
     return free_columns([&](const ColumnProfile& each) { return fold_name(each.name) == fold_name(name); });
   }

@@ -23,6 +23,7 @@ class JsonSource final : public RecordSource {
   JsonSource(Lookahead& lines, const RecordRequest& request) : lines_(lines), objects_(lines) {
     read_sample();
     std::vector<Row> rows;
+    rows.reserve(sample_.size());
     for (const JsonObject& object : sample_) rows.push_back(as_row(object));
     auto profiles = profile_columns(keys_, rows, request.options.multi_label);
     Columns columns = choose_columns(profiles, request, lines_.name());

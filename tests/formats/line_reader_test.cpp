@@ -1,7 +1,10 @@
 #include "formats/line_reader.h"
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
+
+#include <array>
 
 #include "base/random.h"
 #include "support/files.h"
