@@ -22,6 +22,8 @@ foreach(layer IN LISTS LOCKSTEP_LAYERS)
   endif()
 endforeach()
 
+add_subdirectory(cli)
+
 if(LOCKSTEP_TESTS)
   enable_testing()
   add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -3,6 +3,7 @@ DEV := $(CURDIR)/.env/dev
 export PATH := $(ENV)/bin:$(PATH)
 # ccache needs these to cache the files that use a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+export CCACHE_DEPEND := 1
 JOBS ?= $(shell nproc)
 
 .PHONY: all env dev-env configure

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -14,24 +13,23 @@ DATABASE = ROOT / "build/tidy"
 
 
 def write_database() -> list[str]:
-    """Rewrites GCC's commands for Clang, and returns the project's sources."""
+    """Lists a command for each source by itself, so that a missing include shows too, and returns the sources."""
+    plain = ["-DCMAKE_UNITY_BUILD=OFF", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "--log-level=ERROR"]
+    configure = [str(BUILD_ENV / "bin/cmake"), "--preset", "default", "-B", str(DATABASE), *plain]
+    subprocess.run(configure, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    files = {entry["file"] for entry in json.loads((DATABASE / "compile_commands.json").read_text())}
+    return sorted(file for file in files if not Path(file).is_relative_to(DATABASE))
+
+
+def toolchain() -> list[str]:
+    """Points Clang at the headers that the environment's GCC finds by itself."""
     sysroot = next(BUILD_ENV.glob("*-conda-linux-gnu/sysroot"))
-    toolchain = (
-        f" --target={sysroot.parent.name} --gcc-toolchain={BUILD_ENV} --sysroot={sysroot}"
-        f" -isystem {BUILD_ENV}/include -w"
-    )
-    entries = json.loads((ROOT / "build/compile_commands.json").read_text())
-    entries = [entry for entry in entries if not Path(entry["file"]).is_relative_to(ROOT / "build")]
-    for entry in entries:
-        # Clang can't read GCC's precompiled header. Without it, a missing include shows too.
-        entry["command"] = re.sub(r" -include \S+cmake_pch\.hxx", "", entry["command"]) + toolchain
-    DATABASE.mkdir(exist_ok=True)
-    (DATABASE / "compile_commands.json").write_text(json.dumps(entries))
-    return sorted({entry["file"] for entry in entries})
+    flags = [f"--target={sysroot.parent.name}", f"--gcc-toolchain={BUILD_ENV}", f"--sysroot={sysroot}"]
+    return [f"--extra-arg={flag}" for flag in [*flags, f"-isystem{BUILD_ENV}/include", "-w"]]
 
 
 def passes(source: str) -> bool:
-    command = [str(ROOT / ".env/dev/bin/clang-tidy"), "--quiet", "-p", str(DATABASE), source]
+    command = [str(ROOT / ".env/dev/bin/clang-tidy"), "--quiet", "-p", str(DATABASE), *toolchain(), source]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)

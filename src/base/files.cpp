@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -106,16 +105,22 @@ std::optional<FileLock> FileLock::lock(const fs::path& path, int flags) {
   return FileLock(std::move(file));
 }
 
-std::string read_file(const fs::path& path) {
+void read_blocks(const fs::path& path, const std::function<void(std::string_view)>& consume) {
   const Descriptor file = open_to_read(path);
-  std::string bytes;
-  std::array<char, 1 << 16> block{};
-  while (true) {
-    const ssize_t count = read(file.get(), block.data(), block.size());
-    if (count == 0) return bytes;
-    if (count > 0) bytes.append(block.data(), count);
+  std::string block(size_t{1} << 20, '\0');
+  size_t filled = 0;
+  for (ssize_t count = -1; count != 0;) {
+    count = read(file.get(), &block[filled], block.size() - filled);
     if (count < 0 && errno != EINTR) fail_to("read it", path);
+    if (count > 0) filled += count;
+    if (filled == block.size() || (count == 0 && filled > 0)) consume({block.data(), std::exchange(filled, 0)});
   }
+}
+
+std::string read_file(const fs::path& path) {
+  std::string bytes;
+  read_blocks(path, [&](std::string_view block) { bytes += block; });
+  return bytes;
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -78,6 +79,9 @@ class FileLock {
 
   Descriptor file_;
 };
+
+/// Gives `consume` the file in blocks of 1 MiB; only the last is shorter. Throws as open_to_read does.
+void read_blocks(const std::filesystem::path& path, const std::function<void(std::string_view)>& consume);
 
 /// Throws as open_to_read does.
 std::string read_file(const std::filesystem::path& path);

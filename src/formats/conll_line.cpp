@@ -9,8 +9,6 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-
 Row split_at(char delimiter, const std::string& line, bool quoting) {
   return parse_row([&](size_t i) { return i == 0 ? &line : nullptr; }, 0, {.delimiter = delimiter, .quoting = quoting});
 }
@@ -24,7 +22,7 @@ ConllLine classify_conll_line(std::string_view line) {
   if (text.empty() || text.starts_with("-DOCSTART-")) return ConllLine::boundary;
   if (!text.starts_with("# ")) return ConllLine::word;
   const size_t equals = text.find(" =", 2);
-  const bool pair = equals != kNone && text.find('\t') > equals;
+  const bool pair = equals != std::string_view::npos && text.find('\t') > equals;
   return pair || text == "# newdoc" || text == "# newpar" ? ConllLine::comment : ConllLine::word;
 }
 
@@ -47,16 +45,17 @@ std::vector<std::string> split_conll_line(const std::string& line, bool quoting)
 }
 
 bool is_badly_quoted(const std::string& line) {
-  return line.find('"') != kNone && split_at('\t', line, true).quotes > Quotes::well_formed;
+  return line.find('"') != std::string_view::npos && split_at('\t', line, true).quotes > Quotes::well_formed;
 }
 
 std::string_view tag_in_cell(std::string_view cell) {
-  for (size_t start = 0, end = 0; cell.find('=', start) != kNone; start = end + 1) {
+  for (size_t start = 0, end = 0; cell.find('=', start) != std::string_view::npos; start = end + 1) {
     end = std::min(cell.find('|', start), cell.size());
     const std::string_view feature = cell.substr(start, end - start);
     const size_t equals = feature.find('=');
     const std::string key = fold_name(feature.substr(0, equals));
-    if (equals != kNone && (key == "ne" || key == "ner" || key == "name")) return feature.substr(equals + 1);
+    if (equals != std::string_view::npos && (key == "ne" || key == "ner" || key == "name"))
+      return feature.substr(equals + 1);
   }
   return cell;
 }

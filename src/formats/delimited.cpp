@@ -8,8 +8,6 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-
 class RowParser {
  public:
   RowParser(const LineAhead& lines, const Dialect& dialect) : lines_(lines), dialect_(dialect), rest_(*lines(0)) {}
@@ -54,7 +52,7 @@ class RowParser {
     while (true) {
       const size_t mark = text.find('"');
       cell += text.substr(0, mark);
-      if (mark == kNone) {
+      if (mark == std::string_view::npos) {
         const std::string* next = cell.size() < kLongestLine ? lines_(++line) : nullptr;
         if (next == nullptr) return Quotes::unclosed;
         if (is_whole_row(*next) && is_whole_row(*lines_(line_))) return Quotes::broken;

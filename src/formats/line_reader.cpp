@@ -7,7 +7,6 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kCharsetSample = size_t{1} << 20;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
@@ -28,7 +27,7 @@ CharsetEvidence survey_file(const std::filesystem::path& path) {
 
 LineReader::LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding)
     : path_(path), detect_(detect), source_(path) {
-  while (buffer_.size() < 4 && buffer_.find('\n') == kNone && !ended_) fill();
+  while (buffer_.size() < 4 && buffer_.find('\n') == std::string_view::npos && !ended_) fill();
   if (const auto kind = binary_kind(buffer_)) {
     reject(
         "{}: this is {}, not text\nUnpack it, or save it as CSV, TSV, JSON Lines or plain text. Gzip is read as it is.",
@@ -47,8 +46,8 @@ LineReader::LineReader(const std::filesystem::path& path, Detect detect, const s
 
 std::optional<std::string_view> LineReader::next() {
   size_t length = 0;
-  while ((length = find_line_end()) == kNone && !ended_) fill();
-  if (length == kNone) {
+  while ((length = find_line_end()) == std::string_view::npos && !ended_) fill();
+  if (length == std::string_view::npos) {
     if (buffer_.ends_with('\x1A') && start_ < buffer_.size()) buffer_.pop_back();  // DOS marks the end of a file so.
     if (start_ == buffer_.size()) return std::nullopt;
     length = buffer_.size() - start_;
@@ -65,7 +64,7 @@ std::optional<std::string_view> LineReader::next() {
 }
 
 bool LineReader::ready(std::chrono::milliseconds patience) {
-  while (!ended_ && find_line_end() == kNone) {
+  while (!ended_ && find_line_end() == std::string_view::npos) {
     if (!source_.ready(patience)) return false;
     fill();
   }
@@ -101,9 +100,9 @@ size_t LineReader::find_line_end() {
   if (line_ends_ == LineEnds::unknown) choose_line_ends();
   const std::string_view rest = std::string_view(buffer_).substr(start_);
   size_t end = line_ends_ == LineEnds::returns_too ? rest.find_first_of("\r\n", searched_) : rest.find('\n', searched_);
-  if (end != kNone && rest[end] == '\r') {
+  if (end != std::string_view::npos && rest[end] == '\r') {
     if (end + 1 == rest.size() && !ended_) {
-      end = kNone;  // An LF may follow.
+      end = std::string_view::npos;  // An LF may follow.
     } else if (rest.substr(end).starts_with("\r\n")) {
       ++end;
     }
@@ -112,7 +111,7 @@ size_t LineReader::find_line_end() {
     reject("{}:{}: the line is longer than the limit of {} MiB\nPut each example on a line of its own.", name(),
            line_number_ + 1, kLongestLine >> 20);
   }
-  if (end == kNone && !rest.empty()) searched_ = rest.size() - 1;
+  if (end == std::string_view::npos && !rest.empty()) searched_ = rest.size() - 1;
   return end;
 }
 
@@ -140,7 +139,7 @@ std::string_view LineReader::decode(std::string_view line) {
     line_decoder_->convert(line, true, decoded_line_);
     line = decoded_line_;
   }
-  if (const size_t fault = find_invalid_utf8(line); fault != kNone) {
+  if (const size_t fault = find_invalid_utf8(line); fault != std::string_view::npos) {
     size_t from = fault - std::min<size_t>(fault, 30);
     while (from < fault && (line[from] & 0xC0) == 0x80) ++from;
     reject("{}: the bytes {} are not valid {}\nRepair this line, or name the file's encoding with --encoding.", where(),

@@ -28,7 +28,7 @@ std::vector<std::string> lines_of(std::string_view bytes, Detect detect = Detect
   return lines;
 }
 
-std::string error_of(std::string_view bytes, Detect detect = Detect::from_whole_file) {
+std::string line_error(std::string_view bytes, Detect detect = Detect::from_whole_file) {
   return test::input_error([&] { lines_of(bytes, detect); });
 }
 
@@ -70,14 +70,15 @@ TEST(LineReader, DetectsEncodings) {
 
 TEST(LineReader, AsksForAnEncodingThatItDoesNotDetect) {
   const std::string shift_jis = "\x82\xB1\x82\xF1\x82\xC9\x82\xBF\x82\xCD\n";
-  EXPECT_THAT(error_of(shift_jis), HasSubstr("--encoding"));
+  EXPECT_THAT(line_error(shift_jis), HasSubstr("--encoding"));
   EXPECT_THAT(lines_of(shift_jis, Detect::from_start, "shift_jis"), ElementsAre("こんにちは"));
   EXPECT_THAT(test::input_error([] { lines_of("a", Detect::from_start, "klingon"); }), HasSubstr("--encoding"));
 }
 
 TEST(LineReader, NamesTheLineOfAStrayByte) {
-  EXPECT_THAT(error_of("café\nna\xEFve\ncrème\n"), HasSubstr("file.txt:2: the bytes after \"na\" are not valid UTF-8"));
-  EXPECT_THAT(error_of("\xFF\xFEx\0\n\0\0\xD8y\0"s), HasSubstr("file.txt:2:"));
+  EXPECT_THAT(line_error("café\nna\xEFve\ncrème\n"),
+              HasSubstr("file.txt:2: the bytes after \"na\" are not valid UTF-8"));
+  EXPECT_THAT(line_error("\xFF\xFEx\0\n\0\0\xD8y\0"s), HasSubstr("file.txt:2:"));
 }
 
 TEST(LineReader, DetectsAnEncodingThatShowsLate) {
@@ -86,24 +87,24 @@ TEST(LineReader, DetectsAnEncodingThatShowsLate) {
 
 TEST(LineReader, ReportsALaterContradiction) {
   const std::string bytes = "caf\xE9\n" + ascii_megabytes(2) + "crème brûlée\n";
-  EXPECT_THAT(error_of(bytes, Detect::from_start), HasSubstr("file.txt:2050: this line is UTF-8"));
-  EXPECT_THAT(error_of(bytes, Detect::from_whole_file), HasSubstr("file.txt:1:"));
+  EXPECT_THAT(line_error(bytes, Detect::from_start), HasSubstr("file.txt:2050: this line is UTF-8"));
+  EXPECT_THAT(line_error(bytes, Detect::from_whole_file), HasSubstr("file.txt:1:"));
 }
 
 TEST(LineReader, ReadsEveryGzipMemberAndRefusesACutOne) {
   EXPECT_THAT(lines_of(kGzipped + kGzipped), ElementsAre("a", "ba", "b"));
-  EXPECT_THAT(error_of(kGzipped.substr(0, kGzipped.size() - 2)), HasSubstr("cut short"));
-  EXPECT_THAT(error_of(kGzipped + "more"), HasSubstr("damaged"));
+  EXPECT_THAT(line_error(kGzipped.substr(0, kGzipped.size() - 2)), HasSubstr("cut short"));
+  EXPECT_THAT(line_error(kGzipped + "more"), HasSubstr("damaged"));
 }
 
 TEST(LineReader, RefusesBinaryFilesByName) {
-  EXPECT_THAT(error_of("PK\x03\x04\x14\0"s), HasSubstr(".xlsx"));
-  EXPECT_THAT(error_of("PAR1\x15\x04"), HasSubstr("Parquet"));
-  EXPECT_THAT(error_of(std::string(100, '\0')), HasSubstr("binary"));
+  EXPECT_THAT(line_error("PK\x03\x04\x14\0"s), HasSubstr(".xlsx"));
+  EXPECT_THAT(line_error("PAR1\x15\x04"), HasSubstr("Parquet"));
+  EXPECT_THAT(line_error(std::string(100, '\0')), HasSubstr("binary"));
 }
 
 TEST(LineReader, RefusesALineBeyondTheLimit) {
-  EXPECT_THAT(error_of("a\n" + std::string(kLongestLine + 1, 'x')), HasSubstr("file.txt:2: the line is longer"));
+  EXPECT_THAT(line_error("a\n" + std::string(kLongestLine + 1, 'x')), HasSubstr("file.txt:2: the line is longer"));
 }
 
 TEST(LineReader, ReturnsALineOfAPipeThatStaysOpen) {

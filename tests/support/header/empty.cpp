@@ -1,1 +1,0 @@
-// CMake builds a precompiled header only for a target that has a source.
