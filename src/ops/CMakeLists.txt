@@ -1,0 +1,15 @@
+find_package(dnnl REQUIRED GLOBAL)
+find_package(hwy REQUIRED GLOBAL)
+find_package(OpenMP REQUIRED GLOBAL)
+include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
+
+lockstep_layer(ops PUBLIC lockstep_formats lockstep_torch PRIVATE DNNL::dnnl hwy::hwy)
+
+# The vector kernels see no LibTorch. Highway compiles each for every instruction set that is not listed here.
+file(GLOB kernels CONFIGURE_DEPENDS cpu/*_kernels.cpp cpu/parallel.cpp)
+set_source_files_properties(${kernels} PROPERTIES
+  SKIP_PRECOMPILE_HEADERS ON
+  SKIP_UNITY_BUILD_INCLUSION ON
+  COMPILE_OPTIONS -O2
+  COMPILE_DEFINITIONS
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "ops/tensor.h"
+
+namespace lockstep {
+
+/// From the gradient of an output to those of the inputs, in order. One left undefined, or left off the end, is zero.
+using Backward = std::function<std::vector<Tensor>(const Tensor& gradient)>;
+
+/// Whether autograd will want a gradient through any of `inputs`.
+bool needs_gradient(const std::vector<Tensor>& inputs);
+
+/// Makes `output`, computed outside autograd, a function of `inputs`. `backward` runs at most once, and must not
+/// capture the result. List a parameter among the inputs even where `backward` adds to its gradient directly: that is
+/// how autograd knows when the gradient is final.
+Tensor with_backward(Tensor output, const std::vector<Tensor>& inputs, Backward backward);
+
+/// `function(x)`, keeping none of its activations: the backward pass runs it again.
+Tensor recomputed(const Tensor& x, const std::vector<Tensor>& parameters,
+                  std::function<Tensor(const Tensor&)> function);
+
+/// Calls `action` in each backward pass that reaches the leaf, once its last use there has added to its gradient.
+/// The call stands while the returned handle lives.
+std::shared_ptr<void> on_final_gradient(const Tensor& leaf, std::function<void()> action);
+
+}  // namespace lockstep

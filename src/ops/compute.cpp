@@ -1,0 +1,39 @@
+#include "ops/compute.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/format.h>
+#include <malloc.h>
+#include <oneapi/dnnl/dnnl.h>
+#include <torch/version.h>
+
+#include <limits>
+
+#include "ops/cpu/kernels.h"
+
+namespace lockstep {
+
+Compute make_cpu_compute(at::ScalarType precision, int threads) {
+  // LibTorch, oneDNN and our kernels share the one OpenMP pool that this sizes.
+  at::set_num_threads(threads);
+  // By default glibc hands each large block back to the system, and every step would fault its activations in again.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
+  return {.device = at::kCPU, .precision = precision, .operations = make_cpu_operations()};
+}
+
+bool cpu_has_bf16() {
+#ifdef __x86_64__
+  return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16;
+#else
+  return false;
+#endif
+}
+
+std::string cpu_vector_instructions() { return cpu::instruction_set(); }
+
+std::string compute_library_versions() {
+  const dnnl_version_t& dnnl = *dnnl_version();
+  return fmt::format("LibTorch {}, oneDNN {}.{}.{}", TORCH_VERSION, dnnl.major, dnnl.minor, dnnl.patch);
+}
+
+}  // namespace lockstep

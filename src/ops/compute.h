@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "ops/operations.h"
+
+namespace lockstep {
+
+/// Where and in what precision this worker computes. Make tensors through it, so that they land on its device.
+struct Compute {
+  at::Device device = at::kCPU;
+  at::ScalarType precision = at::kFloat;  ///< Of activations: fp32 or bf16.
+  std::shared_ptr<Operations> operations;
+
+  template <typename T>
+  Tensor tensor(const std::vector<T>& values) const {
+    return to_tensor(values, device);
+  }
+  Tensor zeros(at::IntArrayRef shape, at::ScalarType type = at::kFloat) const {
+    return at::zeros(shape, at::TensorOptions(device).dtype(type));
+  }
+};
+
+/// Sets this process up to compute on `threads` threads.
+Compute make_cpu_compute(at::ScalarType precision, int threads);
+
+/// Whether the processor multiplies bf16 matrices itself. Elsewhere bf16 works, and is slower than fp32.
+bool cpu_has_bf16();
+
+/// The instruction set that the vector kernels use on this processor, such as "AVX2".
+std::string cpu_vector_instructions();
+
+/// "LibTorch 2.14.1, oneDNN 3.13.4".
+std::string compute_library_versions();
+
+}  // namespace lockstep

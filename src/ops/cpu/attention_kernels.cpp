@@ -1,0 +1,292 @@
+// Attention over packed sequences. One thread takes one head of one sequence, copies it to fp32 panels that stay in
+// cache, and goes through its queries a block at a time, so the weights of a whole sequence are never held.
+#include <hwy/aligned_allocator.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "ops/cpu/dispatch.h"
+#include "ops/cpu/kernels.h"
+#include "ops/cpu/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/attention_kernels.cpp"
+#include <hwy/foreach_target.h>
+
+// Highway needs this after foreach_target.h.
+#include "ops/cpu/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace lockstep::cpu::HWY_NAMESPACE {
+
+/// The rows of a tile of a product: as many as leave its sums in registers.
+constexpr int64_t kTileRows = kLanes >= 16 ? 8 : 4;
+constexpr int64_t kQueryBlock = 32;
+
+constexpr int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
+
+/// An fp32 matrix padded to whole tiles and vectors, so that no product has an edge. The padding holds stale values
+/// unless something clears it.
+class Panel {
+ public:
+  void reshape(int64_t rows, int64_t columns) {
+    stride_ = round_up(columns, kLanes);
+    if (stride_ % 256 == 0) stride_ += kLanes;  // Rows a large power of two apart would share cache sets.
+    size_ = round_up(rows, kTileRows) * stride_;
+    if (std::ssize(values_) < size_) values_.resize(size_);
+  }
+  void clear() { std::fill_n(values_.begin(), size_, 0.0F); }
+  float* row(int64_t index) { return values_.data() + (index * stride_); }
+  int64_t stride() const { return stride_; }
+
+ private:
+  hwy::AlignedVector<float> values_;
+  int64_t stride_ = 0;
+  int64_t size_ = 0;
+};
+
+/// The left factor of a product. Its elements are read one at a time, so transposing it is free.
+struct Left {
+  const float* data;
+  int64_t row_step;
+  int64_t depth_step;
+};
+
+Left plain(Panel& panel) { return {panel.row(0), panel.stride(), 1}; }
+Left transposed(Panel& panel) { return {panel.row(0), 1, panel.stride()}; }
+
+template <int64_t kVectors>
+HWY_INLINE void multiply_tile(Left left, const float* right, int64_t right_stride, int64_t depth, bool add, float* out,
+                              int64_t out_stride) {
+  std::array<Vector, kTileRows * kVectors> sums;
+  HWY_UNROLL(16)
+  for (int64_t i = 0; i < kTileRows * kVectors; ++i) {
+    sums[i] = add ? load(out + (i / kVectors * out_stride) + (i % kVectors * kLanes)) : splat(0);
+  }
+  for (int64_t k = 0; k < depth; ++k, left.data += left.depth_step, right += right_stride) {
+    HWY_UNROLL(16)
+    for (int64_t i = 0; i < kTileRows * kVectors; ++i) {
+      sums[i] =
+          hn::MulAdd(splat(left.data[i / kVectors * left.row_step]), load(right + (i % kVectors * kLanes)), sums[i]);
+    }
+  }
+  HWY_UNROLL(16)
+  for (int64_t i = 0; i < kTileRows * kVectors; ++i) {
+    store(sums[i], out + (i / kVectors * out_stride) + (i % kVectors * kLanes));
+  }
+}
+
+struct Extent {
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+};
+
+/// out = left × right, or out += that.
+void multiply(Left left, Panel& right, Extent extent, Panel& out, bool add = false) {
+  for (int64_t column = 0; column < extent.columns; column += 2 * kLanes) {
+    for (int64_t row = 0; row < extent.rows; row += kTileRows) {
+      const Left tile = {left.data + (row * left.row_step), left.row_step, left.depth_step};
+      if (extent.columns - column > kLanes) {
+        multiply_tile<2>(tile, right.row(0) + column, right.stride(), extent.depth, add, out.row(row) + column,
+                         out.stride());
+      } else {
+        multiply_tile<1>(tile, right.row(0) + column, right.stride(), extent.depth, add, out.row(row) + column,
+                         out.stride());
+      }
+    }
+  }
+}
+
+void transpose(Panel& from, int64_t rows, int64_t columns, Panel& to) {
+  to.reshape(columns, rows);
+  const int64_t from_stride = from.stride();
+  for (int64_t column = 0; column < columns; ++column) {
+    const float* in = from.row(0) + column;
+    float* out = to.row(column);
+    HWY_UNROLL(8)
+    for (int64_t row = 0; row < rows; ++row) out[row] = in[row * from_stride];
+  }
+}
+
+/// Turns the first `visible` scores into weights, and zeroes the rest up to `width`.
+void softmax(float* scores, int64_t visible, int64_t width) {
+  const int64_t padded = round_up(visible, kLanes);
+  const Vector lowest = splat(-std::numeric_limits<float>::infinity());
+  float* last = scores + padded - kLanes;
+  store(hn::IfThenElse(hn::FirstN(Floats(), visible + kLanes - padded), load(last), lowest), last);
+
+  Vector highest = lowest;
+  for (int64_t at = 0; at < padded; at += kLanes) highest = hn::Max(highest, load(scores + at));
+  highest = hn::MaxOfLanes(Floats(), highest);
+  Vector total = splat(0);
+  for (int64_t at = 0; at < padded; at += kLanes) {
+    const Vector weight = exp_of_negative(hn::Sub(load(scores + at), highest));
+    store(weight, scores + at);
+    total = hn::Add(total, weight);
+  }
+  const Vector inverse = splat(1 / sum_lanes(total));
+  for (int64_t at = 0; at < padded; at += kLanes) store(hn::Mul(load(scores + at), inverse), scores + at);
+  for (int64_t at = padded; at < width; at += kLanes) store(splat(0), scores + at);
+}
+
+/// A thread's panels, kept from call to call.
+struct Workspace {
+  Panel query, key, value, key_transposed, value_transposed, weights, result;
+  Panel output_gradient, score_gradient, key_gradient, value_gradient;
+};
+
+/// One head of one sequence.
+template <typename T>
+class Head {
+ public:
+  Head(const Attention& call, int64_t item, Workspace& panels)
+      : call_(call),
+        span_(call.spans[item / call.heads]),
+        head_(item % call.heads),
+        width_(call.inputs.query.columns / call.heads),
+        scale_(1 / std::sqrt(static_cast<float>(width_))),
+        panels_(panels) {
+    read(call.inputs.key, span_.first_key, span_.keys, panels_.key);
+    read(call.inputs.value, span_.first_key, span_.keys, panels_.value);
+    transpose(panels_.key, span_.keys, width_, panels_.key_transposed);
+    panels_.weights.reshape(kQueryBlock, span_.keys);
+    panels_.result.reshape(kQueryBlock, width_);
+  }
+
+  void forward(Matrix output) {
+    for_blocks([&](int64_t first, int64_t queries, int64_t keys) HWY_ATTR {
+      for (int64_t row = 0; call_.dropout.rate > 0 && row < queries; ++row) {
+        const RowMask mask = mask_of(first + row);
+        float* weights = panels_.weights.row(row);
+        for (int64_t at = 0; at < keys; at += kLanes) store(mask.apply(load(weights + at), at), weights + at);
+      }
+      multiply(plain(panels_.weights), panels_.value, {queries, keys, width_}, panels_.result);
+      write(panels_.result, output, first, queries);
+    });
+  }
+
+  void backward(Matrix gradient, const QueryKeyValue& gradients) {
+    transpose(panels_.value, span_.keys, width_, panels_.value_transposed);
+    panels_.score_gradient.reshape(kQueryBlock, span_.keys);
+    for (Panel* sums : {&panels_.key_gradient, &panels_.value_gradient}) {
+      sums->reshape(span_.keys, width_);
+      sums->clear();
+    }
+    for_blocks([&](int64_t first, int64_t queries, int64_t keys) HWY_ATTR {
+      read(gradient, first, queries, panels_.output_gradient);
+      multiply(plain(panels_.output_gradient), panels_.value_transposed, {queries, width_, keys},
+               panels_.score_gradient);
+      for (int64_t row = 0; row < queries; ++row) {
+        softmax_backward(mask_of(first + row), keys, panels_.weights.row(row), panels_.score_gradient.row(row));
+      }
+      const Extent onto_keys = {keys, queries, width_};
+      multiply(transposed(panels_.weights), panels_.output_gradient, onto_keys, panels_.value_gradient, true);
+      multiply(transposed(panels_.score_gradient), panels_.query, onto_keys, panels_.key_gradient, true);
+      multiply(plain(panels_.score_gradient), panels_.key, {queries, keys, width_}, panels_.result);
+      write(panels_.result, gradients.query, first, queries, scale_);
+    });
+    write(panels_.key_gradient, gradients.key, span_.first_key, span_.keys);
+    write(panels_.value_gradient, gradients.value, span_.first_key, span_.keys);
+  }
+
+ private:
+  /// Fills in the scaled queries and the weights of each block, and calls `body(first row, queries, keys seen)`.
+  template <typename Body>
+  void for_blocks(const Body& body) {
+    const int64_t end = span_.first_query + span_.queries;
+    for (int64_t first = span_.first_query; first < end; first += kQueryBlock) {
+      const int64_t queries = std::min(kQueryBlock, end - first);
+      const int64_t* positions = call_.positions + first;
+      const int64_t keys = span_.visible(*std::max_element(positions, positions + queries));
+      read(call_.inputs.query, first, queries, panels_.query, scale_);
+      multiply(plain(panels_.query), panels_.key_transposed, {queries, width_, keys}, panels_.weights);
+      for (int64_t row = 0; row < queries; ++row)
+        softmax(panels_.weights.row(row), span_.visible(positions[row]), keys);
+      body(first, queries, keys);
+    }
+  }
+
+  /// Applies dropout to `weights`, and turns `gradient` from that of the dropped weights into that of the scores.
+  static void softmax_backward(const RowMask& mask, int64_t keys, float* weights, float* gradient) {
+    Vector along = splat(0);
+    for (int64_t at = 0; at < keys; at += kLanes) {
+      const Vector known = hn::IfThenElseZero(hn::FirstN(Floats(), std::min(kLanes, keys - at)), load(gradient + at));
+      const Vector product = hn::Mul(mask.apply(load(weights + at), at), known);
+      store(product, gradient + at);
+      along = hn::Add(along, product);
+    }
+    along = hn::SumOfLanes(Floats(), along);
+    for (int64_t at = 0; at < keys; at += kLanes) {
+      const Vector weight = load(weights + at);
+      store(hn::NegMulAdd(weight, along, load(gradient + at)), gradient + at);
+      store(mask.apply(weight, at), weights + at);
+    }
+  }
+
+  HWY_INLINE RowMask mask_of(int64_t row) const {
+    return {call_.dropout, row, static_cast<uint32_t>(head_) * dropout_hash::kHeadStride};
+  }
+
+  void read(Matrix from, int64_t first, int64_t rows, Panel& to, float factor = 1) const {
+    to.reshape(rows, width_);
+    for (int64_t row = 0; row < rows; ++row) {
+      const T* in = from.row<T>(first + row) + (head_ * width_);
+      float* out = to.row(row);
+      for_lanes(width_, [&](int64_t at, auto count)
+                            HWY_ATTR { store(hn::Mul(load(in + at, count), splat(factor)), out + at); });
+    }
+  }
+
+  void write(Panel& from, Matrix to, int64_t first, int64_t rows, float factor = 1) const {
+    for (int64_t row = 0; row < rows; ++row) {
+      const float* in = from.row(row);
+      T* out = to.row<T>(first + row) + (head_ * width_);
+      for_lanes(width_, [&](int64_t at, auto count)
+                            HWY_ATTR { store(hn::Mul(load(in + at), splat(factor)), out + at, count); });
+    }
+  }
+
+  const Attention& call_;
+  AttentionSpan span_;
+  int64_t head_;
+  int64_t width_;
+  float scale_;
+  Workspace& panels_;
+};
+
+Workspace& thread_workspace() {
+  thread_local Workspace workspace;
+  return workspace;
+}
+
+template <typename T>
+void attend(const Attention& call, int64_t item, Matrix output) {
+  Head<T>(call, item, thread_workspace()).forward(output);
+}
+
+template <typename T>
+void attend_backward(const Attention& call, int64_t item, Matrix gradient, const QueryKeyValue& gradients) {
+  Head<T>(call, item, thread_workspace()).backward(gradient, gradients);
+}
+
+}  // namespace lockstep::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lockstep::cpu {
+
+void attention(const Attention& call, Matrix output) {
+  LOCKSTEP_CHOOSE_KERNEL(attend, output);
+  parallel_items(std::ssize(call.spans) * call.heads, [&](int64_t item) { kernel(call, item, output); });
+}
+
+void attention_backward(const Attention& call, Matrix gradient, const QueryKeyValue& gradients) {
+  LOCKSTEP_CHOOSE_KERNEL(attend_backward, gradient);
+  parallel_items(std::ssize(call.spans) * call.heads, [&](int64_t item) { kernel(call, item, gradient, gradients); });
+}
+
+}  // namespace lockstep::cpu
+#endif

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/random.h"
+#include "ops/attention_span.h"
+
+/// Vector kernels on plain memory, each parallel over the OpenMP pool. They compute in fp32.
+namespace lockstep::cpu {
+
+/// A row-major matrix of fp32 or bf16. All matrices in one call have the same type. `data` is null for one left out.
+struct Matrix {
+  void* data = nullptr;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t stride = 0;  ///< Elements from one row to the next.
+  bool bf16 = false;
+
+  template <typename T>
+  T* row(int64_t index) const {
+    return static_cast<T*>(data) + (index * stride);
+  }
+};
+
+struct DropoutRows {
+  float rate = 0;
+  Random key;
+  const int64_t* identities = nullptr;  ///< [rows]
+};
+
+const char* instruction_set();
+
+/// output = gelu(x + bias). With `keep_slope`, x is overwritten with the derivative.
+void bias_gelu(Matrix x, const float* bias, Matrix output, bool keep_slope);
+
+/// Multiplies `slope` by `gradient` in place, and adds the columns of that product to `sums`. With no slope, it adds
+/// the columns of `gradient`.
+void bias_backward(Matrix gradient, Matrix slope, float* sums);
+
+void dropout(Matrix x, const DropoutRows& dropout, Matrix output);
+
+struct AddNorm {
+  Matrix x;  ///< Overwritten with the normalised sum, which the backward pass overwrites with x's gradient.
+  DropoutRows dropout;
+  const float* scale = nullptr;
+  float* inverse_deviations = nullptr;  ///< [rows]
+};
+
+/// output = norm(dropout(x + bias) + residual).
+void add_norm(const AddNorm& call, const float* bias, Matrix residual, const float* shift, float epsilon,
+              Matrix output);
+
+/// Writes the residual's gradient, and adds to the other three.
+void add_norm_backward(const AddNorm& call, Matrix gradient, Matrix residual_gradient, float* bias_gradient,
+                       float* scale_gradient, float* shift_gradient);
+
+struct QueryKeyValue {
+  Matrix query;
+  Matrix key;
+  Matrix value;
+};
+
+struct Attention {
+  QueryKeyValue inputs;
+  std::span<const AttentionSpan> spans;
+  const int64_t* positions = nullptr;  ///< [query rows]
+  int64_t heads = 1;
+  DropoutRows dropout;
+};
+
+/// These two write only the rows that the spans cover. The backward pass computes the weights again.
+void attention(const Attention& call, Matrix output);
+void attention_backward(const Attention& call, Matrix gradient, const QueryKeyValue& gradients);
+
+/// The same bits on any number of threads, so that workers agree on it.
+double squared_norm(std::span<const float> values);
+
+struct AdamUpdate {
+  float* value = nullptr;  ///< [rows, columns], as are the next three
+  float* first = nullptr;
+  float* second = nullptr;
+  void* rounded = nullptr;  ///< bf16; optional
+  int64_t rows = 0;
+  int64_t columns = 0;
+  float* gradient = nullptr;  ///< Cleared. [rows, columns], or [ids, columns] if `by_rows`.
+  bool by_rows = false;
+  std::span<const int64_t> ids;  ///< Ascending.
+
+  float gradient_scale = 1;
+  float first_gain = 0;   ///< 1 - beta1
+  float second_gain = 0;  ///< 1 - beta2
+  float shrink = 1;       ///< 1 - rate * decay
+  float step_size = 0;    ///< rate / (1 - beta1^t)
+  float root_scale = 1;   ///< 1 / sqrt(1 - beta2^t)
+  float epsilon = 0;
+};
+
+void adamw(const AdamUpdate& update);
+
+}  // namespace lockstep::cpu

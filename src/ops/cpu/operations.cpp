@@ -1,0 +1,191 @@
+// Binds the products and the vector kernels to tensors and to autograd.
+#include "ops/operations.h"
+
+#include <cmath>
+
+#include "ops/autograd.h"
+#include "ops/cpu/kernels.h"
+#include "ops/cpu/products.h"
+
+namespace lockstep::cpu {
+namespace {
+
+Matrix matrix(const Tensor& tensor) {
+  TORCH_CHECK(tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kBFloat16);
+  TORCH_CHECK(tensor.dim() == 2 && (tensor.size(1) == 1 || tensor.stride(1) == 1));
+  return {tensor.data_ptr(), tensor.size(0), tensor.size(1), tensor.stride(0), tensor.scalar_type() == at::kBFloat16};
+}
+
+float* floats(const Tensor& tensor) { return tensor.data_ptr<float>(); }
+
+/// What the kernels read of a tensor: its elements, in order, out of autograd's sight.
+Tensor plain(const Tensor& tensor) { return tensor.detach().contiguous(); }
+
+DropoutRows rows_of(const Dropout& dropout, const Tensor& x) {
+  if (dropout.rate == 0) return {};
+  TORCH_CHECK(dropout.identities.numel() == x.size(0));
+  return {dropout.rate, dropout.key, elements<int64_t>(dropout.identities).data()};
+}
+
+/// The weight in the type of `x`.
+Tensor weight_for(const Tensor& x, const Linear& dense) {
+  const Parameter& weight = *dense.weight;
+  const bool rounded = x.scalar_type() == at::kBFloat16 && weight.rounded.defined();
+  return dense.part(rounded ? weight.rounded : weight.value.detach()).to(x.dtype());
+}
+
+Tensor bias_of(const Linear& dense) {
+  return dense.bias != nullptr ? dense.part(dense.bias->value.detach()) : Tensor();
+}
+float* bias_gradient_of(const Linear& dense) { return floats(dense.part(dense.bias->value.grad())); }
+
+QueryKeyValue split_heads_input(const Tensor& queries, const Tensor& packed) {
+  const std::vector<Tensor> parts = packed.chunk(queries.defined() ? 2 : 3, 1);
+  return {matrix(queries.defined() ? queries : parts[0]), matrix(parts[parts.size() - 2]), matrix(parts.back())};
+}
+
+Attention describe(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout) {
+  return {split_heads_input(queries, packed), layout.spans, elements<int64_t>(layout.positions).data(), layout.heads,
+          rows_of(dropout, layout.positions)};
+}
+
+/// An uninitialised matrix, but for zeros from row `used` on.
+Tensor empty_with_filler(int64_t rows, int64_t columns, int64_t used, const Tensor& like) {
+  Tensor result = at::empty({rows, columns}, like.options());
+  if (used < rows) result.slice(0, used).zero_();
+  return result;
+}
+
+class CpuOperations : public Operations {
+ public:
+  Tensor linear(const Tensor& x, const Linear& dense) override {
+    const Tensor input = plain(x);
+    std::vector<Tensor> inputs = {x, dense.weight->value};
+    if (dense.bias != nullptr) inputs.push_back(dense.bias->value);
+    return with_backward(products_.multiply(input, weight_for(x, dense).t(), bias_of(dense)), inputs,
+                         [this, input, dense, wanted = x.requires_grad()](const Tensor& gradient) {
+                           if (dense.bias != nullptr) bias_backward(matrix(gradient), {}, bias_gradient_of(dense));
+                           return std::vector{product_backward(input, dense, gradient, wanted)};
+                         });
+  }
+
+  Tensor linear_gelu(const Tensor& x, const Linear& dense) override {
+    const Tensor input = plain(x);
+    const std::vector<Tensor> inputs = {x, dense.weight->value, dense.bias->value};
+    const bool training = needs_gradient(inputs);
+    const Tensor slope = products_.multiply(input, weight_for(x, dense).t());
+    Tensor output = training ? at::empty_like(slope) : slope;
+    bias_gelu(matrix(slope), floats(bias_of(dense)), matrix(output), training);
+    return with_backward(std::move(output), inputs, [this, input, dense, slope](const Tensor& gradient) {
+      bias_backward(matrix(gradient), matrix(slope), bias_gradient_of(dense));
+      return std::vector{product_backward(input, dense, slope)};
+    });
+  }
+
+  Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
+                         const Norm& norm) override {
+    const Tensor input = plain(x);
+    const Tensor work = products_.multiply(input, weight_for(x, dense).t());
+    TORCH_CHECK(residual.sizes() == work.sizes() && residual.dtype() == work.dtype());
+    const Tensor deviations = at::empty({work.size(0)}, at::kFloat);
+    const auto call = [work, drop, norm, deviations] {
+      return AddNorm{matrix(work), rows_of(drop, work), floats(norm.scale->value), floats(deviations)};
+    };
+    Tensor output = at::empty_like(work);
+    add_norm(call(), floats(bias_of(dense)), matrix(plain(residual)), floats(norm.shift->value),
+             static_cast<float>(norm.epsilon), matrix(output));
+    return with_backward(
+        std::move(output), {x, residual, dense.weight->value, dense.bias->value, norm.scale->value, norm.shift->value},
+        [this, input, dense, norm, work, call](const Tensor& gradient) {
+          const Tensor residual_gradient = at::empty_like(work);
+          add_norm_backward(call(), matrix(gradient), matrix(residual_gradient), bias_gradient_of(dense),
+                            floats(norm.scale->value.grad()), floats(norm.shift->value.grad()));
+          return std::vector{product_backward(input, dense, work), residual_gradient};
+        });
+  }
+
+  Tensor dropout(const Tensor& x, const Dropout& drop) override {
+    if (drop.rate == 0) return x;
+    const auto apply = [drop](const Tensor& values) {
+      Tensor output = at::empty_like(values);
+      cpu::dropout(matrix(values), rows_of(drop, values), matrix(output));
+      return output;
+    };
+    return with_backward(apply(plain(x)), {x},
+                         [apply](const Tensor& gradient) { return std::vector{apply(gradient)}; });
+  }
+
+  Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                   const Dropout& drop) override {
+    const Tensor own_queries = queries.defined() ? plain(queries) : Tensor();
+    const Tensor own_packed = plain(packed);
+    const Attention call = describe(own_queries, own_packed, layout, drop);
+    const Matrix query = call.inputs.query;
+    const AttentionSpan last = layout.spans.empty() ? AttentionSpan() : layout.spans.back();
+    const int64_t used_queries = last.first_query + last.queries;
+    const int64_t used_keys = last.first_key + last.keys;
+    TORCH_CHECK(used_queries <= query.rows && used_keys <= packed.size(0) && layout.positions.numel() == query.rows);
+
+    Tensor output = empty_with_filler(query.rows, query.columns, used_queries, own_packed);
+    cpu::attention(call, matrix(output));
+    return with_backward(
+        std::move(output), queries.defined() ? std::vector{packed, queries} : std::vector{packed},
+        [=](const Tensor& gradient) {
+          const Tensor for_packed = empty_with_filler(own_packed.size(0), own_packed.size(1), used_keys, gradient);
+          const Tensor for_queries =
+              own_queries.defined() ? empty_with_filler(query.rows, query.columns, used_queries, gradient) : Tensor();
+          attention_backward(describe(own_queries, own_packed, layout, drop), matrix(gradient),
+                             split_heads_input(for_queries, for_packed));
+          return std::vector{for_packed, for_queries};
+        });
+  }
+
+  Tensor squared_norm(const Tensor& values) override {
+    return at::scalar_tensor(cpu::squared_norm(elements<float>(values)), at::kDouble);
+  }
+
+  void adamw(Parameter& parameter, const Tensor& first, const Tensor& second, const AdamStep& step) override {
+    const Tensor& value = parameter.value;
+    AdamUpdate update{.value = floats(value),
+                      .first = floats(first),
+                      .second = floats(second),
+                      .rounded = parameter.rounded.defined() ? parameter.rounded.data_ptr() : nullptr,
+                      .rows = value.size(0),
+                      .columns = value.numel() / value.size(0),
+                      .by_rows = parameter.by_rows,
+                      .gradient_scale = step.gradient_scale.item<float>(),
+                      .first_gain = static_cast<float>(1 - AdamStep::kBeta1),
+                      .second_gain = static_cast<float>(1 - AdamStep::kBeta2),
+                      .shrink = 1 - (step.rate * step.decay),
+                      .step_size = step.rate / step.first_correction,
+                      .root_scale = 1 / std::sqrt(step.second_correction),
+                      .epsilon = step.epsilon};
+    if (!parameter.by_rows) {
+      update.gradient = floats(value.grad());
+    } else if (!parameter.row_gradients.empty()) {
+      TORCH_CHECK(parameter.row_gradients.size() == 1);
+      update.gradient = floats(parameter.row_gradients[0].values);
+      update.ids = elements<int64_t>(parameter.row_gradients[0].ids);
+    }
+    cpu::adamw(update);
+    parameter.row_gradients.clear();
+  }
+
+ private:
+  /// Adds the weight's gradient straight into the flat buffer, and returns the input's if it is wanted.
+  Tensor product_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
+    products_.accumulate(gradient.t(), input, dense.part(dense.weight->value.grad()));
+    return wanted ? products_.multiply(gradient, weight_for(input, dense)) : Tensor();
+  }
+
+  Products products_;
+};
+
+}  // namespace
+}  // namespace lockstep::cpu
+
+namespace lockstep {
+
+std::unique_ptr<Operations> make_cpu_operations() { return std::make_unique<cpu::CpuOperations>(); }
+
+}  // namespace lockstep

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/random.h"
+#include "ops/attention_span.h"
+#include "ops/parameter.h"
+
+namespace lockstep {
+
+/// Whether an element is dropped is a function of (key, the row's identity, column), and so never depends on where
+/// the row lies or on what else is in the tensor.
+struct Dropout {
+  float rate = 0;
+  Random key;         ///< Narrowed to the step and the site.
+  Tensor identities;  ///< [rows] int64; may be undefined at rate 0
+};
+
+/// Which rows attend to which. Spans lie in row order. Query rows after the last span are filler, and give zeros.
+struct AttentionLayout {
+  std::vector<AttentionSpan> spans;
+  Tensor positions;  ///< [query rows] int64: each query's position in its sequence
+  int64_t heads = 1;
+};
+
+/// One parameter's step of AdamW.
+struct AdamStep {
+  float rate = 0;
+  float decay = 0;
+  float epsilon = 1e-8F;
+  float first_correction = 1;   ///< 1 - beta1^t
+  float second_correction = 1;  ///< 1 - beta2^t
+  Tensor gradient_scale;        ///< An fp32 scalar, from clipping.
+
+  static constexpr double kBeta1 = 0.9;
+  static constexpr double kBeta2 = 0.999;
+};
+
+/// The fused operations. Activations are [rows, width], in fp32 or bf16, and a result has its input's type. Autograd
+/// differentiates all but the last two. Use an instance from one thread at a time.
+class Operations {
+ public:
+  virtual ~Operations() = default;
+
+  virtual Tensor linear(const Tensor& x, const Linear& dense) = 0;
+  /// The exact GELU of `linear`, which must have a bias.
+  virtual Tensor linear_gelu(const Tensor& x, const Linear& dense) = 0;
+  /// norm(dropout(linear(x)) + residual). `dense` must have a bias.
+  virtual Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& dropout, const Tensor& residual,
+                                 const Norm& norm) = 0;
+  virtual Tensor dropout(const Tensor& x, const Dropout& dropout) = 0;
+  /// Multi-head attention, with dropout on its weights. `packed` holds keys and values side by side, [rows, 2 * width];
+  /// or, where `queries` is undefined, queries, keys and values, [rows, 3 * width]. For a gradient, the spans' keys
+  /// must follow each other from row 0.
+  virtual Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                           const Dropout& dropout) = 0;
+
+  /// Of a contiguous fp32 tensor, as an fp64 scalar.
+  virtual Tensor squared_norm(const Tensor& values) = 0;
+  /// Updates the parameter, its bf16 copy and its moments, and clears its gradient. A gradient kept by rows must be at
+  /// most one RowGradient, with ascending ids; the other rows' gradient is zero.
+  virtual void adamw(Parameter& parameter, const Tensor& first_moment, const Tensor& second_moment,
+                     const AdamStep& step) = 0;
+};
+
+/// In plain ATen: advances the moments, clears the gradient, and returns what AdamW multiplies by the rate and
+/// subtracts.
+Tensor adamw_direction(Parameter& parameter, const Tensor& first_moment, const Tensor& second_moment,
+                       const AdamStep& step);
+
+/// Plain ATen, for any device: the oracle in tests.
+std::unique_ptr<Operations> make_reference_operations();
+
+/// oneDNN and Highway.
+std::unique_ptr<Operations> make_cpu_operations();
+
+/// `rows` rounded up to one of a few sizes, by 3% at the most once it is large. A product is compiled for each size
+/// that it meets, so pad a row count that changes from step to step to this.
+int64_t round_rows(int64_t rows);
+
+}  // namespace lockstep

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ops/tensor.h"
+
+namespace lockstep {
+
+/// Some rows of a matrix's gradient. An id may repeat.
+struct RowGradient {
+  Tensor ids;     ///< [rows] int64
+  Tensor values;  ///< [rows, width] fp32
+};
+
+/// A tensor that training changes.
+struct Parameter {
+  /// What files call it. Several names are equal slices of rows, such as query, key and value stored as one.
+  std::vector<std::string> names;
+  /// The fp32 master copy, and an autograd leaf. In training, `value.grad()` lies in the ParameterSet's flat buffer,
+  /// and a tuned operation adds to it directly.
+  Tensor value;
+  /// `value` in bf16, kept only for the matrices that bf16 products read.
+  Tensor rounded;
+  /// False for biases and norms, which get neither weight decay nor LAMB's trust ratio.
+  bool decays = true;
+  /// Multiplies the learning rate.
+  float rate_scale = 1;
+  /// Only `lookup` reads it, so its gradient is kept as rows, in `row_gradients`, and `value.grad()` is undefined.
+  bool by_rows = false;
+  std::vector<RowGradient> row_gradients;
+
+  /// Call after changing `value`.
+  void refresh_rounded() const {
+    if (rounded.defined()) rounded.copy_(value.detach());
+  }
+};
+
+/// x Wᵀ + b.
+struct Linear {
+  Parameter* weight = nullptr;  ///< [outputs, inputs]
+  Parameter* bias = nullptr;    ///< [outputs]; optional
+  int64_t first = 0;            ///< Only outputs [first, first + count) are computed.
+  int64_t count = -1;           ///< Negative: all.
+
+  Linear outputs(int64_t from, int64_t how_many) const { return {weight, bias, from, how_many}; }
+  /// The part of a weight, bias or gradient that belongs to the computed outputs.
+  Tensor part(const Tensor& whole) const { return count < 0 ? whole : whole.narrow(0, first, count); }
+};
+
+/// Layer normalisation.
+struct Norm {
+  Parameter* scale = nullptr;  ///< [width]
+  Parameter* shift = nullptr;  ///< [width]
+  double epsilon = 1e-12;
+};
+
+}  // namespace lockstep

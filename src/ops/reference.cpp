@@ -1,0 +1,104 @@
+#include <cmath>
+#include <limits>
+
+#include "ops/dropout_hash.h"
+#include "ops/operations.h"
+#include "ops/rows.h"
+
+namespace lockstep {
+namespace {
+
+/// [identities, columns] in fp32: 0 where element `first_element + column` is dropped, else 1 / (1 - rate).
+Tensor dropout_factors(const Dropout& dropout, const Tensor& identities, int64_t columns, uint32_t first_element) {
+  std::vector<float> factors;
+  for (const int64_t identity : to_vector<int64_t>(identities)) {
+    for (uint32_t column = 0; column < columns; ++column) {
+      const uint32_t draw = dropout_hash::draw(dropout.key.bits(identity), first_element + column);
+      factors.push_back(draw < dropout_hash::threshold(dropout.rate) ? 0 : 1 / (1 - dropout.rate));
+    }
+  }
+  return to_tensor(factors, identities.device()).view({identities.size(0), columns});
+}
+
+/// Each operation computes in fp32, from inputs and weights rounded as the tuned forms' are.
+class ReferenceOperations : public Operations {
+ public:
+  Tensor linear(const Tensor& x, const Linear& dense) override { return project(x, dense).to(x.dtype()); }
+
+  Tensor linear_gelu(const Tensor& x, const Linear& dense) override {
+    return at::gelu(project(x, dense)).to(x.dtype());
+  }
+
+  Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
+                         const Norm& norm) override {
+    const Tensor sum = dropout(project(x, dense), drop) + residual.to(at::kFloat);
+    return at::layer_norm(sum, {sum.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon).to(x.dtype());
+  }
+
+  Tensor dropout(const Tensor& x, const Dropout& drop) override {
+    if (drop.rate == 0) return x;
+    return (x * dropout_factors(drop, drop.identities, x.size(1), 0)).to(x.dtype());
+  }
+
+  Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                   const Dropout& drop) override {
+    std::vector<Tensor> parts = packed.to(at::kFloat).chunk(queries.defined() ? 2 : 3, 1);
+    if (queries.defined()) parts.insert(parts.begin(), queries.to(at::kFloat));
+    const auto by_head = [&](const Tensor& part, int64_t first, int64_t count) {
+      return part.narrow(0, first, count).unflatten(1, {layout.heads, part.size(1) / layout.heads}).transpose(0, 1);
+    };
+
+    Tensor output = at::zeros_like(parts[0]);
+    for (const AttentionSpan& span : layout.spans) {
+      const Tensor query = by_head(parts[0], span.first_query, span.queries);
+      const Tensor key = by_head(parts[1], span.first_key, span.keys);
+      const Tensor value = by_head(parts[2], span.first_key, span.keys);
+      const Tensor key_position = at::arange(span.keys, layout.positions.options());
+      const Tensor query_position = layout.positions.narrow(0, span.first_query, span.queries).unsqueeze(1);
+      const Tensor hidden = key_position.ge(span.prefix).logical_and(key_position.gt(query_position));
+
+      const Tensor scores = query.matmul(key.transpose(1, 2)) / std::sqrt(query.size(2));
+      Tensor weights = scores.masked_fill(hidden, -std::numeric_limits<float>::infinity()).softmax(2);
+      if (drop.rate > 0) {
+        const Tensor identities = drop.identities.narrow(0, span.first_query, span.queries);
+        std::vector<Tensor> factors;
+        for (uint32_t head = 0; head < layout.heads; ++head) {
+          factors.push_back(dropout_factors(drop, identities, span.keys, head * dropout_hash::kHeadStride));
+        }
+        weights = weights * at::stack(factors);
+      }
+      output.narrow(0, span.first_query, span.queries).copy_(weights.matmul(value).transpose(0, 1).flatten(1));
+    }
+    return output.to(packed.dtype());
+  }
+
+  Tensor squared_norm(const Tensor& values) override { return values.detach().to(at::kDouble).square().sum(); }
+
+  void adamw(Parameter& parameter, const Tensor& first, const Tensor& second, const AdamStep& step) override {
+    parameter.value.detach().sub_(adamw_direction(parameter, first, second, step), step.rate);
+    parameter.refresh_rounded();
+  }
+
+ private:
+  static Tensor project(const Tensor& x, const Linear& dense) {
+    const Tensor weight = dense.part(dense.weight->value).to(x.dtype()).to(at::kFloat);
+    return at::linear(x.to(at::kFloat), weight, dense.bias != nullptr ? dense.part(dense.bias->value) : Tensor());
+  }
+};
+
+}  // namespace
+
+Tensor adamw_direction(Parameter& parameter, const Tensor& first_moment, const Tensor& second_moment,
+                       const AdamStep& step) {
+  Tensor gradient = take_gradient(parameter, step.gradient_scale);
+  first_moment.lerp_(gradient, 1 - AdamStep::kBeta1);
+  second_moment.lerp_(gradient.square_(), 1 - AdamStep::kBeta2);
+  const Tensor root = at::div_out(gradient, second_moment, step.second_correction).sqrt_().add_(step.epsilon);
+  return at::div_out(gradient, first_moment, root)
+      .div_(step.first_correction)
+      .add_(parameter.value.detach(), step.decay);
+}
+
+std::unique_ptr<Operations> make_reference_operations() { return std::make_unique<ReferenceOperations>(); }
+
+}  // namespace lockstep

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <ATen/ATen.h>
+#include <ATen/core/grad_mode.h>
+
+#include <span>
+#include <vector>
+
+namespace lockstep {
+
+using Tensor = at::Tensor;
+
+/// The elements of a contiguous tensor in host memory.
+template <typename T>
+std::span<T> elements(const Tensor& tensor) {
+  TORCH_CHECK(tensor.is_cpu() && tensor.is_contiguous());
+  return {tensor.data_ptr<T>(), static_cast<size_t>(tensor.numel())};
+}
+
+/// A copy of the elements on the host, which waits for the device.
+template <typename T>
+std::vector<T> to_vector(const Tensor& tensor) {
+  const Tensor host = tensor.detach().to(at::kCPU, c10::CppTypeToScalarType<T>::value).contiguous();
+  const std::span<T> values = elements<T>(host);
+  return {values.begin(), values.end()};
+}
+
+/// A 1-D tensor with a copy of `values`.
+template <typename T>
+Tensor to_tensor(const std::vector<T>& values, at::Device device) {
+  return at::tensor(at::ArrayRef<T>(values), at::TensorOptions(device).dtype(c10::CppTypeToScalarType<T>::value));
+}
+
+}  // namespace lockstep
