@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+#include "ops/tensor.h"
+
+namespace lockstep {
+
+/// What is the same for every parameter in one update.
+struct Update {
+  int64_t step = 1;        ///< From 1.
+  double rate_factor = 1;  ///< The schedule's; each set has a rate of its own for it to multiply.
+  Tensor gradient_scale;   ///< An fp32 scalar, from clipping.
+};
+
+/// Parameters, with the exchange of their gradients and their optimizer state. How they are spread over the workers is
+/// the set's own business. Every worker calls every function, in the same order, even with an empty share.
+class ParameterSet {
+ public:
+  virtual ~ParameterSet() = default;
+
+  /// Says that the next backward pass is this update's last, so that a gradient may leave as soon as it is final.
+  virtual void expect_last_backward() {}
+  /// Completes the sum of the gradients over all workers, and returns its squared norm as an fp64 scalar.
+  virtual Tensor reduce_gradients() = 0;
+  /// Updates the parameters, and clears the gradients.
+  virtual void apply(const Update& update) = 0;
+  /// Exchanges the parameters with their moving averages, where there are any. A second call puts them back.
+  virtual void swap_averages() {}
+
+  /// Writes parameters and state into a checkpoint's folder, keyed by name and row and never by rank.
+  virtual void save(const std::filesystem::path& folder) const = 0;
+  virtual void load(const std::filesystem::path& folder) = 0;
+};
+
+}  // namespace lockstep
