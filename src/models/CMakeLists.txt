@@ -1,0 +1,1 @@
+lockstep_layer(models PUBLIC lockstep_ops lockstep_options lockstep_text)

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "models/encoder_config.h"
+#include "models/packed_tokens.h"
+#include "models/weights.h"
+
+namespace lockstep {
+
+/// The encoder's output for some rows.
+struct Encoded {
+  Tensor states;         ///< [rows, width], in the compute's precision
+  Dropout head_dropout;  ///< For a head to apply to those rows.
+};
+
+/// BERT's encoder, on packed tokens.
+class Encoder {
+ public:
+  /// With `recompute`, a layer keeps only its input, and runs again in the backward pass.
+  Encoder(EncoderConfig config, Weights& weights, bool recompute);
+
+  /// `noise` is the update's random source in training, and empty otherwise, which turns dropout off.
+  Encoded forward(const PackedTokens& tokens, const std::optional<Random>& noise) const;
+  /// The same for only `rows`, which ascend. The last layer computes nothing for the others but keys and values.
+  Encoded forward(const PackedTokens& tokens, const std::optional<Random>& noise,
+                  const std::vector<int64_t>& rows) const;
+
+  /// linear(x) through the model's activation.
+  Tensor activated(const Tensor& x, const Linear& dense) const;
+
+  const EncoderConfig& config() const { return config_; }
+  Parameter& word_embeddings() const { return *words_; }
+
+ private:
+  struct Layer {
+    Linear query_key_value;
+    Linear attention_output;
+    Norm attention_norm;
+    Linear inner;
+    Linear output;
+    Norm output_norm;
+
+    std::vector<Tensor> values() const;
+  };
+
+  /// The rows that a layer computes, padded with filler to a size that products are compiled for.
+  struct Queries {
+    AttentionLayout layout;
+    Tensor identities;
+    Tensor rows;  ///< Which of the input's rows these are; undefined for all of them.
+  };
+
+  Queries all_queries(const PackedTokens& tokens) const;
+  Queries some_queries(const PackedTokens& tokens, const std::vector<int64_t>& rows) const;
+  Encoded run(const PackedTokens& tokens, const std::optional<Random>& noise, const Queries& all, const Queries& last,
+              int64_t count) const;
+  Tensor embed(const PackedTokens& tokens, const Queries& all, const std::optional<Random>& noise) const;
+  Tensor run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise) const;
+  Tensor padded(std::vector<int64_t> values) const;
+
+  EncoderConfig config_;
+  Compute compute_;
+  bool recompute_;
+  Parameter* words_;
+  Parameter* positions_;
+  Parameter* segments_;
+  Norm embedding_norm_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace lockstep

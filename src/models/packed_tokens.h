@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ops/attention_span.h"
+
+namespace lockstep {
+
+/// Sequences laid end to end, with no padding. A row is a token's index in the whole.
+struct PackedTokens {
+  std::vector<int64_t> ids;         ///< [rows]
+  std::vector<int64_t> segments;    ///< [rows]
+  std::vector<int64_t> positions;   ///< [rows]: within the sequence
+  std::vector<int64_t> identities;  ///< [rows]: place and position, which key dropout
+  std::vector<AttentionSpan> sequences;
+
+  /// Adds a sequence whose first `first_segment` tokens are of segment 0, and the rest of segment 1. `place` is its
+  /// index in the whole batch, over all workers. With a `prefix`, only that many tokens see ahead; the rest are causal.
+  void append(std::span<const int32_t> tokens, int32_t first_segment, int64_t place,
+              std::optional<int32_t> prefix = std::nullopt);
+
+  int64_t rows() const { return std::ssize(ids); }
+  /// The row of each sequence's first token.
+  std::vector<int64_t> first_rows() const;
+};
+
+}  // namespace lockstep

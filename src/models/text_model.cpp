@@ -1,0 +1,81 @@
+#include "models/text_model.h"
+
+#include "models/classifier.h"
+
+namespace lockstep {
+namespace {
+
+void apply_overrides(EncoderConfig& config, const Settings& settings) {
+  if (settings.num_layers > config.layers) {
+    reject("--num-layers {}: the model has only {}", *settings.num_layers, count_of(config.layers, "layer"));
+  }
+  config.layers = settings.num_layers.value_or(config.layers);
+  if (settings.dropout) {
+    config.hidden_dropout = config.attention_dropout = config.head_dropout = static_cast<float>(*settings.dropout);
+  }
+  if (settings.max_length > config.positions) {
+    reject("--max-length {0}: the model's position table has only {1} rows\nGive --max-length {1} or less.",
+           *settings.max_length, config.positions);
+  }
+}
+
+std::optional<StoredWeights> open_weights(const Pretrained& pretrained, const Settings& settings) {
+  if (settings.from_scratch) return std::nullopt;
+  StoredWeights stored(find_weights(*pretrained.source));
+  if (pretrained.was_trained_with("head", "cls")) Classifier::remove_stand_in_pooler(stored, pretrained);
+  return stored;
+}
+
+}  // namespace
+
+Pretrained Pretrained::open(Settings& settings, const Log& log) {
+  std::unique_ptr<ModelSource> source = open_model(*settings.model, log);
+  EncoderConfig config = EncoderConfig::load(*source);
+  apply_overrides(config, settings);
+  Tokenizer tokenizer = Tokenizer::load(*source, settings.lower_case, log);
+  if (tokenizer.size() > config.vocabulary) {
+    reject("{}: vocab_size is {}, but the vocabulary has {}\nCheck that they belong to the same model.", config.where,
+           config.vocabulary, count_of(tokenizer.size(), "token"));
+  }
+  settings.lower_case = tokenizer.lower_case();
+  settings.max_length = settings.max_length.value_or(config.positions);
+  std::optional<ModelCard> card = ModelCard::load(*source);
+  return {std::move(source), std::move(config), std::move(tokenizer), std::move(card),
+          static_cast<int>(*settings.max_length)};
+}
+
+void Pretrained::require_pairs() const {
+  if (config.segments < 2) reject("{}: type_vocab_size is 1, so the model can't take pairs of texts", config.where);
+  if (max_length < 5) reject("--max-length {}: a pair of texts needs at least 5 tokens", max_length);
+}
+
+bool Pretrained::was_trained_with(const std::string& option, std::string_view value) const {
+  return card && card->options.contains(option) && card->options.at(option) == value;
+}
+
+TextModel::TextModel(Pretrained pretrained, Settings& settings, const Compute& compute)
+    : files(std::move(pretrained)),
+      weights(compute, Random(settings.seed), open_weights(files, settings)),
+      encoder(files.config, weights, settings.recompute) {
+  // 5e-5 for BERT-base, and twice that at half the width. Random weights can take more.
+  const double widths = static_cast<double>(std::max<int64_t>(files.config.width, 192)) / 768;
+  settings.lr = settings.lr.value_or((settings.from_scratch ? 2e-4 : 5e-5) / widths);
+}
+
+void TextModel::finish_loading(const Log& log) {
+  int64_t count = 0;
+  for (const Parameter* parameter : weights.parameters()) count += parameter->value.numel();
+  log.note("model: {}{}, {} of width {}, {}", files.source->name(), weights.stored() != nullptr ? "" : " from scratch",
+           count_of(files.config.layers, "layer"), files.config.width, count_of(count, "parameter"));
+  if (!weights.new_names().empty()) log.note("new weights: {}", list_names(weights.new_names()));
+  weights.release_stored();
+}
+
+ModelCard TextModel::save(const std::filesystem::path& folder, const Json& config, const NamedTensors& tensors) const {
+  write_json(folder / "config.json", config);
+  write_tensors(folder / "model.safetensors", tensors);
+  files.tokenizer.save(folder, files.max_length);
+  return {.options = {{"max-length", std::to_string(files.max_length)}}};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "models/encoder.h"
+#include "models/model_card.h"
+#include "options/settings.h"
+#include "text/tokenizer.h"
+
+namespace lockstep {
+
+/// A text model's small files. They are read before the user's data, and the weights after it, so that a fault in
+/// either is found before a long download.
+struct Pretrained {
+  std::unique_ptr<ModelSource> source;
+  EncoderConfig config;
+  Tokenizer tokenizer;
+  std::optional<ModelCard> card;
+  int max_length = 0;
+
+  /// Opens `--model`, with `--num-layers`, `--dropout` and `--max-length` applied, and settles those left out.
+  static Pretrained open(Settings& settings, const Log& log);
+
+  /// Throws an InputError unless the model can take pairs of texts.
+  void require_pairs() const;
+  /// Whether Lockstep trained it with this value of an option.
+  bool was_trained_with(const std::string& option, std::string_view value) const;
+};
+
+/// An encoder with its weights and its tokenizer. A task adds its head's parameters to `weights`.
+struct TextModel {
+  Pretrained files;
+  Weights weights;
+  Encoder encoder;
+
+  /// Reads the weights, unless `--from-scratch`. Settles `--lr`, whose best value follows the model's width.
+  TextModel(Pretrained pretrained, Settings& settings, const Compute& compute);
+
+  /// Call once the head is made: lists the new tensors, and lets go of the files.
+  void finish_loading(const Log& log);
+
+  /// Writes Hugging Face's layout: `config`, `tensors` and the tokenizer. Returns a card that the task adds to.
+  ModelCard save(const std::filesystem::path& folder, const Json& config, const NamedTensors& tensors) const;
+};
+
+}  // namespace lockstep
