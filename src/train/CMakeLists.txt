@@ -1,0 +1,1 @@
+lockstep_layer(train PUBLIC lockstep_models lockstep_optim)

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "base/log.h"
+#include "cluster/group.h"
+#include "train/task.h"
+
+namespace lockstep {
+
+/// Adds up one worker's outcomes on its device, without waiting for it.
+class Totals {
+ public:
+  void add(const Outcome& outcome);
+  /// The sums over all workers, as [loss, the outcomes' sums...].
+  std::vector<double> reduce(const Group& group) const;
+
+ private:
+  Tensor loss_;
+  Tensor sums_;
+};
+
+/// From what `Totals::reduce` gives, and the count of targets behind it.
+Tally make_tally(std::span<const double> totals, int64_t targets, bool training);
+
+/// `count`, `loss` and the task's metrics over all of `examples`, each counted once, on every worker alike. It takes
+/// `batch_size` examples at a time, and divides them as in training.
+Json evaluate(Task& task, const Examples& examples, int64_t batch_size, const Division& division, const Group& group,
+              const Log& log);
+
+}  // namespace lockstep

@@ -1,0 +1,61 @@
+#include "train/facts.h"
+
+#include "base/digest.h"
+#include "options/values.h"
+
+namespace lockstep {
+namespace {
+
+std::string describe(const Examples* examples) {
+  if (examples == nullptr) return "absent";
+  return fmt::format("{} with digest {:016x}", count_of(examples->size(), "example"), examples->digest());
+}
+
+}  // namespace
+
+Facts facts_of(const Problem& problem, const Context& context) {
+  Facts facts = fixed_options(context.command, context.settings);
+  facts["the task"] = context.command.task;
+  facts["the training data"] = describe(problem.training.get());
+  facts["the validation data"] = describe(problem.validation.get());
+  Digest shapes;
+  for (const Parameter* parameter : problem.task->parameters())
+    shapes.add(parameter->names[0]).add_all(parameter->value.sizes().vec());
+  facts["the shape of --model"] = shapes.hex();
+  return facts;
+}
+
+void confirm_workers_agree(Facts facts, const Problem& problem, int64_t steps, const Context& context) {
+  if (context.group.size() == 1) return;
+  const Settings& settings = context.settings;
+  Digest weights;
+  for (const Parameter* parameter : problem.task->parameters()) weights.add_all(to_vector<float>(parameter->value));
+  facts["the starting weights"] = weights.hex();
+  facts["the number of steps"] = std::to_string(steps);
+  for (const Option* option : options_of(context.command)) {
+    // Only what concerns one machine may differ. The files may lie at other paths: their content is compared.
+    constexpr std::array kLocal = {"threads", "device", "train", "valid", "model"};
+    if (std::ranges::count(kLocal, option->name) == 0) {
+      facts[fmt::format("--{}", option->name)] = show_value(*option, settings).value_or("not set");
+    }
+  }
+  context.group.confirm_same({facts.begin(), facts.end()});
+}
+
+void check_resumable(const RunState& saved, const Facts& facts, int64_t steps,
+                     const std::filesystem::path& checkpoint) {
+  constexpr std::string_view kAdvice =
+      "Resume with the run's own options, which its run.toml lists, or start again with --overwrite.";
+  // Going by the checkpoint's list lets a later release add an option, and still resume what this one saved.
+  for (const auto& [name, before] : saved.facts) {
+    const auto now = facts.find(name);
+    if (now == facts.end() || now->second == before) continue;
+    reject("--resume: {} is {}, but was {} in {}\n{}", name, now->second, before, checkpoint.string(), kAdvice);
+  }
+  if (saved.step > steps) {
+    reject("--resume: {} is beyond this run's {}\nRaise --steps or --epochs, or start again with --overwrite.",
+           checkpoint.string(), count_of(steps, "step"));
+  }
+}
+
+}  // namespace lockstep

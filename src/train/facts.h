@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "train/run_state.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// What decides a run's result, by the name that a message gives it.
+using Facts = std::map<std::string, std::string>;
+
+Facts facts_of(const Problem& problem, const Context& context);
+
+/// Throws an InputError on every worker unless all have the same facts, starting weights, length and intervals.
+void confirm_workers_agree(Facts facts, const Problem& problem, int64_t steps, const Context& context);
+
+/// Throws an InputError that names the difference, unless a run of `steps` with `facts` can go on from `saved`.
+void check_resumable(const RunState& saved, const Facts& facts, int64_t steps, const std::filesystem::path& checkpoint);
+
+}  // namespace lockstep

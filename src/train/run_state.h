@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "formats/json.h"
+
+namespace lockstep {
+
+/// All that a run remembers beside its parameters. Every worker holds the same, but for the clocks.
+struct RunState {
+  int64_t step = 0;
+  int64_t examples = 0;
+  int64_t tokens = 0;
+  double seconds = 0;
+  double data_seconds = 0;
+
+  /// The loss and the task's sums since the last logged step, and the targets behind them.
+  std::vector<double> unlogged_totals;
+  int64_t unlogged_targets = 0;
+
+  Json best_metrics;  ///< Null before the first evaluation.
+  int64_t best_step = 0;
+  int64_t evaluations_since_best = 0;
+
+  /// The options and data that decide the result, by the name that a message gives them.
+  std::map<std::string, std::string> facts;
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, step, examples, tokens, seconds, data_seconds, unlogged_totals,
+                                   unlogged_targets, best_metrics, best_step, evaluations_since_best, facts)
+
+}  // namespace lockstep

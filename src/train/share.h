@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace lockstep {
+
+/// One example of a batch.
+struct Pick {
+  int64_t example = 0;  ///< Its index in the data.
+  int64_t place = 0;    ///< Its index in the whole batch, before any split.
+  int64_t cost = 1;
+};
+
+/// How a batch is divided. None of this changes the result.
+struct Division {
+  int workers = 1;
+  int rank = 0;
+  int64_t parts = 1;                    ///< Micro-batches a worker, at the least, where it has that many examples.
+  std::optional<int64_t> most_at_once;  ///< Examples in a micro-batch.
+};
+
+/// The micro-batches of worker `division.rank`, none of them empty; there may be none. Each pick goes to exactly one
+/// worker, and the costs are balanced among workers and then among micro-batches.
+std::vector<std::vector<Pick>> share_of(std::span<const Pick> batch, const Division& division);
+
+}  // namespace lockstep

@@ -1,0 +1,56 @@
+#include "train/stepper.h"
+
+#include <array>
+
+namespace lockstep {
+
+Stepper::Stepper(Task& task, const Settings& settings, const Compute& compute, const Group& group)
+    : task_(task),
+      group_(group),
+      clip_norm_(settings.clip_norm),
+      dense_(task.parameters(), settings, compute, group),
+      sets_(task.parameter_sets()) {
+  sets_.insert(sets_.begin(), &dense_);
+}
+
+StepReport Stepper::update(int64_t step, const Share& share, double rate_factor) {
+  std::array counts = {share.targets, share.tokens};
+  group_.all_reduce<int64_t>(counts);
+  const auto [targets, tokens] = counts;
+
+  Totals totals = accumulate_gradients(share, targets);
+  const Tensor norm = reduce_gradients();
+  const Update update{.step = step, .rate_factor = rate_factor, .gradient_scale = clipping_scale(norm)};
+  for (ParameterSet* set : sets_) set->apply(update);
+  return {.step = step, .targets = targets, .tokens = tokens, .totals = std::move(totals), .gradient_norm = norm};
+}
+
+Totals Stepper::accumulate_gradients(const Share& share, int64_t targets) {
+  task_.prepare(share.parts);
+  Totals totals;
+  for (const auto& batch : share.parts) {
+    const Outcome outcome = task_.forward(*batch);
+    totals.add(outcome);
+    if (batch->targets == 0) continue;
+    if (batch == share.parts.back()) {
+      for (ParameterSet* set : sets_) set->expect_last_backward();
+    }
+    // Dividing by the whole batch's count keeps the gradient independent of how the batch was split.
+    (outcome.loss / static_cast<double>(targets)).backward();
+  }
+  return totals;
+}
+
+Tensor Stepper::reduce_gradients() {
+  std::vector<Tensor> squares;
+  squares.reserve(sets_.size());
+  for (ParameterSet* set : sets_) squares.push_back(set->reduce_gradients());
+  return at::stack(squares).sum().sqrt();
+}
+
+Tensor Stepper::clipping_scale(const Tensor& norm) const {
+  const Tensor scale = clip_norm_ > 0 ? (clip_norm_ / (norm + 1e-6)).clamp_max(1) : at::ones_like(norm);
+  return scale.to(at::kFloat);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/random.h"
+#include "formats/json.h"
+#include "models/model_card.h"
+#include "ops/parameter.h"
+#include "optim/parameter_set.h"
+#include "train/share.h"
+
+namespace lockstep {
+
+/// What a batch is made for.
+struct Occasion {
+  /// The update's random source in training, the same on every worker. Empty in evaluation.
+  std::optional<Random> noise;
+  int64_t epoch = 0;  ///< From 0.
+};
+
+/// One micro-batch, on the host. A task derives its own.
+struct Batch {
+  virtual ~Batch() = default;
+
+  std::optional<Random> noise;  ///< The occasion's; set by the trainer.
+  int64_t targets = 0;          ///< How many terms the loss sums.
+  int64_t tokens = 0;           ///< The real inputs, for the log.
+
+  bool training() const { return noise.has_value(); }
+};
+
+/// A set of examples. Every worker has all of it, and makes batches of its own share.
+class Examples {
+ public:
+  virtual ~Examples() = default;
+
+  virtual int64_t size() const = 0;
+  /// The work that an example takes, such as its tokens. Shares are balanced by it.
+  virtual int64_t cost(int64_t example) const = 0;
+  /// `picks` is never empty. This runs on another thread while the step before computes, so it touches no tensor, and
+  /// what it makes of an example must not depend on the others.
+  virtual std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const = 0;
+  /// Of the content. Workers compare it, and so does a resumed run.
+  virtual uint64_t digest() const = 0;
+
+  /// The examples of one epoch, in order, from that epoch's random source. There are always `epoch_size` of them.
+  virtual std::vector<int64_t> draw_epoch(const Random& random) const { return random.permutation(size()); }
+  virtual int64_t epoch_size() const { return size(); }
+};
+
+/// What a forward pass gives for one micro-batch.
+struct Outcome {
+  Tensor loss;  ///< A scalar: the sum, never the mean, over the batch's targets.
+  Tensor sums;  ///< Optional, 1-D: counts that the metrics need, which add up over batches and workers.
+  /// Optional, in evaluation: values for metrics that do not add up. They are gathered in no particular order, though
+  /// a batch's stay together.
+  std::vector<double> records;
+};
+
+/// Outcomes added up over batches and workers.
+struct Tally {
+  double loss = 0;  ///< The mean over the targets.
+  int64_t targets = 0;
+  std::vector<double> sums;
+  std::vector<double> records;
+  bool training = false;
+};
+
+/// A metric that can pick the best model.
+struct Criterion {
+  std::string name;
+  bool lower_is_better = false;
+};
+
+/// A model with its loss and metrics, written as if for one device.
+class Task {
+ public:
+  virtual ~Task() = default;
+
+  /// Those that every worker holds whole, in the order of the forward pass.
+  virtual std::vector<Parameter*> parameters() = 0;
+  /// Any that are spread over the workers in another way.
+  virtual std::vector<ParameterSet*> parameter_sets() { return {}; }
+
+  /// Sees a worker's whole share before `forward` sees its parts. Every worker calls it, with an empty share too, so
+  /// it is the one place where a task may communicate in a step.
+  virtual void prepare(std::span<const std::unique_ptr<Batch>> /*share*/) {}
+  virtual Outcome forward(const Batch& batch) = 0;
+
+  /// An object of the metrics beside `count` and `loss`; in training, only the cheap ones.
+  virtual Json metrics(const Tally& tally) const = 0;
+  /// The metrics beside `loss` that `--best-metric` may name, the default first.
+  virtual std::vector<Criterion> criteria() const = 0;
+
+  /// Writes the model into an empty folder, all but its card. Every worker calls it, and only the leader's card counts.
+  virtual ModelCard save(const std::filesystem::path& folder) const = 0;
+};
+
+/// A task with its data. Evaluation has only `validation`.
+struct Problem {
+  std::unique_ptr<Task> task;
+  std::unique_ptr<Examples> training;
+  std::unique_ptr<Examples> validation;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,237 @@
+#include "train/trainer.h"
+
+#include <chrono>
+#include <cmath>
+
+#include "cluster/leader.h"
+#include "cluster/signals.h"
+#include "options/config_file.h"
+#include "train/checkpoints.h"
+#include "train/facts.h"
+#include "train/metrics_log.h"
+#include "train/plan.h"
+#include "train/stepper.h"
+
+namespace lockstep {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+/// "loss 0.4123  accuracy 0.8125", of the plain numbers in `metrics`.
+std::string brief(const Json& metrics) {
+  std::string text;
+  for (const auto& [name, value] : metrics.items()) {
+    if (value.is_number_float())
+      text += fmt::format("{}{} {:.4f}", text.empty() ? "" : "  ", name, value.get<double>());
+  }
+  return text;
+}
+
+class Trainer {
+ public:
+  Trainer(const Problem& problem, const Context& context, const Plan& plan, OutputFolder& output)
+      : problem_(problem),
+        context_(context),
+        settings_(context.settings),
+        group_(context.group),
+        log_(context.log),
+        plan_(plan),
+        output_(output),
+        checkpoints_(output.path(), group_, log_),
+        stepper_(*problem.task, settings_, context.compute, group_),
+        batches_(*problem.training, settings_.batch_size, plan.division, Random(settings_.seed)) {}
+
+  Json run() {
+    start();
+    const StopSignals signals;
+    Progress progress(log_, "step", "steps", plan_.steps, state_.step);
+    while (!finished()) {
+      take_step();
+      progress.update(state_.step);
+      const bool evaluates = problem_.validation && is_due(*settings_.eval_every);
+      if (is_due(settings_.log_every)) log_step(progress);
+      if (evaluates) validate();
+      const int signal = finished() ? 0 : group_.max(signals.received());
+      if (is_due(settings_.save_every) || finished() || signal != 0) save_checkpoint();
+      if (signal != 0) stop(signal);
+    }
+    return finish();
+  }
+
+ private:
+  bool is_due(int64_t interval) const { return state_.step % interval == 0 || state_.step == plan_.steps; }
+  bool out_of_patience() const { return settings_.patience && state_.evaluations_since_best >= *settings_.patience; }
+  bool finished() const { return state_.step >= plan_.steps || out_of_patience(); }
+
+  /// Makes the last checks, and only then touches the output folder.
+  void start() {
+    state_.facts = facts_of(problem_, context_);
+    confirm_workers_agree(state_.facts, problem_, plan_.steps, context_);
+    const std::optional<RunState> saved = settings_.resume ? checkpoints_.find_newest() : std::nullopt;
+    if (saved) {
+      group_.together([&] { check_resumable(*saved, state_.facts, plan_.steps, checkpoints_.path_of(saved->step)); });
+      checkpoints_.load(*saved, stepper_.parameter_sets());
+      state_ = *saved;
+      log_.note("resuming from {}", checkpoints_.path_of(state_.step).string());
+    } else if (settings_.resume) {
+      log_.note("there is no checkpoint in {} to resume from; starting at the first step", output_.path().string());
+    }
+    output_.claim(write_config(context_.command, settings_), settings_.overwrite);
+    checkpoints_.restore_best_model(state_);
+    on_leader(group_, [&] { metrics_log_.emplace(output_.path(), state_.step); });
+  }
+
+  void take_step() {
+    const Clock::time_point started = Clock::now();
+    const Share share = batches_.take(++state_.step);
+    state_.data_seconds += seconds_since(started);
+    const StepReport& report = unread_.emplace_back(stepper_.update(state_.step, share, rate_factor()));
+    state_.examples += share.examples;
+    state_.tokens += report.tokens;
+    state_.seconds += seconds_since(started);
+    constexpr size_t kMostUnread = 50;  // So that a run that has diverged stops soon, however seldom it logs.
+    if (unread_.size() >= kMostUnread) read_reports();
+  }
+
+  double rate_factor() const { return plan_.schedule.factor(state_.step - 1); }
+
+  /// Waits for the device. Everything that writes comes here first, so nothing from a diverged run is ever saved.
+  void read_reports() {
+    const Clock::time_point started = Clock::now();
+    for (const StepReport& report : unread_) {
+      const std::vector<double> totals = report.totals.reduce(group_);
+      gradient_norm_ = report.gradient_norm.item<double>();
+      if (!std::isfinite(totals[0]) || !std::isfinite(gradient_norm_)) {
+        stop_diverged(std::isfinite(totals[0]) ? "gradient of the loss" : "loss", report.step);
+      }
+      std::vector<double>& sums = state_.unlogged_totals;
+      sums.resize(std::max(sums.size(), totals.size()));
+      std::transform(totals.begin(), totals.end(), sums.begin(), sums.begin(), std::plus());
+      state_.unlogged_targets += report.targets;
+    }
+    unread_.clear();
+    state_.seconds += seconds_since(started);
+  }
+
+  void log_step(Progress& progress) {
+    read_reports();
+    const Tally tally =
+        make_tally(std::exchange(state_.unlogged_totals, {}), std::exchange(state_.unlogged_targets, 0), true);
+    const double epoch = static_cast<double>(state_.step) / static_cast<double>(plan_.steps_per_epoch);
+    Json line = {{"event", "train"},
+                 {"step", state_.step},
+                 {"epoch", epoch},
+                 {"loss", tally.loss},
+                 {"lr", *settings_.lr * rate_factor()},
+                 {"grad_norm", gradient_norm_},
+                 {"examples", state_.examples},
+                 {"tokens", state_.tokens},
+                 {"seconds", state_.seconds},
+                 {"data_seconds", state_.data_seconds}};
+    line.update(problem_.task->metrics(tally));
+    write_metrics(line);
+    progress.report(state_.step, fmt::format("loss {:.4f}  {:.0f} tokens/s", tally.loss,
+                                             static_cast<double>(state_.tokens) / state_.seconds));
+  }
+
+  void validate() {
+    read_reports();
+    swap_averages();
+    const Json metrics =
+        evaluate(*problem_.task, *problem_.validation, settings_.batch_size, plan_.division, group_, log_);
+    if (!std::isfinite(metrics["loss"].get<double>())) stop_diverged("validation loss", state_.step);
+    const bool best = is_best(metrics);
+    if (best) {
+      output_.save_model(*problem_.task);
+      state_.best_metrics = metrics;
+      state_.best_step = state_.step;
+    }
+    state_.evaluations_since_best = best ? 0 : state_.evaluations_since_best + 1;
+    swap_averages();
+
+    Json line = {{"event", "eval"}, {"step", state_.step}};
+    line.update(metrics);
+    write_metrics(line);
+    log_.note("validation at step {}: {}{}", state_.step, brief(metrics), best ? "  (best so far)" : "");
+  }
+
+  bool is_best(const Json& metrics) const {
+    if (state_.best_step == 0) return true;
+    const auto& [name, lower_is_better] = *plan_.criterion;
+    return lower_is_better ? metrics[name] < state_.best_metrics[name] : metrics[name] > state_.best_metrics[name];
+  }
+
+  void swap_averages() const {
+    for (ParameterSet* set : stepper_.parameter_sets()) set->swap_averages();
+  }
+
+  void write_metrics(const Json& line) const {
+    on_leader(group_, [&] { metrics_log_->write(line); });
+  }
+
+  void save_checkpoint() {
+    read_reports();
+    checkpoints_.save(state_, stepper_.parameter_sets(), settings_.keep_checkpoints);
+  }
+
+  [[noreturn]] void stop(int signal) const {
+    group_.stop_together(Interrupted(
+        signal, fmt::format("stopped after step {}, and saved {}\nAdd --resume to the same command to go on.",
+                            state_.step, checkpoints_.path_of(state_.step).string())));
+  }
+
+  [[noreturn]] void stop_diverged(std::string_view what, int64_t step) const {
+    group_.stop_together(
+        Error(fmt::format("the {} is not finite at step {}\nThe last checkpoint, if there is one, is kept. "
+                          "Try a lower --lr or a longer --warmup.",
+                          what, step)));
+  }
+
+  Json finish() {
+    if (state_.step < plan_.steps) {
+      log_.note("stopping early: no gain in {} for {}", plan_.criterion->name,
+                count_of(*settings_.patience, "evaluation"));
+    }
+    // A run resumed with no step left may have been stopped before its first evaluation.
+    if (problem_.validation && state_.best_step == 0) validate();
+    Json summary = {{"steps", state_.step}};
+    if (problem_.validation) {
+      summary["best_step"] = state_.best_step;
+      summary.update(state_.best_metrics);
+    } else {
+      swap_averages();
+      output_.save_model(*problem_.task);
+    }
+    log_.note("the model of step {} is in {}", problem_.validation ? state_.best_step : state_.step,
+              output_.path().string());
+    return summary;
+  }
+
+  const Problem& problem_;
+  const Context& context_;
+  const Settings& settings_;
+  const Group& group_;
+  const Log& log_;
+  const Plan& plan_;
+  OutputFolder& output_;
+  Checkpoints checkpoints_;
+  Stepper stepper_;
+  Batches batches_;
+  std::optional<MetricsLog> metrics_log_;
+  RunState state_;
+  std::vector<StepReport> unread_;
+  double gradient_norm_ = 0;  ///< Of the last report read.
+};
+
+}  // namespace
+
+Json train(const Problem& problem, Context& context, OutputFolder& output) {
+  std::optional<Plan> plan;
+  context.group.together([&] { plan = Plan::make(problem, context.settings, context.group); });
+  plan->describe(context.settings, context.log);
+  return Trainer(problem, context, *plan, output).run();
+}
+
+}  // namespace lockstep
