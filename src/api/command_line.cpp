@@ -1,0 +1,116 @@
+#include "lockstep/command_line.h"
+
+#include <algorithm>
+
+#include "api/commands.h"
+#include "api/results.h"
+#include "api/version.h"
+#include "cluster/launch.h"
+#include "tasks/tasks.h"
+
+namespace lockstep {
+namespace {
+
+using Words = std::span<const std::string>;
+
+std::string overview() {
+  std::string text =
+      "Lockstep trains BERT-family models, with the same result on any number of workers.\n\nCommands:\n";
+  for (const CommandKind& kind : command_kinds()) {
+    text += fmt::format("  lockstep {:9}{}\n{:20}{}\n", kind.name, kind.usage, "", kind.summary);
+  }
+  text += "\nTasks:\n";
+  for (const TaskKind& kind : task_kinds()) text += fmt::format("  {:10}{}\n", kind.name, kind.summary);
+  return text + "\nAdd --help to a command for its options, as in `lockstep train classify --help`.\n";
+}
+
+const CommandKind& command_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const CommandKind& kind : command_kinds()) {
+    if (kind.name == name) return kind;
+    names.emplace_back(kind.name);
+  }
+  const std::string nearest = nearest_name(name, names);
+  reject("there is no command {}\n{}The commands are: {}.", quote(name),
+         nearest.empty() ? "" : "Did you mean " + nearest + "? ", list_names(names));
+}
+
+/// Takes the command, and its task if it has one, off the front of `words`.
+Command take_command(Words& words) {
+  if (words.empty()) reject("a command is needed\n{}", overview());
+  Command command{.name = std::string(command_named(words[0]).name)};
+  words = words.subspan(1);
+  if (command.name != "train") return command;
+  if (words.empty() || words[0].starts_with('-')) {
+    reject("`lockstep train` needs a task before its options\nFor example: lockstep train classify {}",
+           task_named("classify").example);
+  }
+  command.task = task_named(words[0]).name;
+  words = words.subspan(1);
+  return command;
+}
+
+bool is_help(const std::string& word) { return word == "--help" || word == "-h"; }
+
+std::string help(Words words) {
+  if (words[0].starts_with('-') || (words[0] == "train" && words[1].starts_with('-'))) return overview();
+  const Command command = take_command(words);
+  const CommandKind& kind = command_named(command.name);
+  std::string text = fmt::format("lockstep {} {} [options]\n  {}\n", kind.name, kind.usage, kind.summary);
+  if (!command.task.empty()) {
+    const TaskKind& task = task_named(command.task);
+    text =
+        fmt::format("{}: {}\n\nExample:\n  {} {}\n", command.spelled(), task.summary, command.spelled(), task.example);
+  }
+  return text + describe_options(command, defaults_of(command));
+}
+
+Request parse(Words words) {
+  Command command = take_command(words);
+  return Request::parse(std::move(command), words);
+}
+
+int run_as_worker(const std::vector<std::string>& arguments, std::optional<Request> request) {
+  Job job;
+  try {
+    job.world().together([&] {
+      if (!request) request = parse(arguments);
+    });
+    job.world().confirm_same({{"Lockstep's version", kVersion}, {"the command", request->command.spelled()}});
+    command_named(request->command.name).run(*request, job);
+    return job.finish(0);
+  } catch (const c10::Error& error) {
+    return job.finish(Error(error.what_without_backtrace()));
+  } catch (const std::exception& error) {
+    return job.finish(error);
+  }
+}
+
+int run(const std::vector<std::string>& arguments) {
+  if (arguments.size() == 1 && arguments[0] == "--version") {
+    print(fmt::format("lockstep {}\n", kVersion));
+    return 0;
+  }
+  if (std::ranges::any_of(arguments, is_help)) {
+    print(help(arguments));
+    return 0;
+  }
+  // Launched workers parse only once they have joined, so that a bad option is reported once.
+  if (Job::launched()) return run_as_worker(arguments, std::nullopt);
+  const Request request = parse(arguments);
+  const int64_t workers = request.resolve(defaults_of(request.command)).workers;
+  return workers > 1 ? launch_workers(static_cast<int>(workers), arguments) : run_as_worker(arguments, request);
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<std::string>& arguments) {
+  try {
+    return run(arguments);
+  } catch (const std::exception& error) {
+    Log(Log::Style::plain).write("error: ", error.what());
+    return exit_status(error);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,133 @@
+#include "api/commands.h"
+
+#include <sys/resource.h>
+
+#include <array>
+
+#include "api/context.h"
+#include "api/doctor.h"
+#include "api/results.h"
+#include "api/stream.h"
+#include "cluster/leader.h"
+#include "tasks/embed.h"
+#include "tasks/tasks.h"
+#include "train/evaluation.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<int64_t> peak_memory_mb(const Group& group) {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  const std::array<int64_t, 1> own = {usage.ru_maxrss / 1024};
+  return group.all_gather<int64_t>(own).values;
+}
+
+/// Each worker reads these for itself, which a pipe does not allow.
+void check_all_can_read(const std::vector<std::string>& paths, const Group& group) {
+  for (const std::string& path : paths) {
+    std::error_code absent;
+    if (group.size() > 1 && (path == "-" || path == "/dev/stdin" || std::filesystem::is_other(path, absent))) {
+      reject("{}: several workers can't all read one pipe\nSave it to a file first, or use one worker.",
+             path == "-" ? "standard input" : path);
+    }
+  }
+}
+
+/// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
+Context trained_context(Request request, const Job& job) {
+  const std::unique_ptr<ModelSource> model = open_model(*request.resolve({}).model, job.log());
+  const std::optional<ModelCard> card = ModelCard::load(*model);
+  // `embed` needs no head, so the folder's task does not matter to it.
+  if (request.command.name != "embed") request.command.task = task_of(*model, card).name;
+  return make_context(request, card ? card->defaults() : std::vector<Given>(), job);
+}
+
+void run_train(const Request& request, const Job& job) {
+  const Group& group = job.world();
+  Context context;
+  group.together([&] { context = make_context(request, defaults_of(request.command), job); });
+  OutputFolder output(context.settings, group);
+  Problem problem;
+  group.together([&] {
+    check_all_can_read(context.settings.train, group);
+    if (context.settings.valid) check_all_can_read({*context.settings.valid}, group);
+    problem = task_named(request.command.task).for_training(context);
+  });
+  describe_machine(context);
+
+  Json summary = train(problem, context, output);
+  summary["peak_memory_mb"] = peak_memory_mb(group);
+  on_leader(group, [&] { print(json_line(summary) + '\n'); });
+}
+
+void run_evaluate(const Request& request, const Job& job) {
+  const Group& group = job.world();
+  Context context;
+  std::optional<Results> results;
+  Problem problem;
+  group.together([&] {
+    context = trained_context(request, job);
+    if (group.leads()) results.emplace(context.settings);
+    check_all_can_read({*context.settings.data}, group);
+    problem = task_named(context.command.task).for_evaluation(context);
+  });
+  group.confirm_same({{"the data", std::to_string(problem.validation->digest())}});
+
+  const int64_t at_once = context.settings.batch_size;
+  const Json metrics =
+      evaluate(*problem.task, *problem.validation, at_once * group.size(),
+               {.workers = group.size(), .rank = group.rank(), .most_at_once = at_once}, group, context.log);
+  on_leader(group, [&] {
+    results->write(json_line(metrics) + '\n');
+    results->finish();
+  });
+}
+
+void run_predictor(const Job& job, const std::function<Context()>& prepare,
+                   const std::function<std::unique_ptr<Predictor>(Context&)>& make) {
+  Context context;
+  std::optional<Results> results;
+  std::unique_ptr<Predictor> predictor;
+  job.world().together([&] {
+    context = prepare();
+    if (job.world().leads()) results.emplace(context.settings);
+    predictor = make(context);
+  });
+  stream_answers(*predictor, context, [&](std::string_view lines) { results->write(lines); });
+  on_leader(job.world(), [&] { results->finish(); });
+}
+
+void run_predict(const Request& request, const Job& job) {
+  run_predictor(
+      job, [&] { return trained_context(request, job); },
+      [](Context& context) { return task_named(context.command.task).for_prediction(context); });
+}
+
+void run_embed(const Request& request, const Job& job) {
+  run_predictor(job, [&] { return trained_context(request, job); }, make_embedder);
+}
+
+void run_tokenize(const Request& request, const Job& job) {
+  run_predictor(job, [&] { return make_context(request, {}, job); }, make_token_lister);
+}
+
+}  // namespace
+
+std::span<const CommandKind> command_kinds() {
+  static constexpr auto kCommands = std::to_array<CommandKind>({
+      {"train", "TASK --train FILE... [--valid FILE] --output DIR", "train a model on your files", run_train},
+      {"evaluate", "--model DIR --data FILE", "print a model's metrics as one JSON object", run_evaluate},
+      {"predict", "--model DIR --data FILE|-", "print one JSON line for each input, in input order", run_predict},
+      {"embed", "--model MODEL --data FILE|-", "print a vector for each input", run_embed},
+      {"tokenize", "--model MODEL --data FILE|-", "print each input's tokens, ids, segments and offsets", run_tokenize},
+      {"doctor", "[--workers N]", "describe this machine, and try the workers", run_doctor},
+  });
+  return kCommands;
+}
+
+std::vector<Given> defaults_of(const Command& command) {
+  return command.name == "train" ? task_named(command.task).training_defaults : std::vector<Given>();
+}
+
+}  // namespace lockstep

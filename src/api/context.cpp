@@ -1,0 +1,33 @@
+#include "api/context.h"
+
+namespace lockstep {
+
+Context make_context(const Request& request, const std::vector<Given>& defaults, const Job& job) {
+  Context context{request.command, request.resolve(defaults), job.world(), {}, job.log()};
+  Settings& settings = context.settings;
+  if (settings.device == "cuda")
+    reject("--device cuda: this build of Lockstep computes on the CPU only\nUse --device cpu.");
+  if (settings.workers > 1 && settings.workers != context.group.size()) {
+    reject("--workers {}: the launcher started {}\nUnder mpirun or srun, leave --workers out.", settings.workers,
+           count_of(context.group.size(), "process", "processes"));
+  }
+  if (settings.threads > job.threads()) {
+    context.log.warn("--threads {} is more than this worker's share of the cores, {}, which slows it down",
+                     *settings.threads, job.threads());
+  }
+  settings.device = "cpu";
+  settings.workers = context.group.size();
+  settings.threads = settings.threads.value_or(job.threads());
+  if (settings.precision == "auto") settings.precision = cpu_has_bf16() ? "bf16" : "fp32";
+  context.compute =
+      make_cpu_compute(settings.precision == "bf16" ? at::kBFloat16 : at::kFloat, static_cast<int>(*settings.threads));
+  return context;
+}
+
+void describe_machine(const Context& context) {
+  const Settings& settings = context.settings;
+  context.log.note("machine: {} with {}, {}, {} x {}", settings.device, cpu_vector_instructions(), settings.precision,
+                   count_of(settings.workers, "worker"), count_of(*settings.threads, "thread"));
+}
+
+}  // namespace lockstep

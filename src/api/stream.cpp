@@ -1,0 +1,48 @@
+#include "api/stream.h"
+
+#include <unistd.h>
+
+#include "cluster/leader.h"
+
+namespace lockstep {
+namespace {
+
+/// The leader's next inputs, on every worker.
+std::vector<Json> read_round(Predictor& predictor, int64_t most, const Group& group) {
+  std::vector<Json> inputs;
+  on_leader(group, [&] { inputs = predictor.read(most); });
+  if (group.size() == 1) return inputs;
+  return Json::parse(group.broadcast(Json(std::move(inputs)).dump())).get<std::vector<Json>>();
+}
+
+/// Worker `rank` answers the inputs from here to where the next worker's start.
+int64_t share_start(int64_t count, int rank, const Group& group) { return count * rank / group.size(); }
+
+}  // namespace
+
+void stream_answers(Predictor& predictor, const Context& context, const std::function<void(std::string_view)>& write) {
+  const at::NoGradGuard no_gradient;
+  const Group& group = context.group;
+  // A bar would garble results that go to the same terminal.
+  const bool shown = context.settings.output || isatty(STDOUT_FILENO) == 0;
+  Progress progress(shown ? context.log : Log(), context.command.name, "inputs", 0);
+  for (int64_t done = 0;;) {
+    std::vector<Json> inputs = read_round(predictor, context.settings.batch_size * group.size(), group);
+    const int64_t count = std::ssize(inputs);
+    if (count == 0) break;
+
+    std::vector<Query> share;
+    for (int64_t i = share_start(count, group.rank(), group); i < share_start(count, group.rank() + 1, group); ++i) {
+      share.push_back({done + i, std::move(inputs[i])});
+    }
+    std::string lines;
+    for (const Json& answer : predictor.answer(share)) lines += json_line(answer) + '\n';
+    const std::vector<std::string> shares = group.gather(lines);
+    on_leader(group, [&] { std::ranges::for_each(shares, write); });
+    done += count;
+    progress.update(done);
+  }
+  predictor.finish();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "tasks/predictor.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// Answers all of a predictor's input, a round at a time, so memory does not grow with it. The leader's `write` gets
+/// one JSON line for each input, in input order.
+void stream_answers(Predictor& predictor, const Context& context, const std::function<void(std::string_view)>& write);
+
+}  // namespace lockstep

@@ -1,0 +1,1 @@
+lockstep_layer(tasks PUBLIC lockstep_train)

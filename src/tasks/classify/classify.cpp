@@ -1,0 +1,185 @@
+#include "tasks/classify/classify.h"
+
+#include "cluster/leader.h"
+#include "tasks/classify/model.h"
+#include "tasks/labels/scoring.h"
+#include "tasks/text_files.h"
+#include "tasks/text_input.h"
+
+namespace lockstep {
+namespace {
+
+struct ClassifyBatch : Batch {
+  PackedTokens packed;
+  std::vector<Target> wanted;
+};
+
+LabelCell cell_of(const SourcedRecord& record) { return {record.labels, record.file, record.line}; }
+
+class LabelledTexts : public Examples {
+ public:
+  LabelledTexts(std::string_view title, const std::vector<SourcedRecord>& records, const Labels& labels,
+                const Pretrained& model, const Log& log) {
+    Progress progress(log, "tokenize", "examples", std::ssize(records));
+    TokenCounts counts;
+    for (const SourcedRecord& record : records) {
+      const Encoding encoding = model.tokenizer.encode(record.text, record.text_pair, {.max_length = model.max_length});
+      ids_.insert(ids_.end(), encoding.ids.begin(), encoding.ids.end());
+      offsets_.push_back(std::ssize(ids_));
+      first_segments_.push_back(encoding.first_segment);
+      targets_.push_back(labels.encode(cell_of(record)));
+      counts.add(encoding, model.tokenizer);
+      progress.update(counts.examples);
+    }
+    counts.report(title, model, log);
+  }
+
+  int64_t size() const override { return std::ssize(targets_); }
+  int64_t cost(int64_t example) const override { return offsets_[example + 1] - offsets_[example]; }
+  const std::vector<Target>& targets() const { return targets_; }
+
+  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& /*occasion*/) const override {
+    auto batch = std::make_unique<ClassifyBatch>();
+    for (const Pick& pick : picks) {
+      const auto ids = std::span(ids_).subspan(offsets_[pick.example], cost(pick.example));
+      batch->packed.append(ids, first_segments_[pick.example], pick.place);
+      batch->wanted.push_back(targets_[pick.example]);
+    }
+    batch->targets = std::ssize(picks);
+    batch->tokens = batch->packed.rows();
+    return batch;
+  }
+
+  uint64_t digest() const override {
+    Digest digest;
+    digest.add_all(ids_).add_all(offsets_).add_all(first_segments_);
+    for (const Target& target : targets_) target.add_to(digest);
+    return digest.value();
+  }
+
+ private:
+  std::vector<int32_t> ids_;
+  std::vector<int64_t> offsets_ = {0};
+  std::vector<int32_t> first_segments_;
+  std::vector<Target> targets_;
+};
+
+class ClassifyTask : public Task {
+ public:
+  ClassifyTask(std::unique_ptr<ClassifyModel> model, Columns columns, const Context& context)
+      : model_(std::move(model)), columns_(std::move(columns)), group_(context.group) {
+    model_->text.finish_loading(context.log);
+  }
+
+  std::vector<Parameter*> parameters() override { return model_->text.weights.parameters(); }
+
+  Outcome forward(const Batch& any) override {
+    const auto& batch = static_cast<const ClassifyBatch&>(any);
+    const Tensor logits = model_->classifier.logits(batch.packed, batch.noise);
+    return score_labels(model_->labels, logits, batch.wanted, batch.training(), model_->text.weights.compute());
+  }
+
+  Json metrics(const Tally& tally) const override {
+    return label_metrics(model_->labels, tally, model_->labels.is_binary());
+  }
+  std::vector<Criterion> criteria() const override { return label_criteria(model_->labels); }
+
+  ModelCard save(const std::filesystem::path& folder) const override {
+    ModelCard card;
+    on_leader(group_, [&] { card = model_->save(folder); });
+    card.columns = columns_;
+    return card;
+  }
+
+ private:
+  std::unique_ptr<ClassifyModel> model_;
+  Columns columns_;
+  Group group_;
+};
+
+class ClassifyPredictor : public Predictor {
+ public:
+  ClassifyPredictor(Pretrained pretrained, Context& context)
+      : input_(context, pretrained.card ? pretrained.card->columns : std::nullopt),
+        model_(std::move(pretrained), context.settings, context.compute) {
+    if (input_.has_pairs()) model_.text.files.require_pairs();
+    model_.text.finish_loading(context.log);
+  }
+
+  std::vector<Json> read(size_t most) override { return input_.read(most); }
+
+  std::vector<Json> answer(std::span<const Query> share) override {
+    if (share.empty()) return {};
+    const PackedTokens tokens = input_.pack(share, model_.text.files.tokenizer, model_.text.files.max_length);
+    return label_predictions(model_.labels, model_.classifier.logits(tokens, std::nullopt));
+  }
+
+  void finish() override { input_.report_truncation(); }
+
+ private:
+  TextInput input_;
+  ClassifyModel model_;
+};
+
+Labels training_labels(const TextData& data, Settings& settings) {
+  std::vector<LabelCell> cells;
+  std::ranges::transform(data.training, std::back_inserter(cells), cell_of);
+  if (settings.valid_fraction) std::ranges::transform(data.validation, std::back_inserter(cells), cell_of);
+  Labels labels = Labels::infer(cells, data.layout.several_labels, list_names(settings.train, 3), settings);
+  if (settings.head == "nsp" && !labels.is_binary()) {
+    reject("--head nsp is for exactly two classes, and {} has other labels\nUse --head pooler.", settings.train[0]);
+  }
+  return labels;
+}
+
+Problem for_training(Context& context) {
+  Settings& settings = context.settings;
+  const TextData data = read_training_data(Shape::labelled, context);
+  Labels labels = training_labels(data, settings);
+  Pretrained pretrained = Pretrained::open(settings, context.log);
+  if (data.layout.columns.text_pair) pretrained.require_pairs();
+
+  Problem problem;
+  auto training = std::make_unique<LabelledTexts>("training", data.training, labels, pretrained, context.log);
+  if (!data.validation.empty()) {
+    problem.validation =
+        std::make_unique<LabelledTexts>("validation", data.validation, labels, pretrained, context.log);
+  }
+  context.log.note("labels: {}", labels.describe(training->targets()));
+  problem.training = std::move(training);
+  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), settings, context.compute);
+  problem.task = std::make_unique<ClassifyTask>(std::move(model), data.layout.columns, context);
+  return problem;
+}
+
+Problem for_evaluation(Context& context) {
+  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+  const TextData data = read_evaluation_data(Shape::labelled, pretrained, context);
+  if (data.layout.columns.text_pair) pretrained.require_pairs();
+  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), context.settings, context.compute);
+
+  Problem problem;
+  problem.validation =
+      std::make_unique<LabelledTexts>("data", data.validation, model->labels, model->text.files, context.log);
+  problem.task = std::make_unique<ClassifyTask>(std::move(model), data.layout.columns, context);
+  return problem;
+}
+
+std::unique_ptr<Predictor> for_prediction(Context& context) {
+  return std::make_unique<ClassifyPredictor>(Pretrained::open(context.settings, context.log), context);
+}
+
+}  // namespace
+
+TaskKind classify_kind() {
+  return {.name = "classify",
+          .summary = "classes, several labels or a number, for a text or a pair of texts",
+          .example = "--train train.csv --valid valid.csv --output model",
+          .architecture = "BertForSequenceClassification",
+          .training_defaults = {{"model", {kDefaultTextModel}}},
+          .for_training = for_training,
+          .for_evaluation = for_evaluation,
+          .for_prediction = for_prediction};
+}
+
+}  // namespace lockstep

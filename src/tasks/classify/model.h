@@ -1,0 +1,24 @@
+#pragma once
+
+#include "models/classifier.h"
+#include "tasks/labels/labels.h"
+
+namespace lockstep {
+
+/// An encoder, a classifier on it, and what the outputs stand for.
+struct ClassifyModel {
+  TextModel text;
+  Labels labels;
+  std::string head;  ///< pooler, cls or nsp
+  Classifier classifier;
+
+  /// To train for `wanted`. Settles `--head`. The stored classifier is kept only if it has the same labels.
+  ClassifyModel(Pretrained pretrained, Labels wanted, Settings& settings, const Compute& compute);
+  /// As it was trained, by Lockstep or by Transformers.
+  ClassifyModel(Pretrained pretrained, Settings& settings, const Compute& compute);
+
+  /// In the layout of BertForSequenceClassification.
+  ModelCard save(const std::filesystem::path& folder) const;
+};
+
+}  // namespace lockstep

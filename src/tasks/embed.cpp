@@ -1,0 +1,129 @@
+#include "tasks/embed.h"
+
+#include "models/classifier.h"
+#include "models/sentence_recipe.h"
+#include "tasks/text_input.h"
+
+namespace lockstep {
+namespace {
+
+/// A model that was trained on pairs can embed and tokenize single texts too, so its columns would only mislead.
+std::optional<Columns> single_text_columns(const std::optional<ModelCard>& card) {
+  return card && card->columns && !card->columns->text_pair ? card->columns : std::nullopt;
+}
+
+class Embedder : public Predictor {
+ public:
+  Embedder(Pretrained pretrained, SentenceRecipe recipe, Context& context)
+      : input_(context, single_text_columns(pretrained.card)),
+        recipe_(std::move(recipe)),
+        model_(std::move(pretrained), context.settings, context.compute) {
+    if (input_.has_pairs()) model_.files.require_pairs();
+    if (recipe_.pooling == "pooler") {
+      if (!model_.weights.stored()->has("bert.pooler.dense.weight")) {
+        reject("--pooling pooler: {} has no pooler\nUse --pooling mean or cls.", model_.files.source->name());
+      }
+      pooler_.emplace(model_, IfMissing::refuse);
+    }
+    model_.finish_loading(context.log);
+    context.log.note("pooling: {}{}", recipe_.pooling, recipe_.normalize ? ", scaled to length 1" : "");
+  }
+
+  std::vector<Json> read(size_t most) override { return input_.read(most); }
+
+  std::vector<Json> answer(std::span<const Query> share) override {
+    if (share.empty()) return {};
+    const PackedTokens tokens = input_.pack(share, model_.files.tokenizer, model_.files.max_length);
+    std::vector<Json> lines;
+    for (const Tensor& vectors : embed(tokens)) {
+      const Tensor scaled = recipe_.normalize ? vectors / vectors.norm().clamp_min(1e-12) : vectors;
+      lines.push_back({{"embedding", nested(scaled)}});
+    }
+    return lines;
+  }
+
+  void finish() override { input_.report_truncation(); }
+
+ private:
+  /// For each sequence, [width]; or [tokens, width] with no pooling.
+  std::vector<Tensor> embed(const PackedTokens& tokens) const {
+    if (recipe_.pooling == "cls" || pooler_) {
+      const Tensor first = model_.encoder.forward(tokens, std::nullopt, tokens.first_rows()).states;
+      return (pooler_ ? pooler_->forward(first) : first.to(at::kFloat)).unbind();
+    }
+    const Tensor states = model_.encoder.forward(tokens, std::nullopt).states.to(at::kFloat);
+    std::vector<Tensor> vectors;
+    for (const AttentionSpan& sequence : tokens.sequences) {
+      const Tensor rows = states.narrow(0, sequence.first_query, sequence.queries);
+      vectors.push_back(recipe_.pooling == "mean" ? rows.mean(0) : recipe_.pooling == "max" ? rows.amax(0) : rows);
+    }
+    return vectors;
+  }
+
+  static Json nested(const Tensor& values) {
+    if (values.dim() == 1) return to_vector<float>(values);
+    Json rows = Json::array();
+    for (const Tensor& row : values.unbind()) rows.push_back(nested(row));
+    return rows;
+  }
+
+  TextInput input_;
+  SentenceRecipe recipe_;
+  TextModel model_;
+  std::optional<Pooler> pooler_;
+};
+
+class TokenLister : public Predictor {
+ public:
+  TokenLister(ModelSource& source, const Context& context)
+      : tokenizer_(Tokenizer::load(source, context.settings.lower_case, context.log)),
+        input_(context, single_text_columns(ModelCard::load(source))),
+        options_{.max_length = context.settings.max_length, .offsets = true} {
+    if (input_.has_pairs() && options_.max_length == 2) reject("--max-length 2: a pair has 3 special tokens");
+  }
+
+  std::vector<Json> read(size_t most) override { return input_.read(most); }
+
+  std::vector<Json> answer(std::span<const Query> share) override {
+    std::vector<Json> lines;
+    for (const Query& query : share) {
+      const Encoding encoding = input_.encode(query, tokenizer_, options_);
+      Json tokens = Json::array();
+      Json segments = Json::array();
+      Json offsets = Json::array();
+      for (int32_t i = 0; i < std::ssize(encoding.ids); ++i) {
+        tokens.push_back(tokenizer_.token(encoding.ids[i]));
+        segments.push_back(i < encoding.first_segment ? 0 : 1);
+        offsets.push_back({encoding.offsets[i].start, encoding.offsets[i].end});
+      }
+      lines.push_back({{"tokens", std::move(tokens)},
+                       {"ids", encoding.ids},
+                       {"segments", std::move(segments)},
+                       {"offsets", std::move(offsets)}});
+    }
+    return lines;
+  }
+
+ private:
+  Tokenizer tokenizer_;
+  TextInput input_;
+  EncodeOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Predictor> make_embedder(Context& context) {
+  const bool length_given = context.settings.max_length.has_value();
+  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+  const std::optional<std::string>& pooling = context.settings.pooling;
+  const SentenceRecipe recipe =
+      pooling ? SentenceRecipe{.pooling = *pooling} : SentenceRecipe::load(*pretrained.source);
+  if (!length_given && recipe.max_length) pretrained.max_length = std::min(pretrained.max_length, *recipe.max_length);
+  return std::make_unique<Embedder>(std::move(pretrained), recipe, context);
+}
+
+std::unique_ptr<Predictor> make_token_lister(Context& context) {
+  return std::make_unique<TokenLister>(*open_model(*context.settings.model, context.log), context);
+}
+
+}  // namespace lockstep

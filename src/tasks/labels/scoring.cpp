@@ -1,0 +1,102 @@
+#include "tasks/labels/scoring.h"
+
+#include "base/statistics.h"
+
+namespace lockstep {
+namespace {
+
+using Kind = Labels::Kind;
+
+/// [examples, outputs]: 1 where an example has a label.
+Tensor indicators(std::span<const Target> targets, int64_t outputs, const Compute& compute) {
+  std::vector<float> values(targets.size() * outputs);
+  for (size_t row = 0; row < targets.size(); ++row) {
+    for (const int64_t index : targets[row].classes) values[(row * outputs) + index] = 1;
+  }
+  return compute.tensor(values).view({std::ssize(targets), outputs});
+}
+
+/// How many examples are wholly right; then for each label, how often it is right, predicted and true.
+Tensor count_matches(const Tensor& predicted, const Tensor& truth) {
+  return at::cat({predicted.eq(truth).all(1).sum().view({1}), predicted.logical_and(truth).sum(0), predicted.sum(0),
+                  truth.sum(0)});
+}
+
+std::vector<Matches> matches_by_label(std::span<const double> sums, int64_t outputs) {
+  std::vector<Matches> matches(outputs);
+  for (int64_t i = 0; i < outputs; ++i) matches[i] = {sums[1 + i], sums[1 + outputs + i], sums[1 + (2 * outputs) + i]};
+  return matches;
+}
+
+Outcome score_values(const Tensor& logits, std::span<const Target> targets, bool training, const Compute& compute) {
+  std::vector<float> truth(targets.size());
+  std::ranges::transform(targets, truth.begin(), &Target::value);
+  const Tensor pairs = at::stack({logits.squeeze(1), compute.tensor(truth)}, 1);
+  return {.loss = (pairs.select(1, 0) - pairs.select(1, 1)).square().sum(),
+          .records = training ? std::vector<double>() : to_vector<double>(pairs)};
+}
+
+Json correlations(const std::vector<double>& records) {
+  std::vector<Point> points;
+  for (size_t i = 0; i < records.size(); i += 2) points.emplace_back(records[i], records[i + 1]);
+  return {{"pearson", pearson(points)}, {"spearman", spearman(points)}};
+}
+
+}  // namespace
+
+Outcome score_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets, bool training,
+                     const Compute& compute) {
+  if (labels.kind() == Kind::regression) return score_values(logits, targets, training, compute);
+  const Tensor truth = indicators(targets, labels.outputs(), compute);
+  if (labels.kind() == Kind::several) {
+    const Tensor loss = at::binary_cross_entropy_with_logits(logits, truth, {}, {}, at::Reduction::Sum);
+    return {loss / labels.outputs(), count_matches(logits.detach().sigmoid().ge(labels.threshold()), truth.gt(0))};
+  }
+  const Tensor predicted = logits.argmax(1, true).eq(at::arange(labels.outputs(), logits.options().dtype(at::kLong)));
+  return {at::cross_entropy_loss(logits, truth.argmax(1), {}, at::Reduction::Sum),
+          count_matches(predicted, truth.gt(0))};
+}
+
+Json label_metrics(const Labels& labels, const Tally& tally, bool detailed) {
+  if (labels.kind() == Kind::regression) return tally.training ? Json::object() : correlations(tally.records);
+  const std::vector<Matches> matches = matches_by_label(tally.sums, labels.outputs());
+  const Scores scores = labels.is_binary()               ? scores_of(matches[labels.positive()])
+                        : labels.kind() == Kind::several ? micro_mean(matches)
+                                                         : macro_mean(matches);
+  Json metrics = {{"accuracy", tally.sums[0] / static_cast<double>(tally.targets)}};
+  if (!tally.training || detailed) metrics.update({{"precision", scores.precision}, {"recall", scores.recall}});
+  if (!tally.training) metrics["f1"] = scores.f1;
+  return metrics;
+}
+
+std::vector<Criterion> label_criteria(const Labels& labels) {
+  if (labels.kind() == Kind::regression) return {{"spearman"}, {"pearson"}};
+  if (labels.kind() == Kind::several) return {{"f1"}, {"accuracy"}, {"precision"}, {"recall"}};
+  return {{"accuracy"}, {"precision"}, {"recall"}, {"f1"}};
+}
+
+std::vector<Json> label_predictions(const Labels& labels, const Tensor& logits) {
+  const Kind kind = labels.kind();
+  const std::vector<float> all = to_vector<float>(kind == Kind::classes   ? logits.softmax(1)
+                                                  : kind == Kind::several ? logits.sigmoid()
+                                                                          : logits);
+  const std::vector<std::string>& names = labels.names();
+  std::vector<Json> lines;
+  for (auto row = all.begin(); row != all.end(); row += labels.outputs()) {
+    Json scores = Json::object();
+    Json chosen = Json::array();
+    for (int64_t i = 0; i < labels.outputs(); ++i) {
+      scores.get_ref<Json::object_t&>().emplace_back(names[i],
+                                                     row[i]);  // The names differ; a search would be quadratic.
+      if (row[i] >= static_cast<float>(labels.threshold())) chosen.push_back(names[i]);
+    }
+    const auto best = std::max_element(row, row + labels.outputs());
+    if (kind == Kind::classes)
+      lines.push_back({{"label", names[best - row]}, {"score", *best}, {"scores", std::move(scores)}});
+    if (kind == Kind::several) lines.push_back({{"labels", std::move(chosen)}, {"scores", std::move(scores)}});
+    if (kind == Kind::regression) lines.push_back({{"value", *row}});
+  }
+  return lines;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,7 @@
+#include "tasks/node/node.h"
+
+namespace lockstep {
+
+TaskKind node_kind() { return {.architecture = "none"}; }
+
+}  // namespace lockstep

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "tasks/tasks.h"
+
+namespace lockstep {
+
+TaskKind node_kind();
+
+}  // namespace lockstep

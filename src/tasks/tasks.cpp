@@ -1,0 +1,39 @@
+#include "tasks/tasks.h"
+
+#include "models/encoder_config.h"
+#include "tasks/classify/classify.h"
+#include "tasks/language/language.h"
+#include "tasks/node/node.h"
+#include "tasks/tag/tag.h"
+
+namespace lockstep {
+
+const std::vector<TaskKind>& task_kinds() {
+  static const std::vector<TaskKind> kinds = {
+      classify_kind(), tag_kind(), seq2seq_kind(), mlm_kind(), lm_kind(), node_kind(),
+  };
+  return kinds;
+}
+
+const TaskKind& task_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const TaskKind& kind : task_kinds()) {
+    if (kind.name == name) return kind;
+    names.emplace_back(kind.name);
+  }
+  reject("there is no task {}\nThe tasks are: {}.", quote(name), list_names(names));
+}
+
+const TaskKind& task_of(ModelSource& model, const std::optional<ModelCard>& card) {
+  if (card) return task_named(card->task);
+  const EncoderConfig config = EncoderConfig::load(model);
+  for (const TaskKind& kind : task_kinds()) {
+    if (config.is_of_class(std::string(kind.architecture))) return kind;
+  }
+  reject(
+      "--model {}: it has no head that Lockstep predicts with\nTrain one with `lockstep train`, or "
+      "get its vectors with `lockstep embed`.",
+      model.name());
+}
+
+}  // namespace lockstep

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "formats/records.h"
+#include "models/packed_tokens.h"
+#include "tasks/predictor.h"
+#include "text/tokenizer.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// The texts or pairs of `--data`, streamed, as a predictor's inputs.
+class TextInput {
+ public:
+  /// Opens the input on the leader, and prints how it reads it.
+  TextInput(const Context& context, const std::optional<Columns>& trained);
+
+  /// Known on the leader only.
+  bool has_pairs() const { return stream_ && stream_->layout().columns.text_pair.has_value(); }
+  std::vector<Json> read(size_t most);
+
+  Encoding encode(const Query& query, const Tokenizer& tokenizer, const EncodeOptions& options);
+  PackedTokens pack(std::span<const Query> share, const Tokenizer& tokenizer, int max_length);
+  /// Says how many inputs the workers had to cut, if any. Every worker calls it.
+  void report_truncation() const;
+
+ private:
+  Group group_;
+  Log log_;
+  std::unique_ptr<RecordStream> stream_;
+  int64_t truncated_ = 0;
+};
+
+}  // namespace lockstep

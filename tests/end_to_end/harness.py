@@ -1,0 +1,121 @@
+"""Runs the program as a user would, and makes the tiny models and files that the tests give it."""
+
+import json
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = ROOT / "build/bin/lockstep"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+GOOD = ["fine", "great", "lovely", "warm", "clever"]
+BAD = ["dull", "awful", "cold", "slow", "weak"]
+PLAIN = ["the", "a", "film", "plot", "cast", "was", "is", "and", "very", "quite", "story", "café"]
+LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
+VOCABULARY = list(
+    dict.fromkeys(
+        ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *GOOD, *BAD, *PLAIN, *".,;!?'\"-", *LETTERS]
+        + [f"##{letter}" for letter in LETTERS]
+    )
+)
+
+
+def unavailable(reason):
+    """Skips the test; but CI has everything, so there it fails."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def shared_data(relative):
+    path = ROOT.parent / "shared/data" / relative
+    if not path.exists():
+        unavailable(f"../shared/data/{relative} is absent")
+    return path
+
+
+def command(*words, **options):
+    """The program's arguments: `batch_size=8` is a flag, True a switch, and a list several values."""
+    arguments = [str(PROGRAM), *map(str, words)]
+    for name, value in options.items():
+        if value is not None:
+            values = [] if value is True else value if isinstance(value, list) else [value]
+            arguments += ["--" + name.replace("_", "-"), *map(str, values)]
+    return arguments
+
+
+def run(*words, stdin=None, status=0, **options):
+    result = subprocess.run(
+        command(*words, **options), input=stdin or "", capture_output=True, text=True, timeout=300, check=False
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def answers(*words, **options):
+    """What `predict`, `embed`, `tokenize` or `evaluate` prints; in fp32 unless told otherwise."""
+    defaults = {} if words[0] == "tokenize" else {"precision": "fp32", "threads": 1}
+    return json_lines(run(*words, **defaults | options).stdout)
+
+
+def refused(*words, **options):
+    """The one error message of a command that exits with status 2."""
+    result = run(*words, status=2, **options)
+    assert result.stdout == ""
+    assert result.stderr.count("error:") == 1, result.stderr
+    message = result.stderr[result.stderr.index("error:") :]
+    assert message.count("\n") <= 4, message
+    return message
+
+
+class Trained:
+    """Trains in fp32 on one thread, logging every step, unless the options say otherwise."""
+
+    def __init__(self, task, output, **options):
+        result = run("train", task, output=output, **{"precision": "fp32", "threads": 1, "log_every": 1} | options)
+        self.folder = Path(output)
+        self.summary = json.loads(result.stdout)
+        self.notes = result.stderr
+        self.weights = (self.folder / "model.safetensors").read_bytes()
+        self.events = json_lines((self.folder / "metrics.jsonl").read_text())
+
+    def series(self, name, event="train"):
+        return [line[name] for line in self.events if line["event"] == event]
+
+
+def assert_same_training(actual, expected, loss=1e-4, norm=1e-3):
+    """The promise. Gradient norms are compared too, since Adam hides a wrong scale."""
+    assert len(expected.series("loss")) > 1
+    assert actual.series("loss") == pytest.approx(expected.series("loss"), rel=loss)
+    assert actual.series("grad_norm") == pytest.approx(expected.series("grad_norm"), rel=norm)
+    assert actual.series("examples") == expected.series("examples")
+    assert actual.series("tokens") == expected.series("tokens")
+    assert actual.series("count", "eval") == expected.series("count", "eval")
+    assert actual.series("loss", "eval") == pytest.approx(expected.series("loss", "eval"), rel=loss)
+
+
+def reviews(count, seed=0):
+    """(text, label) rows of varied length, whose label follows from one word."""
+    generator = random.Random(seed)
+    rows = []
+    for index in range(count):
+        words = generator.choices(PLAIN, k=generator.randint(2, 14))
+        words.insert(generator.randint(0, len(words)), generator.choice(GOOD if index % 2 else BAD))
+        rows.append((" ".join(words), "good" if index % 2 else "bad"))
+    return rows
+
+
+def write_tsv(path, rows, header=("text", "label")):
+    path.write_text("".join("\t".join(map(str, row)) + "\n" for row in [header, *rows]))
+    return path
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
