@@ -34,6 +34,7 @@ void combine(T* out, const T* left, const T* right, size_t count, Reduction redu
 template <typename T>
 std::vector<std::span<T>> even_parts(std::span<T> values, size_t count) {
   std::vector<std::span<T>> parts;
+  parts.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     parts.emplace_back(values.begin() + (values.size() * i / count),
                        values.begin() + (values.size() * (i + 1) / count));
