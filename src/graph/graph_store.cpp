@@ -1,0 +1,127 @@
+// A Graph in a model's folder: its arrays as the tensors of a safetensors file, which Python can read too.
+
+#include <algorithm>
+#include <limits>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "formats/safetensors.h"
+#include "graph/graph.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kStoreVersion = 1;
+
+template <typename T>
+constexpr const char* kDtype = "U8";
+template <>
+constexpr const char* kDtype<uint64_t> = "U64";
+template <>
+constexpr const char* kDtype<int64_t> = "I64";
+template <>
+constexpr const char* kDtype<int32_t> = "I32";
+template <>
+constexpr const char* kDtype<float> = "F32";
+template <>
+constexpr const char* kDtype<SparseFeature> = "U64";
+
+/// Calls `visit` with the stored name and the span of each array. The parts are const for saving only.
+void for_each_array(auto& ids, auto& adjacency, auto& features, const auto& visit) {
+  visit("ids.numbers", ids.numbers);
+  visit("ids.name_keys", ids.name_keys);
+  visit("ids.name_starts", ids.name_starts);
+  visit("ids.name_bytes", ids.name_bytes);
+  visit("adjacency.starts", adjacency.starts);
+  visit("adjacency.neighbours", adjacency.neighbours);
+  visit("features.rows", features.rows);
+  visit("features.values", features.values);
+  visit("features.pairs", features.pairs);
+  visit("features.pair_starts", features.pair_starts);
+}
+
+bool cuts_into_parts(std::span<const int64_t> starts, size_t parts, size_t total) {
+  return starts.size() == parts + 1 && starts.front() == 0 && std::cmp_equal(starts.back(), total) &&
+         std::ranges::is_sorted(starts);
+}
+
+template <typename Range, typename Projection = std::identity>
+bool all_within(const Range& values, int64_t least, int64_t bound, Projection projection = {}) {
+  return std::ranges::all_of(values, [&](int64_t value) { return value >= least && value < bound; }, projection);
+}
+
+bool is_sound(const NodeIds& ids) {
+  return ids.numbers.size() + ids.name_keys.size() < std::numeric_limits<Node>::max() &&
+         std::ranges::is_sorted(ids.numbers) && std::ranges::is_sorted(ids.name_keys) &&
+         cuts_into_parts(ids.name_starts, ids.name_keys.size(), ids.name_bytes.size());
+}
+
+bool is_sound(const Adjacency& adjacency, Node nodes) {
+  return cuts_into_parts(adjacency.starts, nodes, adjacency.neighbours.size()) &&
+         all_within(adjacency.neighbours, 0, nodes);
+}
+
+bool is_sound(const Features& features, Node nodes) {
+  if (features.width == 0) return features.rows.empty() && !features.is_sparse();
+  const int64_t rows =
+      features.is_sparse() ? std::ssize(features.pair_starts) - 1 : std::ssize(features.values) / features.width;
+  if (std::ssize(features.rows) != nodes || !all_within(features.rows, Features::kNoRow, rows)) return false;
+  return !features.is_sparse() || (cuts_into_parts(features.pair_starts, rows, features.pairs.size()) &&
+                                   all_within(features.pairs, 0, features.width, &SparseFeature::index));
+}
+
+[[noreturn]] void reject_as_damaged(const std::filesystem::path& path, std::string_view part) {
+  reject("{}: the file is damaged, in {}\nCopy the model's folder again.", path.string(), part);
+}
+
+}  // namespace
+
+void Graph::save(const std::filesystem::path& folder) const {
+  StoredTensors tensors;
+  for_each_array(ids_, adjacency_, features_, [&]<typename T>(const char* name, std::span<const T> array) {
+    tensors[name] = {kDtype<T>, {std::ssize(array)}, {reinterpret_cast<const char*>(array.data()), array.size_bytes()}};
+  });
+  write_safetensors(folder / kFileName, tensors,
+                    {{"version", std::to_string(kStoreVersion)},
+                     {"directed", directed_ ? "1" : "0"},
+                     {"features", std::to_string(features_.width)},
+                     {"edges", std::to_string(counts_.edges)},
+                     {"duplicates", std::to_string(counts_.duplicates)},
+                     {"self_loops", std::to_string(counts_.self_loops)},
+                     {"isolated", std::to_string(counts_.isolated)}});
+}
+
+Graph Graph::open(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / kFileName;
+  const auto file = std::make_shared<const Safetensors>(path);
+  const auto number = [&](const char* key, int64_t most = std::numeric_limits<int64_t>::max()) {
+    const auto found = file->metadata().find(key);
+    const int64_t value = found == file->metadata().end() ? -1 : parse_integer(found->second).value_or(-1);
+    if (value < 0 || value > most) reject_as_damaged(path, key);
+    return value;
+  };
+  if (number("version") != kStoreVersion) {
+    reject("{}: found version {} of the graph's format, but this Lockstep reads version {}\nUse a later release.",
+           path.string(), number("version"), kStoreVersion);
+  }
+
+  Graph graph;
+  graph.mappings_ = {file};
+  graph.directed_ = number("directed", 1) == 1;
+  graph.features_.width = static_cast<int32_t>(number("features", kMostFeatures));
+  graph.counts_ = {number("edges"), number("duplicates"), number("self_loops"), number("isolated")};
+  const auto map_array = [&]<typename T>(const char* name, std::span<const T>& array) {
+    const auto found = file->tensors().find(name);
+    if (found == file->tensors().end() || found->second.dtype != kDtype<T>) reject_as_damaged(path, name);
+    const std::string_view bytes = found->second.bytes;
+    if (!bytes.empty() && reinterpret_cast<uintptr_t>(bytes.data()) % alignof(T) != 0) reject_as_damaged(path, name);
+    array = {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
+  };
+  for_each_array(graph.ids_, graph.adjacency_, graph.features_, map_array);
+  if (!is_sound(graph.ids_)) reject_as_damaged(path, "the ids");
+  if (!is_sound(graph.adjacency_, graph.size())) reject_as_damaged(path, "the edges");
+  if (!is_sound(graph.features_, graph.size())) reject_as_damaged(path, "the features");
+  return graph;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "base/random.h"
+#include "graph/adjacency.h"
+
+namespace lockstep {
+
+/// As a number of samples: every neighbour.
+constexpr int32_t kAllNeighbours = std::numeric_limits<int32_t>::max();
+
+/// What one layer reads and writes. Its inputs are the first `sources` of Neighbourhood::nodes, and its outputs the
+/// first `destinations()`, so a destination's own input is the row with its own index.
+struct Block {
+  int32_t sources = 0;
+  std::vector<int64_t> starts;      ///< [destinations + 1]; destination i has neighbours[starts[i], starts[i + 1])
+  std::vector<int32_t> neighbours;  ///< Indices into the sources. An isolated node has none.
+
+  int32_t destinations() const { return static_cast<int32_t>(starts.size()) - 1; }
+};
+
+/// All that is needed to compute the seed nodes' vectors, each node once a layer.
+struct Neighbourhood {
+  std::vector<Node> nodes;     ///< Distinct: the seeds, then those first met at one hop, then at two, and so on.
+  std::vector<Block> blocks;   ///< [layers], in the order computed: the first reads all `nodes`, the last writes seeds.
+  std::vector<int32_t> seeds;  ///< For each seed given, repeats included, its index in `nodes`.
+};
+
+struct Sampling {
+  std::vector<int32_t> samples;  ///< The most neighbours a node takes at each hop, nearest first; each at least 1.
+  bool shuffled = false;  ///< Put each node's sample in a uniformly random order, for an aggregator that has one.
+  int threads = 1;
+};
+
+/// Samples without replacement. At layer l, counted as in `blocks`, a node's sample and its order are drawn from
+/// `random(l)(node)` alone, so they depend on neither the other seeds nor the threads. Key `random` by the step for
+/// training, and by a constant for evaluation. `seeds` may be empty. Any thread may call this.
+Neighbourhood sample_neighbourhood(const Adjacency& graph, std::span<const Node> seeds, const Sampling& sampling,
+                                   Random random);
+
+}  // namespace lockstep
