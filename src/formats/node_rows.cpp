@@ -178,7 +178,7 @@ void NodeRows::split_plain(std::string_view line) {
 
 size_t NodeRows::split_quoted(std::string_view line, size_t ahead) {
   const std::string first(line);
-  const Dialect dialect{.delimiter = delimiter_, .width = std::max<size_t>(width_, 2)};
+  const Dialect dialect{.delimiter = delimiter_, .width = width_};
   const auto lines = [&](size_t offset) {
     if (offset == 0) return &first;
     return dialect.is_csv() ? peek(ahead + offset - 1) : nullptr;

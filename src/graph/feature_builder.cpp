@@ -60,6 +60,14 @@ void FeatureBuilder::copy_text(const InputOptions& form, IdCollector& ids, Cache
   description_ = file.rows().description();
 }
 
+void FeatureBuilder::expect_row_for(std::string_view id, const NodeRows& edges) const {
+  if (const std::optional<uint64_t> number = id_number(id); number && *number < codes_.size()) return;
+  reject(
+      "{}: node {} has no row in {}, whose rows are for the ids 0 to {}\n"
+      "Number the nodes from 0, or give the features as text with the node first in each row.",
+      edges.where(), quote(id), path_.string(), rows() - 1);
+}
+
 void FeatureBuilder::write_rows(const IdCollector& ids, Node nodes, CacheWriter& cache) const {
   std::vector<int32_t> row_of(width_ > 0 ? nodes : 0, Features::kNoRow);
   for (int32_t row = 0; row < rows(); ++row) {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/cache.h"
-#include "formats/input_options.h"
+#include "formats/node_rows.h"
 #include "graph/id_collector.h"
 
 namespace lockstep {
@@ -26,6 +26,8 @@ class FeatureBuilder {
   int64_t rows() const { return std::ssize(codes_); }
   /// Whether rows go by position, so that every id must be a row's number.
   bool positional() const { return positional_; }
+  /// Throws an InputError, at the current row of `edges`, unless `id` is such a number.
+  void expect_row_for(std::string_view id, const NodeRows& edges) const;
   /// For the user: the file's form.
   const std::string& description() const { return description_; }
 

@@ -5,6 +5,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/cache.h"
 #include "base/digest.h"
@@ -43,18 +44,36 @@ Digest settings_of(const InputOptions& form, bool directed) {
   return digest;
 }
 
-/// Reads `file`, and has `code_of` turn each id into a code.
-template <typename CodeOf>
-AdjacencyBuilder read_edges(EdgeList& file, bool directed, const Log& log, CodeOf code_of) {
-  AdjacencyBuilder edges(directed);
+/// Calls `take` at each edge of `file`.
+template <typename Take>
+void for_each_edge(EdgeList& file, const Log& log, Take take) {
   Progress progress(log, "reading the edges", "B", file.rows().file().bytes_total());
   int64_t rows = 0;
   for (; file.next(); ++rows) {
-    const IdCode source = code_of(file.source());
-    edges.add(source, code_of(file.target()));
+    take();
     if (rows % 4096 == 0) progress.update(file.rows().file().bytes_read());
   }
   if (rows == 0) reject("{}: the file has a header but no edges", file.rows().file().name());
+}
+
+AdjacencyBuilder read_edges(EdgeList& file, const GraphFiles& files, const FeatureBuilder& features, IdCollector& ids,
+                            const Log& log) {
+  AdjacencyBuilder edges(files.directed);
+  std::array<std::string, 128> pending;  // Sources and targets in turn, gathered so that they can be prefetched.
+  size_t count = 0;
+  const auto add_pending = [&] {
+    ids.prefetch(std::span(pending).first(count));
+    for (size_t i = 0; i < count; i += 2) edges.add(ids.add(pending[i]), ids.add(pending[i + 1]));
+    count = 0;
+  };
+  for_each_edge(file, log, [&] {
+    for (const std::string_view id : {file.source(), file.target()}) {
+      if (features.positional()) features.expect_row_for(id, file.rows());
+      pending[count++] = id;
+    }
+    if (count == pending.size()) add_pending();
+  });
+  add_pending();
   return edges;
 }
 
@@ -67,15 +86,7 @@ void write_graph(const GraphFiles& files, CacheWriter& cache, const Log& log) {
   EdgeList file(files.edges, files.form);
   IdCollector ids;
   const FeatureBuilder features(files.features, files.form, ids, cache, log);
-  AdjacencyBuilder edges = read_edges(file, files.directed, log, [&](std::string_view id) {
-    if (features.positional() && std::cmp_greater_equal(id_number(id).value_or(UINT64_MAX), features.rows())) {
-      reject(
-          "{}: node {} has no row in {}, whose rows are for the ids 0 to {}\n"
-          "Number the nodes from 0, or give the features as text with the node first in each row.",
-          file.rows().where(), quote(id), files.features->string(), features.rows() - 1);
-    }
-    return ids.add(id);
-  });
+  AdjacencyBuilder edges = read_edges(file, files, features, ids, log);
 
   const Node nodes = ids.number(cache);
   features.write_rows(ids, nodes, cache);
@@ -85,11 +96,13 @@ void write_graph(const GraphFiles& files, CacheWriter& cache, const Log& log) {
 }
 
 void write_other_edges(const Graph& graph, EdgeList file, CacheWriter& cache, const Log& log) {
-  AdjacencyBuilder edges = read_edges(file, graph.directed(), log, [&](std::string_view id) {
+  const auto code_of = [&](std::string_view id) {
     if (const std::optional<Node> node = graph.ids().find(id)) return static_cast<IdCode>(*node);
     reject("{}: node {} is not in the graph that the model was trained on\nRemove its edges, or train again with them.",
            file.rows().where(), quote(id));
-  });
+  };
+  AdjacencyBuilder edges(graph.directed());
+  for_each_edge(file, log, [&] { edges.add(code_of(file.source()), code_of(file.target())); });
   write_edge_summary(
       edges.write(graph.size(), [](IdCode code) { return static_cast<Node>(code); }, cache, log), file, cache);
 }

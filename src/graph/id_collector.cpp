@@ -25,6 +25,24 @@ IdCode IdCollector::add(std::string_view id) {
   return static_cast<IdCode>(number);
 }
 
+void IdCollector::prefetch(std::span<const std::string> ids) const {
+  if (other_count() == 0) return;
+  const size_t mask = slots_.size() - 1;
+  std::vector<uint32_t> hashes(ids.size());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    hashes[i] = static_cast<uint32_t>(name_key(ids[i]));
+    __builtin_prefetch(&slots_[hashes[i] & mask]);
+  }
+  std::vector<const int64_t*> starts;
+  starts.reserve(ids.size());
+  for (const uint32_t hash : hashes) {
+    size_t at = hash & mask;
+    while (slots_[at].code != 0 && slots_[at].hash != hash) at = (at + 1) & mask;
+    if (slots_[at].code != 0) __builtin_prefetch(starts.emplace_back(&other_starts_[slots_[at].code - kSmallNumbers]));
+  }
+  for (const int64_t* start : starts) __builtin_prefetch(&other_bytes_[*start]);
+}
+
 IdCode IdCollector::add_other(std::string_view id) {
   const auto hash = static_cast<uint32_t>(name_key(id));
   const size_t mask = slots_.size() - 1;

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,9 @@ using IdCode = uint32_t;
 class IdCollector {
  public:
   IdCode add(std::string_view id);
+  /// Brings what `add` will need for these ids into the processor's cache. Each id costs three misses, one after
+  /// another, which overlap only if they are asked for ahead.
+  void prefetch(std::span<const std::string> ids) const;
   /// The id that `add` gave this code.
   std::string id(IdCode code) const;
 

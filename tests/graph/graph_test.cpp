@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "fixture.h"
