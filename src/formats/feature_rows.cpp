@@ -17,11 +17,9 @@ constexpr size_t kNone = std::string_view::npos;
 }  // namespace
 
 FeatureRows::FeatureRows(const std::filesystem::path& path, const InputOptions& options)
-    : rows_(path, NodeFile::features, options) {
-  const Cells& header = rows_.header();
-  // pandas writes its row numbers first, under no name.
-  if (header.size() > 2 && header[0].empty() && find_node_column(header, NodeRole::node) == 1) node_column_ = 1;
-}
+    : rows_(path, NodeFile::features, options),
+      node_column_(rows_.node_column({})),
+      first_column_(node_column_ > 0 && rows_.header()[0].empty() ? 1 : 0) {}
 
 bool FeatureRows::next() {
   if (!rows_.next()) {
@@ -41,10 +39,12 @@ bool FeatureRows::next() {
 
 /// The values are the row's other cells, or a list within one cell.
 void FeatureRows::split_values() {
-  const auto cells = rows_.cells().subspan(node_column_ + 1);
-  values_.assign(cells.begin(), cells.end());
-  if (cells.size() != 1) return;
-  std::string_view list = cells[0];
+  values_.clear();
+  for (size_t column = first_column_; column < rows_.cells().size(); ++column) {
+    if (column != node_column_) values_.push_back(rows_.cell(column));
+  }
+  if (values_.size() != 1) return;
+  std::string_view list = values_[0];
   const bool bracketed = list.starts_with('[') && list.ends_with(']');
   if (bracketed) list = list.substr(1, list.size() - 2);
   // Commas part the values unless they may be decimal ones, as in `0,5` or `0,5 1,5`.
@@ -74,8 +74,8 @@ void FeatureRows::settle_form() {
   if (!first_bare_.empty())
     reject("{}: this row has no values, but line {} has {}", first_bare_, first_line_, values_.size());
   // Where the values are cells, most rows outvote a first one that is ragged.
-  const bool in_cells = rows_.width() > node_column_ + 2;
-  const size_t width = in_cells ? rows_.width() - node_column_ - 1 : values_.size();
+  const bool in_cells = rows_.width() > first_column_ + 2;
+  const size_t width = in_cells ? rows_.width() - first_column_ - 1 : values_.size();
   if (width > kMostFeatures) reject("{}: {} values are more than the limit of {}", rows_.where(), width, kMostFeatures);
   width_ = static_cast<int32_t>(width);
 }

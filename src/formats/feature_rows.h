@@ -45,7 +45,8 @@ class FeatureRows {
   float parse_value(std::string_view text) const;
 
   NodeRows rows_;
-  size_t node_column_ = 0;
+  size_t node_column_;
+  size_t first_column_;  ///< 1 where pandas has written its row numbers first, under no name.
   std::vector<std::string_view> values_;
   std::vector<float> dense_;
   std::vector<SparseFeature> sparse_;

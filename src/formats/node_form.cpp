@@ -70,7 +70,10 @@ bool mixes_tabs_and_spaces(std::span<const std::string_view> lines) {
     for (size_t at = 0; (at = line.find_first_not_of(" \t", at)) != kNone; at = line.find_first_of(" \t", at)) ++count;
     return count;
   };
-  return std::ranges::any_of(lines, [](std::string_view line) { return delimiter_of(line) == kWhiteSpace; }) &&
+  const auto is_spaced = [](std::string_view line) { return delimiter_of(line) == kWhiteSpace; };
+  const std::string_view first = trim_cell(lines.front());
+  const bool may_be_title = !is_number(first.substr(0, first.find(' ')));
+  return std::ranges::any_of(lines.subspan(may_be_title ? 1 : 0), is_spaced) &&
          std::ranges::all_of(lines, [&](std::string_view line) { return words(line) == words(lines.back()); });
 }
 
@@ -125,7 +128,9 @@ class HeaderTest {
   /// A lone word above ids may be an unknown node, so this takes two columns.
   bool is_words_above(bool (*is_value)(std::string_view), size_t least_rows) const {
     if (row_.size() < 2 || below_.size() < least_rows) return false;
-    if (row_[0].empty()) return true;  // pandas leaves its index unnamed.
+    if (row_[0].empty()) {  // pandas leaves its index unnamed, and numbers the columns that have no name.
+      return looks_like_feature(row_[1]) ? row_.size() > 2 && row_[1] == "0" && row_[2] == "1" : !recurs(1);
+    }
     const auto word_above_values = [&](size_t column) {
       return !is_value(row_[column]) && all_below(column, is_value);
     };
@@ -144,8 +149,9 @@ class HeaderTest {
 size_t count_title_rows(std::span<const Cells> rows, const IsNode& is_node) {
   const size_t width = commonest_width(rows.subspan(rows.size() / 2));
   const auto is_title = [&](const Cells& row) {
-    if (is_number(row[0]) || (is_node && is_node(row[0]))) return false;
-    return row.size() != width || row[0].starts_with('#') || row[0].starts_with('%');
+    if (row[0].empty() || is_number(row[0]) || (is_node && is_node(row[0]))) return false;
+    const std::string_view first_word = std::string_view(row[0]).substr(0, row[0].find(' '));
+    return row.size() != width || first_word == "#" || first_word == "%";
   };
   size_t count = 0;
   while (count + 1 < rows.size() && count < kMostTitleRows && is_title(rows[count])) ++count;

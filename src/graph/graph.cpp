@@ -10,6 +10,7 @@
 #include "base/cache.h"
 #include "base/digest.h"
 #include "base/error.h"
+#include "formats/cells.h"
 #include "formats/edge_list.h"
 #include "graph/adjacency_builder.h"
 #include "graph/feature_builder.h"
@@ -150,6 +151,16 @@ void check_coverage(const Graph& graph, const GraphFiles& files, const Log& log)
            count_of(std::ranges::count(rows, Features::kNoRow), "node"), example);
 }
 
+/// A few words among numbers are more often missing values or a stray header than nodes.
+void check_ids(const NodeIds& ids, const Log& log) {
+  if (ids.numbers.empty() || ids.name_keys.size() > ids.numbers.size()) return;
+  for (auto node = static_cast<Node>(ids.numbers.size()); node < ids.size(); ++node) {
+    const std::string id = ids.id(node);
+    if (id.starts_with('-') && is_integer(id)) continue;
+    return log.warn("most ids are plain whole numbers, but not {}; each spelling is a node of its own", quote(id));
+  }
+}
+
 }  // namespace
 
 Graph Graph::build(const GraphFiles& files, const Log& log) {
@@ -165,6 +176,7 @@ Graph Graph::build(const GraphFiles& files, const Log& log) {
   graph.features_ = features_in(*entry);
   graph.map_edges(*entry, kEdgeSections, files.edges, log);
   if (files.features) note_form(log, *files.features, entry->section<char>(kFeatureNote));
+  check_ids(graph.ids(), log);
   check_coverage(graph, files, log);
   graph.note_size(log);
   return graph;

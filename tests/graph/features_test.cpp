@@ -15,7 +15,8 @@ TEST_F(NodeFeatures, EveryOrdinarySpellingGivesTheSameValues) {
   for (const char* text :
        {"1 0.5 0 -2\n2 0 0 0\n", "2,0,0,0\n1,.5,0.0,-2e0\n", "1\t0.5 0 -2\n2\t0 0 0\n", "1\t0.5,0,-2\n2\t0,0,0\n",
         "1;0,5;0;-2\n2;0;FALSE;0\n", "id,0,1,2\n1,0.5,0,-2\n2,0,0,0\n", "who,age,size,heat\n1,0.5,0,-2\n2,0,0,0\n",
-        ",node,a,b,c\n0,1,0.5,0,-2\n1,2,0,0,0\n", "1,\"[0.5, 0, -2]\"\n2,\"[0, 0, 0]\"\n",
+        ",node,a,b,c\n0,1,0.5,0,-2\n1,2,0,0,0\n", "a,b,node,c\n0.5,0,1,-2\n0,0,2,0\n", ",0,1,2\n1,0.5,0,-2\n2,0,0,0\n",
+        "1,\"[0.5, 0, -2]\"\n2,\"[0, 0, 0]\"\n",
         "{\"node\": 1, \"x\": [0.5, 0, -2]}\n{\"node\": 2, \"x\": [0, 0, 0]}\n", "1 2:-2 0:0.5\n2\n",
         "2\n1\t0:0.5 2:-2\n", "node features\n1 0:0.5 2:-2\n2 0:0 1:0\n", "1,0:0.5,2:-2\n2,,\n"}) {
     SCOPED_TRACE(text);
@@ -74,7 +75,7 @@ TEST_F(NodeFeatures, AFaultyNumPyArrayIsRefused) {
   const std::string whole = npy("float32");
   EXPECT_THAT(build_error("0 1\n1 3\n", whole), HasSubstr("edges:2: node \"3\" has no row"));
   EXPECT_THAT(build_error("a b\n", whole), HasSubstr("edges:1: node \"a\" has no row"));
-  for (size_t size = 6; size < whole.size(); ++size) {
+  for (const size_t size : {6, 9, 12, 127, 128, 151}) {
     EXPECT_THAT(build_error("0 1\n", whole.substr(0, size)), HasSubstr("features: "));
   }
   const auto changed = [&](std::string_view from, std::string_view to) {

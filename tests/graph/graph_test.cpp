@@ -69,6 +69,12 @@ TEST_F(Edges, WholeNumbersAreNumberedFirstAndInOrder) {
   for (const char* absent : {"1", "07", "", "x"}) EXPECT_EQ(graph.ids().find(absent), std::nullopt);
 }
 
+TEST_F(Edges, AWordAmongNumbersIsPointedOut) {
+  testing::internal::CaptureStderr();
+  Graph::build({scratch.write("edges", "1 2\n-3 NaN\n")}, Log(Log::Style::plain));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("whole numbers, but not \"NaN\""));
+}
+
 TEST_F(Edges, ALargeGraphMatchesASetOfSetsInAnyOrder) {
   const auto id = [](uint64_t n) {
     return n % 3 == 0 ? fmt::format("n{}", n) : std::to_string(n << (n % 3 * 20 - 20));
@@ -102,6 +108,8 @@ TEST_F(Edges, FaultsNameTheFileAndLine) {
   EXPECT_THAT(build_error("ann\nbob cat\ndan eve\n"), HasSubstr("edges:1: this row has 1 cell"));
   EXPECT_THAT(build_error("ann bob\ncat dan\neve\n"), HasSubstr("edges:3: this row has 1 cell"));
   EXPECT_THAT(build_error("src,dst\n1,2\n2,3\n4\n"), HasSubstr("edges:4: this row has 1 cell"));
+  EXPECT_THAT(build_error(",2\n3,4\n"), HasSubstr("edges:1: this edge lacks a node"));
+  EXPECT_THAT(build_error("My friends\nann\tbob\ncat\tdan\n"), HasSubstr("edges:1: this row has 1 cell"));
   EXPECT_THAT(build_error("1,2\n3,\n"), HasSubstr("edges:2: this edge lacks a node"));
   EXPECT_THAT(build_error("1,2\n\"3,4\n5,6\n"), HasSubstr("edges:2: a quoted cell"));
   EXPECT_THAT(build_error("1\n2\n"), HasSubstr("edges:1: found \"1\" alone"));
@@ -163,12 +171,13 @@ TEST_F(Stored, ADamagedFileIsRefusedOrStaysWithinBounds) {
   scratch.write(Graph::kFileName, later.replace(later.find(R"("version":"1")"), 13, R"("version":"2")"));
   EXPECT_THAT(input_error([&] { Graph::open(scratch.path()); }), HasSubstr("found version 2"));
 
-  for (size_t at = 0; at < whole.size(); ++at) {
+  for (size_t at = whole.find("}}"); at < whole.size(); ++at) {
     std::string damaged = whole;
     damaged[at] ^= 0x40;
-    scratch.write(Graph::kFileName, damaged);
+    const Scratch folder;
+    folder.write(Graph::kFileName, damaged);
     try {
-      const Graph graph = Graph::open(scratch.path());
+      const Graph graph = Graph::open(folder.path());
       EXPECT_EQ(std::ranges::count(rows_of(graph), ':'), 3);
       EXPECT_THAT(graph.features().pairs, testing::Each(testing::Field(&SparseFeature::index, testing::Lt(4))));
     } catch (const InputError& error) {

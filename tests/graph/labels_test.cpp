@@ -88,6 +88,8 @@ TEST_F(Labels, FaultsNameTheFileAndLine) {
   EXPECT_THAT(error("1,a\n9,b\n"), HasSubstr("labels:2: node \"9\" occurs in neither"));
   EXPECT_THAT(error("ghost,1\n1,0\n2,0\n"), HasSubstr("labels:1: node \"ghost\""));
   EXPECT_THAT(error("ghost,cat\n1,dog\n2,cat\n"), HasSubstr("labels:1: node \"ghost\""));
+  EXPECT_THAT(error("#DIV/0!,1\n1,0\n2,0\n"), HasSubstr("labels:1: node \"#DIV/0!\""));
+  EXPECT_THAT(error(",1\n1,0\n2,0\n"), HasSubstr("labels:1: node \"\""));
   EXPECT_THAT(error("1,a\n2,\n"), HasSubstr("labels:2: this row has no label"));
   EXPECT_THAT(error("1,a\n2,a,b\n3,a\n"), HasSubstr("labels:2: this row has 3 cells"));
   EXPECT_THAT(error("1\n2\n"), HasSubstr("a node and its label"));
