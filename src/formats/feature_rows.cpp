@@ -10,11 +10,6 @@
 #include "formats/column_names.h"
 
 namespace lockstep {
-namespace {
-
-constexpr size_t kNone = std::string_view::npos;
-
-}  // namespace
 
 FeatureRows::FeatureRows(const std::filesystem::path& path, const InputOptions& options)
     : rows_(path, NodeFile::features, options),
@@ -48,16 +43,17 @@ void FeatureRows::split_values() {
   const bool bracketed = list.starts_with('[') && list.ends_with(']');
   if (bracketed) list = list.substr(1, list.size() - 2);
   // Commas part the values unless they may be decimal ones, as in `0,5` or `0,5 1,5`.
-  const bool spaced = list.find(' ') != kNone;
-  const bool commas = bracketed || list.find('.') != kNone || list.find(", ") != kNone ||
+  const bool spaced = list.find(' ') != std::string_view::npos;
+  const bool commas = bracketed || list.find('.') != std::string_view::npos ||
+                      list.find(", ") != std::string_view::npos ||
                       (!spaced && (std::ranges::count(list, ',') > 1 || std::ranges::count(list, ':') > 1));
-  if (!commas && !spaced && list.find(',') != kNone && rows_.delimiter() != ';') {
+  if (!commas && !spaced && list.find(',') != std::string_view::npos && rows_.delimiter() != ';') {
     reject("{}: {} could be one number or two\nWrite a decimal point, or put a space between the values.",
            rows_.where(), quote(list));
   }
   const std::string_view separators = commas ? " ,\n" : " \n";
   values_.clear();
-  for (size_t start = 0, end = 0; (start = list.find_first_not_of(separators, end)) != kNone;) {
+  for (size_t start = 0, end = 0; (start = list.find_first_not_of(separators, end)) != std::string_view::npos;) {
     end = list.find_first_of(separators, start);
     values_.push_back(list.substr(start, end - start));
   }
@@ -69,7 +65,7 @@ void FeatureRows::settle_form() {
     return;
   }
   first_line_ = rows_.line();
-  is_sparse_ = values_[0].find(':') != kNone;
+  is_sparse_ = values_[0].find(':') != std::string_view::npos;
   if (is_sparse_) return;
   if (!first_bare_.empty())
     reject("{}: this row has no values, but line {} has {}", first_bare_, first_line_, values_.size());
@@ -93,7 +89,7 @@ void FeatureRows::parse_sparse() {
   sparse_.clear();
   for (const std::string_view pair : values_) {
     const size_t colon = pair.find(':');
-    const int64_t index = colon == kNone ? -1 : parse_integer(pair.substr(0, colon)).value_or(-1);
+    const int64_t index = colon == std::string_view::npos ? -1 : parse_integer(pair.substr(0, colon)).value_or(-1);
     if (index < 0 || index >= kMostFeatures) {
       reject("{}: found {}, but expected index:value as on line {}, with an index from 0 to {}", rows_.where(),
              quote(pair), first_line_, kMostFeatures - 1);
@@ -115,7 +111,7 @@ float FeatureRows::parse_value(std::string_view text) const {
     // In `1,234` the comma may mark thousands, unless semicolons show a spreadsheet with decimal commas.
     const size_t comma = text.find(',');
     const bool thousands = comma + 4 == text.size() && !text.starts_with("0,") && !text.starts_with("-0,");
-    if (comma != kNone && (rows_.delimiter() == ';' || !thousands))
+    if (comma != std::string_view::npos && (rows_.delimiter() == ';' || !thousands))
       value = parse_number((spelling = text).replace(comma, 1, "."));
   }
   if (!value || std::abs(*value) > std::numeric_limits<float>::max()) {

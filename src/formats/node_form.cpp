@@ -11,8 +11,7 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
-constexpr size_t kMostTitleRows = 10;
+constexpr size_t kMostNodeTitleRows = 10;
 /// Fewer ids with digits than this say nothing about a row without them.
 constexpr size_t kRowsThatShowCodes = 10;
 
@@ -52,11 +51,11 @@ bool is_name_for(std::string_view cell, NodeRole role) {
 
 char delimiter_of(std::string_view line) {
   line = trim_cell(line);
-  if (line.find('\t') != kNone) return '\t';
+  if (line.find('\t') != std::string_view::npos) return '\t';
   const size_t after_quoted = line.starts_with('"') ? line.find('"', 1) : 0;
   const size_t mark = line.find_first_of(",;|", after_quoted);
   const size_t space = line.find(' ', after_quoted);
-  if (mark == kNone) return space == kNone ? kNoDelimiter : kWhiteSpace;
+  if (mark == std::string_view::npos) return space == std::string_view::npos ? kNoDelimiter : kWhiteSpace;
   // The mark lies within a later cell in `12 red,blue`, and in NetworkX's `a b {'x': 1, 'y': 2}`.
   const bool second_cell_first = space < mark && line.find_first_not_of(' ', space) < mark;
   const bool later = second_cell_first && (is_integer(line.substr(0, space)) || line.find(" {") < mark);
@@ -67,7 +66,9 @@ char delimiter_of(std::string_view line) {
 bool mixes_tabs_and_spaces(std::span<const std::string_view> lines) {
   const auto words = [](std::string_view line) {
     size_t count = 0;
-    for (size_t at = 0; (at = line.find_first_not_of(" \t", at)) != kNone; at = line.find_first_of(" \t", at)) ++count;
+    for (size_t at = 0; (at = line.find_first_not_of(" \t", at)) != std::string_view::npos;
+         at = line.find_first_of(" \t", at))
+      ++count;
     return count;
   };
   const auto is_spaced = [](std::string_view line) { return delimiter_of(line) == kWhiteSpace; };
@@ -92,7 +93,9 @@ class HeaderTest {
   bool passes(std::optional<bool> said) const {
     if (starts_like_data()) return false;
     if (is_words_above(is_number, 1)) return true;
-    const auto has_digit = [](std::string_view cell) { return cell.find_first_of("0123456789") != kNone; };
+    const auto has_digit = [](std::string_view cell) {
+      return cell.find_first_of("0123456789") != std::string_view::npos;
+    };
     return said.value_or(has_known_name() || is_words_above(has_digit, kRowsThatShowCodes));
   }
 
@@ -154,7 +157,7 @@ size_t count_title_rows(std::span<const Cells> rows, const IsNode& is_node) {
     return row.size() != width || first_word == "#" || first_word == "%";
   };
   size_t count = 0;
-  while (count + 1 < rows.size() && count < kMostTitleRows && is_title(rows[count])) ++count;
+  while (count + 1 < rows.size() && count < kMostNodeTitleRows && is_title(rows[count])) ++count;
   return count;
 }
 

@@ -15,7 +15,6 @@
 namespace lockstep {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
 constexpr size_t kSampleRows = 1000;
 constexpr size_t kSampleBytes = size_t{4} << 20;
 
@@ -41,7 +40,7 @@ NodeRows::NodeRows(const std::filesystem::path& path, NodeFile kind, const Input
   const auto first = std::ranges::find_if(held_, [&](const Line& line) { return holds_row(line.text); });
   if (first == held_.end()) reject("{}: the file has no rows", reader_.name());
   const std::string_view start = trim_cell(first->text);
-  json_ = start.starts_with('{') && start.find("\":") != kNone && options.input_format != "table";
+  json_ = start.starts_with('{') && start.find("\":") != std::string_view::npos && options.input_format != "table";
   if (json_) {
     const Json object = parse_json(start, fmt::format("{}:{}", reader_.name(), first->number));
     for (const auto& [key, value] : object.items()) header_.push_back(key);
@@ -80,7 +79,7 @@ void NodeRows::detect_delimiter(const InputOptions& options, const IsNode& is_no
   if (!options.delimiter) return;
   // The flag was given for the labels or the ids, and the other files need not have the same delimiter.
   const char given = parse_delimiter(*options.delimiter);
-  const bool fits = given != kWhiteSpace && !lines.empty() && lines.back().find(given) != kNone;
+  const bool fits = given != kWhiteSpace && !lines.empty() && lines.back().find(given) != std::string_view::npos;
   if (kind_ == NodeFile::labels || kind_ == NodeFile::ids || (fits && delimiter_ != '\t')) delimiter_ = given;
 }
 
@@ -111,7 +110,7 @@ bool NodeRows::is_comment(std::string_view line) const {
 }
 
 bool NodeRows::holds_row(std::string_view line) const {
-  return line.find_first_not_of(",; \t") != kNone && !is_blank(line) && !is_comment(line);
+  return line.find_first_not_of(",; \t") != std::string_view::npos && !is_blank(line) && !is_comment(line);
 }
 
 const std::string* NodeRows::peek(size_t ahead) {
@@ -158,7 +157,7 @@ size_t NodeRows::split(std::string_view line, size_t ahead) {
     split_json(line);
   } else {
     if (kind_ == NodeFile::edges) line = without_remarks(line);
-    if (line.find('"') == kNone) {
+    if (line.find('"') == std::string_view::npos) {
       split_plain(line);
     } else {
       lines = split_quoted(line, ahead);

@@ -14,7 +14,6 @@ namespace lockstep {
 namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kNone = std::string_view::npos;
 
 template <typename T>
 double decode(const char* bytes) {
@@ -55,8 +54,8 @@ constexpr auto kItemTypes = std::to_array<ItemType>({
 /// In the header, which is a Python dictionary: what lies between `open` and `close` after `key`.
 std::string_view field(std::string_view header, std::string_view key, char open, char close) {
   const size_t at = header.find(key);
-  const size_t start = at == kNone ? kNone : header.find(open, at + key.size());
-  if (start == kNone) return {};
+  const size_t start = at == std::string_view::npos ? std::string_view::npos : header.find(open, at + key.size());
+  if (start == std::string_view::npos) return {};
   return header.substr(start + 1, header.find(close, start + 1) - start - 1);
 }
 
