@@ -58,9 +58,15 @@ bool is_header(const Row& row) {
          (last == "tag" || last == "tags" || last == "ner" || last == "ner_tags" || last == "label");
 }
 
+void default_to(const Columns& trained, InputOptions& options) {
+  if (!options.text_column && !trained.text.name.empty()) options.text_column = trained.text.name;
+  if (!options.label_column && trained.label && !trained.label->name.empty())
+    options.label_column = trained.label->name;
+}
+
 class ConllSource final : public TaggedSource {
  public:
-  ConllSource(Lookahead& lines, const InputOptions& options, Annotations annotations)
+  ConllSource(Lookahead& lines, InputOptions options, Annotations annotations, const std::optional<Columns>& trained)
       : lines_(lines), quoting_(std::ranges::none_of(lines.held(), is_badly_quoted)) {
     const std::vector<Row> sample = sample_words(lines, quoting_);
     std::span<const Row> rows = sample;
@@ -70,6 +76,7 @@ class ConllSource final : public TaggedSource {
     }
     if (rows.empty()) reject("{}: the file holds no words\nExpected a word and its tag on each line.", lines.name());
     width_ = width_of(rows);
+    if (trained && trained->count == width()) default_to(*trained, options);
     const bool tags_second = width_ == 2 && holds_tags(rows, 1);
     numbered_ = width_ > 1 && !tags_second && is_numbered(rows);
     word_ = column(options.text_column, "--text-column").value_or(numbered_ ? 1 : 0);
@@ -80,6 +87,8 @@ class ConllSource final : public TaggedSource {
     return fmt::format("CoNLL ({}){}; words: column {}{}", lines_.description(), header_line_ > 0 ? ", header" : "",
                        word_ + 1, tag_ ? fmt::format(", tags: column {}", *tag_ + 1) : "");
   }
+
+  int width() const override { return static_cast<int>(width_); }
 
   std::optional<TaggedSentence> next(bool wait) override {
     for (; wait || lines_.ready(); lines_.drop()) {
@@ -131,7 +140,10 @@ class ConllSource final : public TaggedSource {
     // CoNLL-U lists a contraction, "1-2", before its words; "1.1" is a word that is only implied.
     if (numbered_ && cells.front().find_first_of("-.") != std::string::npos) return;
     if (sentence_.words.empty()) sentence_.line = number;
-    if (tag_) sentence_.tags.push_back(require_tag(tag_in_cell(cells[*tag_]), lines_.where(number)));
+    if (tag_) {
+      sentence_.tags.push_back(require_tag(tag_in_cell(cells[*tag_]), lines_.where(number)));
+      sentence_.tag_lines.push_back(number);
+    }
     sentence_.words.push_back(std::move(cells[word_]));
   }
 
@@ -171,8 +183,9 @@ bool holds_conll(const Lookahead& lines) {
   return columns[width > 1 && is_numbered(rows) ? 1 : 0].words < 1.5;
 }
 
-std::unique_ptr<TaggedSource> open_conll(Lookahead& lines, const InputOptions& options, Annotations annotations) {
-  return std::make_unique<ConllSource>(lines, options, annotations);
+std::unique_ptr<TaggedSource> open_conll(Lookahead& lines, const InputOptions& options, Annotations annotations,
+                                         const std::optional<Columns>& trained) {
+  return std::make_unique<ConllSource>(lines, options, annotations, trained);
 }
 
 }  // namespace lockstep

@@ -27,23 +27,33 @@ class TextSource final : public TaggedSource {
   std::unique_ptr<RecordSource> records_;
 };
 
-std::unique_ptr<TaggedSource> open_tagged(Lookahead& lines, const InputOptions& options, Annotations annotations) {
+std::unique_ptr<TaggedSource> open_tagged(Lookahead& lines, const InputOptions& options, Annotations annotations,
+                                          const std::optional<Columns>& trained) {
   const bool required = annotations == Annotations::required;
   const std::optional<std::string>& format = options.input_format;
-  if (format ? format == "jsonl" : holds_json_objects(lines)) return open_tagged_json(lines, options, annotations);
-  if (format ? format == "conll" : required || holds_conll(lines)) return open_conll(lines, options, annotations);
+  if (format ? format == "jsonl" : holds_json_objects(lines))
+    return open_tagged_json(lines, options, annotations, trained);
+  if (format ? format == "conll" : required || holds_conll(lines))
+    return open_conll(lines, options, annotations, trained);
   if (!required && (!format || format == "text" || format == "table"))
     return std::make_unique<TextSource>(lines, options);
   reject("--input-format: {} does not suit this task\nGive {}.", quote(*format),
          required ? "conll or jsonl" : "conll, jsonl, table or text");
 }
 
+std::optional<Columns> named_columns(const InputOptions& options, int width) {
+  if (!options.text_column && !options.label_column) return std::nullopt;
+  return Columns{
+      .text = {options.text_column.value_or("")}, .label = Column{options.label_column.value_or("")}, .count = width};
+}
+
 }  // namespace
 
-TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& options) {
+TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& options,
+                       const std::optional<Columns>& trained) {
   Lookahead lines(path, Detect::from_whole_file, options.encoding);
-  const auto source = open_tagged(lines, options, Annotations::required);
-  TaggedFile file{.description = source->description()};
+  const auto source = open_tagged(lines, options, Annotations::required, trained);
+  TaggedFile file{.description = source->description(), .columns = named_columns(options, source->width())};
   while (auto sentence = source->next(true)) file.sentences.push_back(std::move(*sentence));
   if (file.sentences.empty()) reject("{}: the file holds no sentences", lines.name());
   return file;
@@ -51,9 +61,9 @@ TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& op
 
 class TaggedStream::State {
  public:
-  State(const std::filesystem::path& path, const InputOptions& options)
+  State(const std::filesystem::path& path, const InputOptions& options, const std::optional<Columns>& trained)
       : lines_(path, Detect::from_start, options.encoding),
-        source_(open_tagged(lines_, options, Annotations::ignored)),
+        source_(open_tagged(lines_, options, Annotations::ignored, trained)),
         description_(source_->description()) {}
 
   TaggedSource& source() { return *source_; }
@@ -65,8 +75,9 @@ class TaggedStream::State {
   std::string description_;
 };
 
-TaggedStream::TaggedStream(const std::filesystem::path& path, const InputOptions& options)
-    : state_(std::make_unique<State>(path, options)) {}
+TaggedStream::TaggedStream(const std::filesystem::path& path, const InputOptions& options,
+                           const std::optional<Columns>& trained)
+    : state_(std::make_unique<State>(path, options, trained)) {}
 
 TaggedStream::~TaggedStream() = default;
 

@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "formats/input_options.h"
+#include "formats/records.h"
 #include "formats/tag.h"
 
 namespace lockstep {
@@ -20,22 +22,27 @@ struct TaggedSentence {
   std::string text;
   /// In code points: sorted, distinct, within the text, with no white space at either end. They may overlap.
   std::vector<Entity> entities;
-  int64_t line = 0;  ///< Where the sentence starts, from 1.
+  int64_t line = 0;                ///< Where the sentence starts, from 1.
+  std::vector<int64_t> tag_lines;  ///< The line of each tag, in CoNLL.
 };
 
 struct TaggedFile {
   std::string description;                ///< One line for the user: format, encoding and columns.
   std::vector<TaggedSentence> sentences;  ///< At least one, and none of them empty.
+  std::optional<Columns> columns;         ///< Only those that the options named; nothing if they named none.
 };
 
 /// Reads a whole file ("-": standard input) of CoNLL or JSON Lines. Throws an InputError that names file and line.
-TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& options);
+/// The columns that a model was `trained` on are the default in CoNLL of as many columns, and in JSON with such keys.
+TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& options,
+                       const std::optional<Columns>& trained = std::nullopt);
 
 /// Reads sentences to predict in bounded memory: CoNLL or JSON Lines with or without tags, plain text, or a table.
 /// `tags` and `entities` are left empty, and a sentence may be empty.
 class TaggedStream {
  public:
-  TaggedStream(const std::filesystem::path& path, const InputOptions& options);
+  TaggedStream(const std::filesystem::path& path, const InputOptions& options,
+               const std::optional<Columns>& trained = std::nullopt);
   ~TaggedStream();
 
   const std::string& description() const;

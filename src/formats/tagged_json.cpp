@@ -124,13 +124,19 @@ std::vector<std::string> strings_of(const Json& list, std::string_view what, con
       where, what, quote(json_line(list)));
 }
 
+bool has_key(const Json& object, const std::optional<Column>& column) {
+  return column && !column->name.empty() && find_any(object, {column->name.c_str()}) != nullptr;
+}
+
 class TaggedJsonSource final : public TaggedSource {
  public:
-  TaggedJsonSource(Lookahead& lines, const InputOptions& options, Annotations annotations)
+  TaggedJsonSource(Lookahead& lines, const InputOptions& options, Annotations annotations,
+                   const std::optional<Columns>& trained)
       : lines_(lines),
         objects_(lines),
         text_key_(options.text_column),
         label_key_(options.label_column),
+        trained_(trained && trained->count == 0 ? *trained : Columns()),
         annotated_(annotations == Annotations::required) {}
 
   std::string description() const override { return fmt::format("{} ({})", objects_.format(), lines_.description()); }
@@ -151,6 +157,7 @@ class TaggedJsonSource final : public TaggedSource {
 
  private:
   const Json& input_of(const Json& object, const std::string& where) const {
+    if (!text_key_ && has_key(object, trained_.text)) return *find_any(object, {trained_.text.name.c_str()});
     // Spans count the characters of the text, even where tokens stand beside it.
     const bool spans =
         find_any(object, {"entities", "spans"}) != nullptr && find_any(object, {"tags", "ner_tags"}) == nullptr;
@@ -163,6 +170,7 @@ class TaggedJsonSource final : public TaggedSource {
   }
 
   const Json& annotation_of(const Json& object, Names names, const std::string& where) const {
+    if (!label_key_ && has_key(object, trained_.label)) return *find_any(object, {trained_.label->name.c_str()});
     const Json* found = label_key_ ? find_any(object, {label_key_->c_str()}) : find_any(object, names);
     if (found != nullptr) return *found;
     reject(
@@ -203,13 +211,15 @@ class TaggedJsonSource final : public TaggedSource {
   JsonObjects objects_;
   std::optional<std::string> text_key_;
   std::optional<std::string> label_key_;
+  Columns trained_;
   bool annotated_;
 };
 
 }  // namespace
 
-std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const InputOptions& options, Annotations annotations) {
-  return std::make_unique<TaggedJsonSource>(lines, options, annotations);
+std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const InputOptions& options, Annotations annotations,
+                                               const std::optional<Columns>& trained) {
+  return std::make_unique<TaggedJsonSource>(lines, options, annotations, trained);
 }
 
 }  // namespace lockstep

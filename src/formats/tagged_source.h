@@ -16,6 +16,8 @@ class TaggedSource {
   virtual ~TaggedSource() = default;
 
   virtual std::string description() const = 0;
+  /// How many columns a file of CoNLL has; 0 for the other formats.
+  virtual int width() const { return 0; }
   /// Nothing at the end; without `wait`, also when a pipe has no more for now.
   virtual std::optional<TaggedSentence> next(bool wait) = 0;
 };
@@ -24,7 +26,9 @@ class TaggedSource {
 bool holds_conll(const Lookahead& lines);
 
 // `lines` must outlive the source.
-std::unique_ptr<TaggedSource> open_conll(Lookahead& lines, const InputOptions& options, Annotations annotations);
-std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const InputOptions& options, Annotations annotations);
+std::unique_ptr<TaggedSource> open_conll(Lookahead& lines, const InputOptions& options, Annotations annotations,
+                                         const std::optional<Columns>& trained);
+std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const InputOptions& options, Annotations annotations,
+                                               const std::optional<Columns>& trained);
 
 }  // namespace lockstep

@@ -13,10 +13,6 @@ constexpr size_t kFound = 1;
 constexpr size_t kBoth = 2;
 constexpr size_t kCounts = 3;
 
-double ratio(int64_t part, int64_t whole) {
-  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
-}
-
 }  // namespace
 
 EntityCounts::EntityCounts(std::vector<std::string> types)
@@ -43,12 +39,10 @@ size_t EntityCounts::place_of(const Entity& entity) const {
 }
 
 EntityScores EntityCounts::scores(size_t first_type, size_t end_type) const {
-  std::array<int64_t, kCounts> sums{};
+  std::array<double, kCounts> sums{};
   for (size_t i = first_type * kCounts; i < end_type * kCounts; ++i) sums[i % kCounts] += counts_.at(i);
-  return {.precision = ratio(sums[kBoth], sums[kFound]),
-          .recall = ratio(sums[kBoth], sums[kGold]),
-          .f1 = ratio(2 * sums[kBoth], sums[kGold] + sums[kFound]),
-          .support = sums[kGold]};
+  return {scores_of({.both = sums[kBoth], .predicted = sums[kFound], .actual = sums[kGold]}),
+          static_cast<int64_t>(sums[kGold])};
 }
 
 }  // namespace lockstep

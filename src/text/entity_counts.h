@@ -5,15 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "base/statistics.h"
 #include "formats/tag.h"
 
 namespace lockstep {
 
-/// A ratio with nothing to divide by is 0, as in seqeval.
-struct EntityScores {
-  double precision = 0;
-  double recall = 0;
-  double f1 = 0;
+struct EntityScores : Scores {
   int64_t support = 0;  ///< How many entities there are to find.
 };
 
@@ -26,7 +23,7 @@ class EntityCounts {
   /// One sentence. Neither list has repeats, and both count the same thing. Throws an Error for an unknown type.
   void add(std::span<const Entity> gold, std::span<const Entity> found);
   /// All the counts, to sum over workers in place.
-  std::span<int64_t> counts() { return counts_; }
+  std::span<double> counts() { return counts_; }
 
   const std::vector<std::string>& types() const { return types_; }
   /// Over all entities: the micro mean.
@@ -39,7 +36,7 @@ class EntityCounts {
   EntityScores scores(size_t first_type, size_t end_type) const;
 
   std::vector<std::string> types_;
-  std::vector<int64_t> counts_;  ///< [types, 3]: true, found, and both.
+  std::vector<double> counts_;  ///< [types, 3]: true, found, and both.
 };
 
 }  // namespace lockstep

@@ -7,12 +7,6 @@
 namespace lockstep {
 namespace {
 
-/// How many pieces fit between [CLS] and [SEP].
-int32_t room_in(int max_length) {
-  if (max_length < 3) reject("--max-length: {} leaves no room for text\nGive at least 3.", max_length);
-  return max_length - 2;
-}
-
 /// The end of the longest run of units from `first` that fits; it has one unit at the least.
 int32_t end_of_fit(const AlignedSentence& sentence, int32_t first, int32_t room) {
   const auto beyond = std::ranges::upper_bound(sentence.offsets, int64_t{sentence.offsets[first]} + room);
@@ -33,8 +27,13 @@ AlignedSentence part_of(const AlignedSentence& sentence, int32_t first, int32_t 
 
 }  // namespace
 
+int32_t window_room(int max_length) {
+  if (max_length < 3) reject("--max-length: {} leaves no room for text\nGive at least 3.", max_length);
+  return max_length - 2;
+}
+
 Windows cut_into_windows(const AlignedSentence& sentence, const Tokenizer& tokenizer, int max_length) {
-  const int32_t room = room_in(max_length);
+  const int32_t room = window_room(max_length);
   const std::vector<int32_t>& offsets = sentence.offsets;
   Windows windows{.rows = std::vector<int32_t>(sentence.size())};
   std::vector<int32_t> best_context(sentence.size(), -1);
@@ -63,7 +62,7 @@ Windows cut_into_windows(const AlignedSentence& sentence, const Tokenizer& token
 }
 
 std::vector<AlignedSentence> divide_for_training(const AlignedSentence& sentence, int max_length) {
-  const int32_t room = room_in(max_length);
+  const int32_t room = window_room(max_length);
   std::vector<bool> within_entity(sentence.size() + 1);
   for (const Entity& entity : sentence.entities) {
     std::fill(within_entity.begin() + entity.start + 1, within_entity.begin() + entity.end, true);

@@ -12,10 +12,13 @@ namespace lockstep {
 /// a seam, however long it is.
 struct Windows {
   std::vector<std::vector<int32_t>> ids;  ///< Each is `[CLS] pieces [SEP]`. None, for a sentence with no units.
-  /// [units]: where each unit's first piece lies in the windows laid end to end. Of the windows that hold a unit, it is
-  /// the one that shows the most on its shorter side.
+  /// [units], ascending: where each unit's first piece lies in the windows laid end to end. Of the windows that hold a
+  /// unit, it is the one that shows the most on its shorter side.
   std::vector<int32_t> rows;
 };
+
+/// How many pieces fit between [CLS] and [SEP]. Throws an InputError if none does.
+int32_t window_room(int max_length);
 
 /// One window where the sentence fits `max_length` (at least 3), else several that overlap by about a quarter. A unit
 /// that is longer than a window loses its last pieces.
