@@ -1,0 +1,42 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ops/tensor.h"
+
+namespace lockstep {
+
+/// A range of one sequence's rows, end exclusive, with the number of its type.
+struct TypedSpan {
+  int64_t start = 0;
+  int64_t end = 0;
+  int64_t type = 0;
+  auto operator<=>(const TypedSpan&) const = default;
+};
+
+/// GlobalPointer (Su et al. 2022) on one sequence. A span of a type scores the product of that type's query at its
+/// first row and key at its last, each rotated by its position. Spans are scored apart, so they may nest and overlap.
+class GlobalPointer {
+ public:
+  /// `projected` is [rows, types * 2 * size] in fp32, with a type's query before its key, and has a row at the least.
+  /// Spans of more than `longest` rows are not scored, so the work grows with the rows and not with their square.
+  GlobalPointer(const Tensor& projected, int64_t types, int64_t longest);
+
+  /// The sum over types of log(1 + Σ e^-score) over the `wanted` spans, and log(1 + Σ e^score) over the others.
+  Tensor loss(std::span<const TypedSpan> wanted) const;
+  /// The spans that score above 0, in order.
+  std::vector<TypedSpan> spans() const;
+
+ private:
+  /// [types, starts, ends]: of the spans that start in one block of rows. Both count from `first_row`.
+  Tensor scores_from(int64_t first_row) const;
+
+  Tensor queries_;  ///< [types, rows, size]
+  Tensor keys_;
+  int64_t longest_;
+};
+
+}  // namespace lockstep
