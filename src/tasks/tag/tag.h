@@ -4,6 +4,7 @@
 
 namespace lockstep {
 
+/// Named entities, or any other typed spans of a text.
 TaskKind tag_kind();
 
 }  // namespace lockstep

@@ -1,0 +1,159 @@
+#include "tasks/tag/heads.h"
+
+#include <cmath>
+
+#include "models/classifier.h"
+#include "models/global_pointer.h"
+#include "ops/crf.h"
+
+namespace lockstep {
+namespace {
+
+constexpr const char* kTransitions = "crf.transitions";
+
+/// Named as in BertForTokenClassification.
+Linear tag_classifier(const TagSet& tags, TextModel& model, IfMissing missing) {
+  const EncoderConfig& config = model.files.config;
+  return model.weights.linear({"classifier"}, config.width, tags.size(), normal_values(config.initial_deviation),
+                              missing);
+}
+
+class SoftmaxHead : public TagHead {
+ public:
+  SoftmaxHead(const TagSet& tags, TextModel& model, IfMissing missing) : dense_(tag_classifier(tags, model, missing)) {}
+
+  const Linear& dense() const override { return dense_; }
+  Tensor loss(const Tensor& outputs, const TagBatch& batch) const override {
+    return at::cross_entropy_loss(outputs, to_tensor(batch.tags, outputs.device()), {}, at::Reduction::Sum);
+  }
+  TagChoice choose(const Tensor& outputs, const TagBatch& /*batch*/) const override { return {outputs.argmax(1)}; }
+
+ private:
+  Linear dense_;
+};
+
+/// Sequences that the scheme forbids have no probability, in training too, so the model need not learn the rules.
+class CrfHead : public TagHead {
+ public:
+  CrfHead(const TagSet& tags, TextModel& model, double rate_scale, IfMissing missing)
+      : dense_(tag_classifier(tags, model, missing)),
+        transitions_(model.weights.add({kTransitions}, {tags.size(), tags.size()}, constant_values(0), missing)) {
+    transitions_.rate_scale = static_cast<float>(rate_scale);
+    transitions_.decays = false;  // They are biases in all but shape.
+
+    const auto penalty = [](bool legal) { return legal ? 0 : CrfScores::kForbidden; };
+    std::vector<float> first;
+    std::vector<float> last;
+    std::vector<float> moves;
+    for (int32_t tag = 0; tag < tags.size(); ++tag) {
+      first.push_back(penalty(tags.can_start(tag)));
+      last.push_back(penalty(tags.can_end(tag)));
+      for (int32_t next = 0; next < tags.size(); ++next) moves.push_back(penalty(tags.can_follow(tag, next)));
+    }
+    const Compute& compute = model.weights.compute();
+    first_ = compute.tensor(first);
+    last_ = compute.tensor(last);
+    moves_ = compute.tensor(moves).view({tags.size(), tags.size()});
+  }
+
+  const Linear& dense() const override { return dense_; }
+  Tensor loss(const Tensor& outputs, const TagBatch& batch) const override {
+    return crf_loss(scores(outputs, batch), to_tensor(batch.tags, outputs.device()));
+  }
+  TagChoice choose(const Tensor& outputs, const TagBatch& batch) const override {
+    return {crf_best_paths(scores(outputs, batch))};
+  }
+
+ private:
+  CrfScores scores(const Tensor& outputs, const TagBatch& batch) const {
+    return {outputs, transitions_.value + moves_, first_, last_, batch.lengths};
+  }
+
+  Linear dense_;
+  Parameter& transitions_;
+  Tensor first_;  ///< These three are 0 for what is legal.
+  Tensor last_;
+  Tensor moves_;
+};
+
+class PointerHead : public TagHead {
+ public:
+  PointerHead(const TagDesign& design, TextModel& model, IfMissing missing)
+      : tags_(design.tags), types_(tags_.types()), longest_(design.longest_span) {
+    constexpr int64_t kQuerySize = 64;
+    const int64_t width = model.files.config.width;
+    dense_ = model.weights.linear({"global_pointer"}, width, std::ssize(types_) * 2 * kQuerySize,
+                                  normal_values(1 / std::sqrt(width)), missing);
+  }
+
+  const Linear& dense() const override { return dense_; }
+
+  Tensor loss(const Tensor& outputs, const TagBatch& batch) const override {
+    std::vector<Tensor> losses;
+    for (const Tensor& rows : outputs.split_with_sizes(batch.lengths)) {
+      std::vector<TypedSpan> wanted;
+      for (const Entity& entity : batch.examples[losses.size()]->sentence.entities) {
+        wanted.push_back({entity.start, entity.end, std::ranges::find(types_, entity.type) - types_.begin()});
+      }
+      losses.push_back(GlobalPointer(rows, std::ssize(types_), longest_).loss(wanted));
+    }
+    return at::stack(losses).sum();
+  }
+
+  TagChoice choose(const Tensor& outputs, const TagBatch& batch) const override {
+    TagChoice choice;
+    std::vector<int64_t> tags;
+    for (const Tensor& rows : outputs.split_with_sizes(batch.lengths)) {
+      std::vector<Entity>& found = choice.entities.emplace_back();
+      for (const auto& [start, end, type] : GlobalPointer(rows, std::ssize(types_), longest_).spans()) {
+        found.push_back({static_cast<int32_t>(start), static_cast<int32_t>(end), types_[type]});
+      }
+      std::ranges::copy(tags_.encode(found, static_cast<int32_t>(rows.size(0))), std::back_inserter(tags));
+    }
+    choice.tags = to_tensor(tags, outputs.device());
+    return choice;
+  }
+
+ private:
+  TagSet tags_;
+  std::vector<std::string> types_;
+  int64_t longest_;
+  Linear dense_;
+};
+
+/// The stored tagger's number for each of `tags`; none unless it has just those.
+std::vector<int64_t> stored_tag_numbers(const Pretrained& model, const TagSet& tags) {
+  const bool tagger = model.card ? model.card->task == "tag" : model.config.is_of_class("BertForTokenClassification");
+  if (!tagger) return {};
+  const std::vector<std::string> stored = model.config.label_names();
+  const std::vector<std::string> wanted = tags.names();
+  if (!std::ranges::is_permutation(stored, wanted)) return {};
+  std::vector<int64_t> numbers(wanted.size());
+  std::ranges::transform(wanted, numbers.begin(),
+                         [&](const std::string& name) { return std::ranges::find(stored, name) - stored.begin(); });
+  return numbers;
+}
+
+void keep_matching_head(TextModel& model, const TagSet& tags) {
+  StoredWeights* stored = model.weights.stored();
+  if (stored == nullptr) return;
+  const std::vector<int64_t> numbers = stored_tag_numbers(model.files, tags);
+  if (numbers.empty()) {
+    for (const char* prefix : {"classifier.", "crf.", "global_pointer."}) stored->hide(prefix);
+  } else if (stored->has("classifier.weight")) {
+    // Only Transformers numbers the same tags in another order, and it stores no other head.
+    Classifier::start_from(model, "classifier", numbers);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model, const Settings& settings,
+                                       IfMissing missing) {
+  if (missing == IfMissing::initialize) keep_matching_head(model, design.tags);
+  if (design.finds_spans()) return std::make_unique<PointerHead>(design, model, missing);
+  if (design.head == "softmax") return std::make_unique<SoftmaxHead>(design.tags, model, missing);
+  return std::make_unique<CrfHead>(design.tags, model, settings.crf_lr_multiplier, missing);
+}
+
+}  // namespace lockstep

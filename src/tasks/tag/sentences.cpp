@@ -1,0 +1,104 @@
+#include "tasks/tag/sentences.h"
+
+#include <map>
+#include <unordered_set>
+
+#include "base/digest.h"
+#include "tasks/holdout.h"
+
+namespace lockstep {
+namespace {
+
+/// Counting words or code points, as the sentence came.
+std::vector<Entity> given_entities(const TaggedSentence& sentence) {
+  return sentence.split ? entities_of(sentence.tags) : sentence.entities;
+}
+
+std::map<std::string, int64_t> count_types(const Sentences& sentences) {
+  std::map<std::string, int64_t> counts;
+  for (const TaggedSentence& sentence : sentences.all) {
+    for (const Entity& entity : given_entities(sentence)) ++counts[entity.type];
+  }
+  return counts;
+}
+
+void report_types(const TaggedData& data, const Log& log) {
+  std::map<std::string, int64_t> counts = count_types(data.training);
+  std::vector<std::string> parts;
+  for (const std::string& type : data.tags.types()) parts.push_back(fmt::format("{} ({})", type, counts[type]));
+  log.note("entities: {}; {} in {}", list_names(parts), count_of(data.tags.size(), "tag"),
+           scheme_name(data.tags.scheme()));
+}
+
+void report_shared_sentences(const TaggedData& data, const Log& log) {
+  const auto key = [](const TaggedSentence& sentence) {
+    Digest digest;
+    for (const std::string& word : sentence.words) digest.add(word);
+    return digest.add(sentence.text).value();
+  };
+  std::unordered_set<uint64_t> seen;
+  for (const TaggedSentence& sentence : data.training.all) seen.insert(key(sentence));
+  const int64_t shared =
+      std::ranges::count_if(data.validation.all, [&](const TaggedSentence& each) { return seen.contains(key(each)); });
+  log.note("overlap: {} of {} also {} in the training data", shared,
+           count_of(std::ssize(data.validation.all), "validation example"), shared == 1 ? "occurs" : "occur");
+}
+
+}  // namespace
+
+void Sentences::read(const std::string& path, const std::optional<Columns>& trained, const Context& context) {
+  TaggedFile file = read_tagged(path, context.settings, trained);
+  context.log.note("{}: {}; {}", path, count_of(std::ssize(file.sentences), "sentence"), file.description);
+  if (all.empty()) columns = file.columns;
+  std::ranges::move(file.sentences, std::back_inserter(all));
+  files.resize(all.size(), path);
+}
+
+std::vector<std::string> Sentences::types() const {
+  std::vector<std::string> names;
+  for (const auto& [type, count] : count_types(*this)) names.push_back(type);
+  return names;
+}
+
+void Sentences::check_types(const TagSet& tags, const std::string& owner) const {
+  const std::vector<std::string> known = tags.types();
+  for (size_t i = 0; i < all.size(); ++i) {
+    for (const Entity& entity : given_entities(all[i])) {
+      if (std::ranges::count(known, entity.type) > 0) continue;
+      reject(
+          "{}:{}: the entity type {} does not occur in {}, which has: {}\nTrain on examples of it, or remove it here.",
+          files[i], all[i].tag_lines.empty() ? all[i].line : all[i].tag_lines[entity.start], quote(entity.type), owner,
+          list_names(known));
+    }
+  }
+}
+
+std::string Sentences::where(size_t sentence) const {
+  return fmt::format("{}:{}", files[sentence], all[sentence].line);
+}
+
+TaggedData read_tagged_data(const Context& context) {
+  const Settings& settings = context.settings;
+  const std::string names = list_names(settings.train, 3);
+  Sentences training;
+  for (const std::string& path : settings.train) training.read(path, std::nullopt, context);
+  const std::vector<std::string> types = training.types();
+  if (types.empty()) {
+    reject(
+        "{}: there is no entity to learn from\nExpected tags such as B-PER, or spans. If they are in another column, "
+        "name it with --label-column.",
+        names);
+  }
+
+  TaggedData data{.tags = TagSet(detect_scheme(training.all), types), .unit = detect_unit(training.all)};
+  data.training = std::move(training);
+  if (settings.valid) data.validation.read(*settings.valid, std::nullopt, context);
+  if (settings.valid_fraction)
+    data.validation = {hold_out(data.training.all, settings), hold_out(data.training.files, settings)};
+  data.validation.check_types(data.tags, names);
+  report_types(data, context.log);
+  if (!data.validation.all.empty()) report_shared_sentences(data, context.log);
+  return data;
+}
+
+}  // namespace lockstep

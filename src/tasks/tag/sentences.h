@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "text/tag_scheme.h"
+#include "text/windows.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// Tagged sentences that know their files.
+struct Sentences {
+  std::vector<TaggedSentence> all;
+  std::vector<std::string_view> files;  ///< One for each sentence; they point into the settings.
+  std::optional<Columns> columns;       ///< Those that the options named, for the model's card.
+
+  /// Adds the sentences of a file, and prints how it was read.
+  void read(const std::string& path, const std::optional<Columns>& trained, const Context& context);
+
+  /// The types of the entities, sorted.
+  std::vector<std::string> types() const;
+  /// Throws an InputError at the first entity of a type that `tags` lacks. `owner` names where those come from.
+  void check_types(const TagSet& tags, const std::string& owner) const;
+  /// "file:line" of the start of a sentence.
+  std::string where(size_t sentence) const;
+};
+
+/// The sentences of a run, and what they say about the model to train.
+struct TaggedData {
+  Sentences training;
+  Sentences validation;
+  TagSet tags;
+  TagUnit unit;
+};
+
+/// Reads `--train`, and `--valid` or `--valid-fraction`, and prints what they hold. Throws an InputError if there is no
+/// entity to learn from, or if `--valid` has a type that training lacks.
+TaggedData read_tagged_data(const Context& context);
+
+}  // namespace lockstep

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "tasks/tag/heads.h"
+
+namespace lockstep {
+
+/// What a tagger found in one example.
+struct Tagging {
+  std::vector<int32_t> tags;     ///< [units]
+  std::vector<Entity> entities;  ///< In code points of the text, in order.
+};
+
+/// An encoder with a head that tags. Every batch here has a unit.
+struct Tagger {
+  TagDesign design;
+  TextModel text;
+  std::unique_ptr<TagHead> head;
+
+  /// `missing` concerns the head: it may be new only in training.
+  Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, Context& context);
+
+  /// What the head's dense layer gives for each unit, in fp32.
+  Tensor outputs(const TagBatch& batch) const;
+  /// One for each of the batch's examples.
+  std::vector<Tagging> taggings(const TagChoice& choice, const TagBatch& batch) const;
+
+  ModelCard save(const std::filesystem::path& folder) const;
+};
+
+}  // namespace lockstep
