@@ -1,0 +1,39 @@
+"""The scripts that come with the project."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT, json_lines, run
+
+
+def test_the_quickstart_trains_from_scratch_with_no_way_to_the_hub(tmp_path):
+    offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1", "OMP_WAIT_POLICY": "passive"}
+    environment = os.environ | offline | {"QUICKSTART_OUTPUT": str(tmp_path / "out")}
+    printed = subprocess.check_output([ROOT / "examples/quickstart.sh"], env=environment, text=True)
+    assert "trains a tiny model from scratch" in printed
+    predictions = json_lines("\n".join(printed.splitlines()[-3:]))
+    assert [line["label"] for line in predictions] == ["billing", "delivery", "account"]
+
+
+@pytest.mark.parametrize(
+    ("file", "include"),
+    [("src/ops/a.h", '"train/task.h"'), ("src/text/a.cpp", "<ATen/ATen.h>"), ("cli/a.cpp", '"base/log.h"')],
+)
+def test_the_layer_check_finds_an_include_out_of_order(file, include, tmp_path):
+    shutil.copytree(ROOT / "cmake", tmp_path / "cmake")
+    (tmp_path / "src").mkdir()
+    (tmp_path / file).parent.mkdir()
+    (tmp_path / file).write_text(f"#include <vector>\n#include {include}\n")
+    check = [sys.executable, ROOT / "scripts/check_layers.py", tmp_path]
+    result = subprocess.run(check, capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert [line.split(": ")[0] for line in result.stdout.splitlines()] == [f"{tmp_path / file}:2"]
+
+
+def test_help_shows_only_the_options_of_its_command():
+    assert "--grad-accum-steps" in run("train", "classify", "--help").stdout
+    assert "--grad-accum-steps" not in run("predict", "--help").stdout
+    assert "lockstep tokenize" in run("--help").stdout
