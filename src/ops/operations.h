@@ -24,6 +24,12 @@ struct AttentionLayout {
   int64_t heads = 1;
 };
 
+/// How well some rows predict their targets. Both are fp32 scalars.
+struct VocabularyLoss {
+  Tensor loss;     ///< The sum of the cross-entropies.
+  Tensor correct;  ///< How many rows have their highest logit at the target.
+};
+
 /// One parameter's step of AdamW.
 struct AdamStep {
   float rate = 0;
@@ -38,7 +44,7 @@ struct AdamStep {
 };
 
 /// The fused operations. Activations are [rows, width], in fp32 or bf16, and a result has its input's type. Autograd
-/// differentiates all but the last two. Use an instance from one thread at a time.
+/// differentiates all but the last three. Use an instance from one thread at a time.
 class Operations {
  public:
   virtual ~Operations() = default;
@@ -55,7 +61,12 @@ class Operations {
   /// must follow each other from row 0.
   virtual Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                            const Dropout& dropout) = 0;
+  /// The softmax cross-entropy of `logits(x, dense)`. `targets` is [rows] int64, and negative for a filler row. A tuned
+  /// form never holds the logits of the whole vocabulary.
+  virtual VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) = 0;
 
+  /// `linear` with an fp32 result: bf16 would tie the likeliest tokens. `dense` must have a bias.
+  virtual Tensor logits(const Tensor& x, const Linear& dense) = 0;
   /// Of a contiguous fp32 tensor, as an fp64 scalar.
   virtual Tensor squared_norm(const Tensor& values) = 0;
   /// Updates the parameter, its bf16 copy and its moments, and clears its gradient. A gradient kept by rows must be at

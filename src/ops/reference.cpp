@@ -72,6 +72,14 @@ class ReferenceOperations : public Operations {
     return output.to(packed.dtype());
   }
 
+  VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) override {
+    const Tensor all = project(x, dense);
+    const Tensor chosen = all.log_softmax(1).gather(1, targets.clamp_min(0).unsqueeze(1)).squeeze(1);
+    return {-(chosen * targets.ge(0)).sum(), all.argmax(1).eq(targets).sum(at::kFloat)};
+  }
+
+  Tensor logits(const Tensor& x, const Linear& dense) override { return project(x, dense).detach(); }
+
   Tensor squared_norm(const Tensor& values) override { return values.detach().to(at::kDouble).square().sum(); }
 
   void adamw(Parameter& parameter, const Tensor& first, const Tensor& second, const AdamStep& step) override {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <span>
 
 #include "base/random.h"
@@ -72,6 +73,26 @@ struct Attention {
 /// These two write only the rows that the spans cover. The backward pass computes the weights again.
 void attention(const Attention& call, Matrix output);
 void attention_backward(const Attention& call, Matrix gradient, const QueryKeyValue& gradients);
+
+/// What a row's softmax has come to, over the slices of the vocabulary seen so far.
+struct RunningSoftmax {
+  float highest = std::numeric_limits<float>::lowest();
+  float total = 0;  ///< Of e^(logit - highest).
+  float target_logit = 0;
+  int64_t likeliest = 0;
+};
+
+/// The logits of some consecutive tokens.
+struct VocabularySlice {
+  Matrix logits;                     ///< Always fp32.
+  int64_t first_token = 0;           ///< That of column 0.
+  const int64_t* targets = nullptr;  ///< [rows]; negative for filler
+};
+
+void add_to_softmax(const VocabularySlice& slice, RunningSoftmax* rows);
+
+/// gradient = scale * (softmax - one-hot target), and zero for filler. `rows` have seen the whole vocabulary.
+void cross_entropy_backward(const VocabularySlice& slice, const RunningSoftmax* rows, float scale, Matrix gradient);
 
 /// The same bits on any number of threads, so that workers agree on it.
 double squared_norm(std::span<const float> values);

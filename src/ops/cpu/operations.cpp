@@ -56,6 +56,27 @@ Tensor empty_with_filler(int64_t rows, int64_t columns, int64_t used, const Tens
   return result;
 }
 
+/// Calls `body(slice of dense)` for each slice of the vocabulary. A slice's logits are no larger than a feed-forward
+/// layer's activations, and are read while they are still in cache.
+template <typename Body>
+void for_vocabulary_slices(const Linear& dense, const Body& body) {
+  constexpr int64_t kSlice = 1024;
+  TORCH_CHECK(dense.count < 0);
+  const int64_t tokens = dense.weight->value.size(0);
+  for (int64_t first = 0; first < tokens; first += kSlice) body(dense.outputs(first, std::min(kSlice, tokens - first)));
+}
+
+VocabularyLoss sum_losses(std::span<const RunningSoftmax> rows, std::span<const int64_t> targets) {
+  double loss = 0;
+  int64_t correct = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (targets[i] < 0) continue;
+    loss += rows[i].highest - rows[i].target_logit + std::log(rows[i].total);
+    correct += rows[i].likeliest == targets[i] ? 1 : 0;
+  }
+  return {at::full({}, loss, at::kDouble).to(at::kFloat), at::scalar_tensor(correct, at::kFloat)};
+}
+
 class CpuOperations : public Operations {
  public:
   Tensor linear(const Tensor& x, const Linear& dense) override {
@@ -140,6 +161,30 @@ class CpuOperations : public Operations {
         });
   }
 
+  VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) override {
+    const Tensor input = plain(x);
+    const std::span<const int64_t> wanted = elements<int64_t>(targets);
+    TORCH_CHECK(std::ssize(wanted) == x.size(0));
+    std::vector<RunningSoftmax> rows(wanted.size());
+    for_vocabulary_slices(dense, [&](const Linear& slice) {
+      add_to_softmax({matrix(logits(input, slice)), slice.first, wanted.data()}, rows.data());
+    });
+    VocabularyLoss result = sum_losses(rows, wanted);
+    result.loss =
+        with_backward(std::move(result.loss), {x, dense.weight->value, dense.bias->value},
+                      [this, input, dense, targets, rows = std::move(rows)](const Tensor& gradient) {
+                        return std::vector{vocabulary_backward(input, dense, targets, rows, gradient.item<float>())};
+                      });
+    return result;
+  }
+
+  Tensor logits(const Tensor& x, const Linear& dense) override {
+    const Tensor bias = bias_of(dense);
+    Tensor sums = at::empty({x.size(0), bias.size(0)}, at::kFloat).copy_(bias);
+    products_.accumulate(plain(x), weight_for(x, dense).t(), sums);
+    return sums;
+  }
+
   Tensor squared_norm(const Tensor& values) override {
     return at::scalar_tensor(cpu::squared_norm(elements<float>(values)), at::kDouble);
   }
@@ -176,6 +221,21 @@ class CpuOperations : public Operations {
   Tensor product_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
     products_.accumulate(gradient.t(), input, dense.part(dense.weight->value.grad()));
     return wanted ? products_.multiply(gradient, weight_for(input, dense)) : Tensor();
+  }
+
+  /// Computes each slice's logits again, adds to the gradients of `dense`, and returns the input's.
+  Tensor vocabulary_backward(const Tensor& input, const Linear& dense, const Tensor& targets,
+                             std::span<const RunningSoftmax> rows, float scale) {
+    const Tensor input_gradient = at::zeros(input.sizes(), at::kFloat);
+    for_vocabulary_slices(dense, [&](const Linear& slice) {
+      const Tensor gradient = at::empty({input.size(0), slice.count}, input.options());
+      cross_entropy_backward({matrix(logits(input, slice)), slice.first, elements<int64_t>(targets).data()},
+                             rows.data(), scale, matrix(gradient));
+      bias_backward(matrix(gradient), {}, bias_gradient_of(slice));
+      products_.accumulate(gradient.t(), input, slice.part(dense.weight->value.grad()));
+      products_.accumulate(gradient, weight_for(input, slice), input_gradient);
+    });
+    return input_gradient.to(input.dtype());
   }
 
   Products products_;
