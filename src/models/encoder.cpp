@@ -57,6 +57,17 @@ Encoded Encoder::forward(const PackedTokens& tokens, const std::optional<Random>
   return run(tokens, noise, all_queries(tokens), some_queries(tokens, rows), std::ssize(rows));
 }
 
+Tensor Encoder::extend(const PackedTokens& tokens, KeyValueCache& cache) const {
+  const PackedTokens placed = cache.admit(tokens);
+  const Queries all = all_queries(placed);
+  const Queries last = some_queries(placed, placed.last_rows());
+  Tensor x = embed(placed, all, std::nullopt);
+  for (int64_t depth = 0; depth < config_.layers; ++depth) {
+    x = run_layer(depth, x, depth + 1 < config_.layers ? all : last, std::nullopt, &cache);
+  }
+  return x.narrow(0, 0, std::ssize(placed.sequences));
+}
+
 Encoded Encoder::run(const PackedTokens& tokens, const std::optional<Random>& noise, const Queries& all,
                      const Queries& last, int64_t count) const {
   Tensor x = embed(tokens, all, noise);
@@ -83,8 +94,8 @@ Tensor Encoder::embed(const PackedTokens& tokens, const Queries& all, const std:
                                       dropout_at("embedding", 0, config_.hidden_dropout, all.identities, noise));
 }
 
-Tensor Encoder::run_layer(int64_t depth, const Tensor& x, const Queries& queries,
-                          const std::optional<Random>& noise) const {
+Tensor Encoder::run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise,
+                          KeyValueCache* cache) const {
   Operations& operations = *compute_.operations;
   const Layer& layer = layers_[depth];
   const auto dropout = [&](std::string_view site, float rate) {
@@ -94,9 +105,10 @@ Tensor Encoder::run_layer(int64_t depth, const Tensor& x, const Queries& queries
   const bool some = queries.rows.defined();
   const int64_t width = config_.width;
   const Tensor input = some ? x.index_select(0, queries.rows) : x;
-  const Tensor query = some ? operations.linear(input, layer.query_key_value.outputs(0, width)) : Tensor();
-  const Tensor packed =
-      operations.linear(x, some ? layer.query_key_value.outputs(width, 2 * width) : layer.query_key_value);
+  const bool apart = some || cache != nullptr;  // The queries are not of the same rows as the keys.
+  const Tensor query = apart ? operations.linear(input, layer.query_key_value.outputs(0, width)) : Tensor();
+  Tensor packed = operations.linear(x, apart ? layer.query_key_value.outputs(width, 2 * width) : layer.query_key_value);
+  if (cache != nullptr) packed = cache->store(depth, packed);
 
   const Tensor context =
       operations.attention(query, packed, queries.layout, dropout("weights", config_.attention_dropout));
@@ -119,9 +131,9 @@ Encoder::Queries Encoder::all_queries(const PackedTokens& tokens) const {
 Encoder::Queries Encoder::some_queries(const PackedTokens& tokens, const std::vector<int64_t>& rows) const {
   std::vector<AttentionSpan> spans = tokens.sequences;
   for (AttentionSpan& span : spans) {
-    const auto first = std::ranges::lower_bound(rows, span.first_key);
+    const auto first = std::ranges::lower_bound(rows, span.first_query);
+    span.queries = static_cast<int32_t>(std::ranges::lower_bound(rows, span.first_query + span.queries) - first);
     span.first_query = static_cast<int32_t>(first - rows.begin());
-    span.queries = static_cast<int32_t>(std::ranges::lower_bound(rows, span.first_key + span.keys) - first);
   }
   const auto of_rows = [&](const std::vector<int64_t>& values) {
     std::vector<int64_t> chosen(rows.size());

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/encoder_config.h"
+#include "models/key_value_cache.h"
 #include "models/packed_tokens.h"
 #include "models/weights.h"
 
@@ -26,6 +27,9 @@ class Encoder {
   /// The same for only `rows`, which ascend. The last layer computes nothing for the others but keys and values.
   Encoded forward(const PackedTokens& tokens, const std::optional<Random>& noise,
                   const std::vector<int64_t>& rows) const;
+  /// For decoding, without a gradient. Sequence i of `tokens` continues sequence i of `cache`, and joins it there.
+  /// Returns the state of each one's last token.
+  Tensor extend(const PackedTokens& tokens, KeyValueCache& cache) const;
 
   /// linear(x) through the model's activation.
   Tensor activated(const Tensor& x, const Linear& dense) const;
@@ -57,7 +61,8 @@ class Encoder {
   Encoded run(const PackedTokens& tokens, const std::optional<Random>& noise, const Queries& all, const Queries& last,
               int64_t count) const;
   Tensor embed(const PackedTokens& tokens, const Queries& all, const std::optional<Random>& noise) const;
-  Tensor run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise) const;
+  Tensor run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise,
+                   KeyValueCache* cache = nullptr) const;
   Tensor padded(std::vector<int64_t> values) const;
 
   EncoderConfig config_;

@@ -22,4 +22,11 @@ std::vector<int64_t> PackedTokens::first_rows() const {
   return firsts;
 }
 
+std::vector<int64_t> PackedTokens::last_rows() const {
+  std::vector<int64_t> lasts;
+  lasts.reserve(sequences.size());
+  for (const AttentionSpan& sequence : sequences) lasts.push_back(sequence.first_query + sequence.queries - 1);
+  return lasts;
+}
+
 }  // namespace lockstep

@@ -23,8 +23,9 @@ struct PackedTokens {
               std::optional<int32_t> prefix = std::nullopt);
 
   int64_t rows() const { return std::ssize(ids); }
-  /// The row of each sequence's first token.
+  /// The row of each sequence's first token, and of its last.
   std::vector<int64_t> first_rows() const;
+  std::vector<int64_t> last_rows() const;
 };
 
 }  // namespace lockstep

@@ -1,0 +1,5 @@
+add_executable(decoding_speed decoding_speed.cpp)
+target_include_directories(decoding_speed PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(decoding_speed PRIVATE ${LOCKSTEP_WARNINGS})
+target_link_libraries(decoding_speed PRIVATE lockstep_models)
+target_precompile_headers(decoding_speed REUSE_FROM lockstep_torch_header)

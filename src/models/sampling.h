@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/random.h"
+#include "ops/tensor.h"
+
+namespace lockstep {
+
+/// Applied in this order, each to what the one before left.
+struct Sampling {
+  double temperature = 1;
+  std::optional<int64_t> top_k;
+  double top_p = 1;  ///< The token that crosses it is kept.
+};
+
+/// Draws a token. `logits` is [vocabulary] in fp32; one at minus infinity is never drawn.
+int32_t sample_token(const Tensor& logits, const Sampling& sampling, const Random& random);
+
+}  // namespace lockstep
