@@ -1,0 +1,165 @@
+#include "tasks/language/generation.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kSpecialTokens = 3;  // [CLS], and a [SEP] after the prompt and after the continuation.
+constexpr int64_t kTargetLength = 64;
+
+/// All that has no text, but for [SEP], which ends it, and [UNK], which stands where the training text had a character
+/// that the vocabulary lacks. A model's table may also have rows beyond its vocabulary.
+std::vector<int64_t> unwritable_tokens(const Pretrained& pretrained) {
+  const Tokenizer& tokenizer = pretrained.tokenizer;
+  std::vector<int64_t> ids;
+  for (int32_t id = 0; id < pretrained.config.vocabulary; ++id) {
+    if (id == tokenizer.sep_id() || id == tokenizer.unknown_id()) continue;
+    if (id >= tokenizer.size() || tokenizer.is_special(id) || tokenizer.token(id).empty() ||
+        tokenizer.token(id).starts_with("[unused")) {
+      ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
+/// The decoding options that are set, as a card spells them.
+std::map<std::string, std::string> decoding_options(const Settings& settings) {
+  std::map<std::string, std::string> options;
+  if (settings.beams > 1) options["beams"] = std::to_string(settings.beams);
+  if (settings.top_k) options["top-k"] = std::to_string(*settings.top_k);
+  if (settings.top_p) options["top-p"] = fmt::format("{}", *settings.top_p);
+  if (settings.temperature) options["temperature"] = fmt::format("{}", *settings.temperature);
+  return options;
+}
+
+/// Beams and sampling exclude each other. The one that only the model's folder asks for gives way.
+void choose_strategy(const Pretrained& pretrained, const Context& context, Decoding& decoding) {
+  const Settings& settings = context.settings;
+  decoding.beams = settings.beams;
+  if (settings.top_k || settings.top_p || settings.temperature) {
+    decoding.sampling = {settings.temperature.value_or(1), settings.top_k, settings.top_p.value_or(1)};
+  }
+  if (decoding.beams == 1 || !decoding.sampling) return;
+
+  const auto is_remembered = [&](const auto& option) {
+    return context.command.name != "train" && pretrained.was_trained_with(option.first, option.second);
+  };
+  std::map<std::string, std::string> given = decoding_options(settings);
+  std::erase_if(given, is_remembered);
+  if (!given.contains("beams")) {
+    decoding.beams = 1;
+  } else if (given.size() == 1) {
+    decoding.sampling.reset();
+  } else {
+    reject("--beams and --{} exclude each other\nEither search with beams, or sample.", given.rbegin()->first);
+  }
+}
+
+class Writer : public Predictor {
+ public:
+  Writer(Pretrained pretrained, PromptKind kind, Keep keep, Context& context)
+      : kind_(kind),
+        keep_(keep),
+        generator_(pretrained, kind, context),
+        input_(open_single_texts(pretrained, context)),
+        model_(std::move(pretrained), IfMissing::refuse, context),
+        group_(context.group),
+        log_(context.log) {}
+
+  std::vector<Json> read(size_t most) override { return input_.read(most); }
+
+  std::vector<Json> answer(std::span<const Query> share) override {
+    std::vector<std::vector<int32_t>> prompts;
+    std::vector<int64_t> positions;
+    for (const Query& query : share) {
+      prompts.push_back(prompt_of(query));
+      positions.push_back(query.position);
+    }
+    std::vector<Json> answers;
+    for (const std::string& text : generator_.write(model_, prompts, positions)) answers.push_back({{"text", text}});
+    return answers;
+  }
+
+  void finish() override {
+    const int64_t count = group_.sum(truncated_);
+    if (count == 0) return;
+    log_.note("{} truncated to the {} {}, which leaves room for --max-target-length",
+              count_of(count, "input was", "inputs were"), keep_ == Keep::start ? "first" : "last",
+              count_of(generator_.prompt_room(), "token"));
+  }
+
+ private:
+  std::vector<int32_t> prompt_of(const Query& query) {
+    std::vector<int32_t> ids = input_.encode(query, model_.text.files.tokenizer, {}).ids;
+    if (const int64_t excess = std::ssize(ids) - 2 - generator_.prompt_room(); excess > 0) {
+      const auto first = keep_ == Keep::start ? ids.end() - 1 - excess : ids.begin() + 1;
+      ids.erase(first, first + excess);
+      ++truncated_;
+    }
+    if (kind_ == PromptKind::causal) ids.pop_back();  // There a [SEP] would end the document.
+    return ids;
+  }
+
+  PromptKind kind_;
+  Keep keep_;
+  Generator generator_;
+  TextInput input_;
+  LanguageModel model_;
+  Group group_;
+  Log log_;
+  int64_t truncated_ = 0;
+};
+
+}  // namespace
+
+Generator::Generator(const Pretrained& pretrained, PromptKind kind, const Context& context)
+    : kind_(kind),
+      decoding_{
+          .most_tokens = context.settings.max_target_length.value_or(default_target_length(pretrained, kTargetLength)),
+          .end_token = pretrained.tokenizer.sep_id(),
+          .banned = unwritable_tokens(pretrained)},
+      prompt_room_(pretrained.max_length - kSpecialTokens - decoding_.most_tokens),
+      random_(Random(context.settings.seed)("sampling")),
+      options_(decoding_options(context.settings)) {
+  if (prompt_room_ < 1) {
+    reject(
+        "--max-target-length {}: that leaves no room for the input in --max-length {}, which also holds {} special "
+        "tokens\nLower --max-target-length, or raise --max-length, up to {}.",
+        decoding_.most_tokens, pretrained.max_length, kSpecialTokens, pretrained.config.positions);
+  }
+  choose_strategy(pretrained, context, decoding_);
+  if (context.settings.max_target_length) options_["max-target-length"] = std::to_string(decoding_.most_tokens);
+  options_["seed"] = std::to_string(context.settings.seed);
+}
+
+std::vector<std::string> Generator::write(const LanguageModel& model, std::span<const std::vector<int32_t>> prompts,
+                                          std::span<const int64_t> positions) const {
+  std::vector<Random> draws;
+  for (const int64_t position : positions) draws.push_back(random_(position));
+  CachedContinuations continuations(model.text.encoder, model.head, model.text.weights.compute(), kind_);
+  std::vector<std::string> texts;
+  for (const std::vector<int32_t>& ids : decode(continuations, prompts, decoding_, draws)) {
+    texts.push_back(model.text.files.tokenizer.decode(ids));
+  }
+  return texts;
+}
+
+int64_t default_target_length(const Pretrained& pretrained, int64_t wanted) {
+  return std::max<int64_t>(1, std::min(wanted, (pretrained.max_length - kSpecialTokens) / 2));
+}
+
+TextInput open_single_texts(const Pretrained& pretrained, const Context& context) {
+  TextInput input(context, pretrained.card ? pretrained.card->columns : std::nullopt);
+  if (input.has_pairs()) {
+    reject(
+        "{}: found two texts in a row, but this model takes one\nName it with --text-column, or take each line whole "
+        "with --input-format text.",
+        *context.settings.data == "-" ? "standard input" : *context.settings.data);
+  }
+  return input;
+}
+
+std::unique_ptr<Predictor> make_writer(Pretrained pretrained, PromptKind kind, Keep keep, Context& context) {
+  return std::make_unique<Writer>(std::move(pretrained), kind, keep, context);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,64 @@
+#include "tasks/language/generation.h"
+#include "tasks/language/language.h"
+#include "tasks/language/pretraining.h"
+
+namespace lockstep {
+namespace {
+
+PromptKind prompt_kind(bool prefix_lm) { return prefix_lm ? PromptKind::prefix : PromptKind::causal; }
+
+void add_causal(const Corpus& corpus, int64_t index, const Random& /*random*/, int64_t place, LanguageBatch& batch) {
+  std::vector<int32_t> ids = corpus.sequence(index);
+  ids.pop_back();  // That [SEP] marks a cut, not the end of a document.
+  batch.add_prompted(ids, 1, PromptKind::causal, place);
+}
+
+/// Moves the closing [SEP] to a random point ahead of the last token, which gives the form that `seq2seq` trains on.
+void add_prefixed(const Corpus& corpus, int64_t index, const Random& random, int64_t place, LanguageBatch& batch) {
+  std::vector<int32_t> ids = corpus.sequence(index);
+  const auto split = static_cast<int32_t>(1 + random.below(ids.size() - 2, 0));
+  std::rotate(ids.begin() + split, ids.end() - 1, ids.end());
+  batch.add_prompted(ids, split + 1, PromptKind::prefix, place);
+}
+
+Objective lm_objective(const Pretrained& pretrained, const Settings& settings) {
+  if (settings.prefix_lm) pretrained.require_pairs();
+  return settings.prefix_lm ? add_prefixed : add_causal;
+}
+
+Problem lm_training(Context& context) {
+  const Settings& settings = context.settings;
+  Pretrained pretrained = open_for_pretraining(context);
+  const Objective objective = lm_objective(pretrained, settings);
+  ModelCard card{.task = "lm"};
+  if (settings.prefix_lm) card.options["prefix-lm"] = "true";
+  Generator(pretrained, prompt_kind(settings.prefix_lm), context).remember(card);
+  return pretraining_problem(std::move(pretrained), objective, std::move(card), context);
+}
+
+Problem lm_evaluation(Context& context) {
+  Pretrained pretrained = open_for_pretraining(context);
+  const Objective objective = lm_objective(pretrained, context.settings);
+  return perplexity_problem(std::move(pretrained), objective, context);
+}
+
+std::unique_ptr<Predictor> lm_prediction(Context& context) {
+  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+  const PromptKind kind = prompt_kind(pretrained.was_trained_with("prefix-lm", "true"));
+  return make_writer(std::move(pretrained), kind, Keep::end, context);
+}
+
+}  // namespace
+
+TaskKind lm_kind() {
+  return {.name = "lm",
+          .summary = "pretrain on plain text by predicting the next token",
+          .example = "--train corpus.txt --valid-fraction 0.01 --output model",
+          .architecture = "BertLMHeadModel",
+          .training_defaults = {{"model", {kDefaultTextModel}}},
+          .for_training = lm_training,
+          .for_evaluation = lm_evaluation,
+          .for_prediction = lm_prediction};
+}
+
+}  // namespace lockstep

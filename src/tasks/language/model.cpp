@@ -1,0 +1,71 @@
+#include "tasks/language/model.h"
+
+#include <cmath>
+
+#include "base/numbers.h"
+#include "cluster/leader.h"
+
+namespace lockstep {
+
+LanguageModel::LanguageModel(Pretrained pretrained, IfMissing missing, Context& context)
+    : text(std::move(pretrained), context.settings, context.compute), head(text.encoder, text.weights, missing) {
+  text.finish_loading(context.log);
+}
+
+void LanguageBatch::add_masked(std::span<const int32_t> input, std::span<const int32_t> positions,
+                               std::span<const int32_t> ids, int64_t place) {
+  packed.append(input, static_cast<int32_t>(input.size()), place);
+  tokens = packed.rows();
+  for (size_t i = 0; i < ids.size(); ++i) add_target(positions[i], ids[i]);
+}
+
+void LanguageBatch::add_prompted(std::span<const int32_t> ids, int32_t prompt, PromptKind kind, int64_t place) {
+  // The last token predicts nothing and nothing sees it, so it need not be computed.
+  append_prompted(packed, ids.first(ids.size() - 1), prompt, kind, place);
+  tokens = packed.rows();
+  for (int32_t position = prompt; position < std::ssize(ids); ++position) add_target(position - 1, ids[position]);
+}
+
+void LanguageBatch::add_target(int32_t position, int32_t id) {
+  rows.push_back(packed.sequences.back().first_query + position);
+  wanted.push_back(id);
+  ++targets;
+}
+
+Outcome LanguageTask::forward(const Batch& batch) {
+  const auto& own = static_cast<const LanguageBatch&>(batch);
+  const Compute& compute = model_->text.weights.compute();
+  if (own.targets == 0) return {.loss = compute.zeros({}), .sums = compute.zeros({1})};
+  const Tensor states = model_->text.encoder.forward(own.packed, own.noise, own.rows).states;
+  const VocabularyLoss result = model_->head.loss(states, own.wanted);
+  return {.loss = result.loss, .sums = result.correct.unsqueeze(0)};
+}
+
+Json LanguageTask::metrics(const Tally& tally) const {
+  Json metrics = {{"accuracy", tally.targets > 0 ? tally.sums[0] / static_cast<double>(tally.targets) : 0}};
+  constexpr double kLargestExponent = 700;  // JSON has no infinity.
+  if (!tally.training) metrics["perplexity"] = std::exp(std::min(tally.loss, kLargestExponent));
+  return metrics;
+}
+
+ModelCard LanguageTask::save(const std::filesystem::path& folder) const {
+  ModelCard card = card_;
+  on_leader(group_, [&] {
+    const Pretrained& files = model_->text.files;
+    card.options.merge(
+        model_->text.save(folder, files.config.to_json("BertForMaskedLM"), model_->head.tensors()).options);
+    // The length that sequences were packed to is no limit of the model's, and Transformers would cut texts to it.
+    files.tokenizer.save(folder, static_cast<int>(files.config.positions));
+  });
+  return card;
+}
+
+void settle_epochs(const Examples& examples, Settings& settings) {
+  if (settings.steps || settings.epochs) return;
+  // Choosing among a whole vocabulary takes more updates to learn than choosing among a few labels.
+  constexpr int64_t kFewestSteps = 300;
+  const int64_t steps_per_epoch = divide_up(examples.epoch_size(), settings.batch_size);
+  settings.epochs = static_cast<double>(std::clamp<int64_t>(divide_up(kFewestSteps, steps_per_epoch), 3, 50));
+}
+
+}  // namespace lockstep

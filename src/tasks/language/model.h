@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "models/continuations.h"
+#include "models/text_model.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// An encoder under a language-model head: the model of `mlm`, `lm` and `seq2seq`.
+struct LanguageModel {
+  TextModel text;
+  LanguageHead head;
+
+  /// A stored head is used; `missing` says what to do without one.
+  LanguageModel(Pretrained pretrained, IfMissing missing, Context& context);
+};
+
+/// Sequences, and the token that each of some rows should predict.
+struct LanguageBatch : Batch {
+  PackedTokens packed;
+  std::vector<int64_t> rows;    ///< [targets], ascending
+  std::vector<int64_t> wanted;  ///< [targets]
+
+  /// Adds a sequence whose `positions` predict `ids`.
+  void add_masked(std::span<const int32_t> input, std::span<const int32_t> positions, std::span<const int32_t> ids,
+                  int64_t place);
+  /// Adds a sequence in which each token after the first `prompt` is predicted by the one before it.
+  void add_prompted(std::span<const int32_t> ids, int32_t prompt, PromptKind kind, int64_t place);
+
+ private:
+  void add_target(int32_t position, int32_t id);
+};
+
+/// Predicts the tokens of a LanguageBatch, and is judged by perplexity.
+class LanguageTask : public Task {
+ public:
+  /// `card` has the task's name and what it remembers.
+  LanguageTask(std::unique_ptr<LanguageModel> model, ModelCard card, Group group)
+      : model_(std::move(model)), card_(std::move(card)), group_(std::move(group)) {}
+
+  std::vector<Parameter*> parameters() override { return model_->text.weights.parameters(); }
+  /// The one sum is the count of tokens predicted correctly.
+  Outcome forward(const Batch& batch) override;
+  Json metrics(const Tally& tally) const override;
+  std::vector<Criterion> criteria() const override { return {{"perplexity", true}, {"accuracy"}}; }
+  /// In the layout of BertForMaskedLM.
+  ModelCard save(const std::filesystem::path& folder) const override;
+
+ protected:
+  const LanguageModel& model() const { return *model_; }
+
+ private:
+  std::unique_ptr<LanguageModel> model_;
+  ModelCard card_;
+  Group group_;
+};
+
+/// Settles the length of a run on `examples`, if neither `--epochs` nor `--steps` gives it.
+void settle_epochs(const Examples& examples, Settings& settings);
+
+}  // namespace lockstep

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "tasks/language/model.h"
+#include "text/corpus.h"
+
+namespace lockstep {
+
+/// What a model learns from a corpus. It adds sequence `index` to `batch`, at `place`. `random` is that sequence's own:
+/// new in each epoch of training, and always the same in evaluation.
+using Objective =
+    std::function<void(const Corpus& corpus, int64_t index, const Random& random, int64_t place, LanguageBatch& batch)>;
+
+/// Opens `--model`. Sequences are shorter by default than the model allows, since attention's cost grows with them.
+Pretrained open_for_pretraining(Context& context);
+
+/// `--train`, with `--valid` or `--valid-fraction`. `card` is as for LanguageTask.
+Problem pretraining_problem(Pretrained pretrained, const Objective& objective, ModelCard card, Context& context);
+
+/// `--data`.
+Problem perplexity_problem(Pretrained pretrained, const Objective& objective, Context& context);
+
+}  // namespace lockstep

@@ -1,0 +1,189 @@
+#include "base/digest.h"
+#include "base/numbers.h"
+#include "tasks/language/generation.h"
+#include "tasks/language/language.h"
+#include "tasks/text_files.h"
+#include "text/overlap.h"
+
+namespace lockstep {
+namespace {
+
+struct Seq2seqBatch : LanguageBatch {
+  // For decoding, in evaluation only.
+  std::vector<std::vector<int32_t>> prompts;
+  std::vector<int64_t> positions;
+  std::vector<std::string_view> references;  ///< Into the examples.
+};
+
+/// Each is [CLS] source [SEP] target [SEP]. A source is cut as `predict` cuts it, whatever its target's length.
+class TextPairs : public Examples {
+ public:
+  TextPairs(std::string_view title, const std::vector<SourcedRecord>& records, const Pretrained& model,
+            const Generator& generator, const Log& log) {
+    Progress progress(log, "tokenize", "examples", std::ssize(records));
+    TokenCounts counts;
+    int64_t cut_sources = 0;
+    int64_t cut_targets = 0;
+    for (const SourcedRecord& record : records) {
+      Pair& pair = pairs_.emplace_back(Pair{.ids = {model.tokenizer.cls_id()}, .reference = record.target});
+      const bool source_fits = append(record.text, generator.prompt_room(), model.tokenizer, pair.ids);
+      pair.ids.push_back(model.tokenizer.sep_id());
+      pair.prompt = static_cast<int32_t>(pair.ids.size());
+      // A target that was cut does not end there, and the model should not learn that it does.
+      const bool target_fits = append(record.target, generator.target_room(), model.tokenizer, pair.ids);
+      if (target_fits) pair.ids.push_back(model.tokenizer.sep_id());
+      pair.ids.shrink_to_fit();
+
+      cut_sources += source_fits ? 0 : 1;
+      cut_targets += target_fits ? 0 : 1;
+      counts.add({.ids = pair.ids, .truncated = !source_fits || !target_fits}, model.tokenizer);
+      progress.update(counts.examples);
+    }
+    counts.report(title, model, log);
+    if (counts.truncated > 0) {
+      log.note("{}: {} cut to {}, and {} to --max-target-length {}", title, count_of(cut_sources, "source"),
+               count_of(generator.prompt_room(), "token"), count_of(cut_targets, "target"), generator.target_room());
+    }
+  }
+
+  int64_t size() const override { return std::ssize(pairs_); }
+  int64_t cost(int64_t example) const override { return std::ssize(pairs_[example].ids); }
+
+  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const override {
+    auto batch = std::make_unique<Seq2seqBatch>();
+    for (const Pick& pick : picks) {
+      const Pair& pair = pairs_[pick.example];
+      batch->add_prompted(pair.ids, pair.prompt, PromptKind::prefix, pick.place);
+      if (occasion.noise) continue;
+      batch->prompts.emplace_back(pair.ids.begin(), pair.ids.begin() + pair.prompt);
+      batch->positions.push_back(pick.example);
+      batch->references.emplace_back(pair.reference);
+    }
+    return batch;
+  }
+
+  uint64_t digest() const override {
+    Digest digest;
+    for (const Pair& pair : pairs_) digest.add_all(pair.ids).add(pair.prompt).add(pair.reference);
+    return digest.value();
+  }
+
+ private:
+  struct Pair {
+    std::vector<int32_t> ids;
+    int32_t prompt = 0;     ///< How many of them are the source's, with its special tokens.
+    std::string reference;  ///< The whole target, as it was written.
+  };
+
+  /// Appends at most `room` tokens of `text`, and returns whether that is all of them.
+  static bool append(std::string_view text, int64_t room, const Tokenizer& tokenizer, std::vector<int32_t>& ids) {
+    const size_t most = ids.size() + room;
+    tokenizer.split(text, ids);
+    const bool fits = ids.size() <= most;
+    if (!fits) ids.resize(most);
+    return fits;
+  }
+
+  std::vector<Pair> pairs_;
+};
+
+/// In evaluation it also writes each target from its source alone, and compares the two.
+class Seq2seqTask : public LanguageTask {
+ public:
+  Seq2seqTask(std::unique_ptr<LanguageModel> model, Generator generator, ModelCard card, const Group& group)
+      : LanguageTask(std::move(model), std::move(card), group), generator_(std::move(generator)) {}
+
+  Outcome forward(const Batch& any) override {
+    Outcome outcome = LanguageTask::forward(any);
+    if (any.training()) return outcome;
+    const auto& batch = static_cast<const Seq2seqBatch&>(any);
+    const std::vector<std::string> texts = generator_.write(model(), batch.prompts, batch.positions);
+    OverlapCounts counts;
+    for (size_t i = 0; i < texts.size(); ++i) counts += OverlapCounts::of(texts[i], batch.references[i]);
+    outcome.sums = model().text.weights.compute().tensor(std::vector(counts.values.begin(), counts.values.end()));
+    return outcome;
+  }
+
+  Json metrics(const Tally& tally) const override {
+    if (tally.training) return LanguageTask::metrics(tally);
+    OverlapCounts counts;
+    std::ranges::copy(tally.sums, counts.values.begin());
+    const OverlapScores scores = counts.scores();
+    return {{"rouge1", scores.rouge1}, {"rouge2", scores.rouge2}, {"rougeL", scores.rouge_l}, {"bleu", scores.bleu}};
+  }
+
+  std::vector<Criterion> criteria() const override { return {{"rougeL"}, {"rouge1"}, {"rouge2"}, {"bleu"}}; }
+
+ private:
+  Generator generator_;
+};
+
+/// By default there is room for the longest target, and a little more.
+void settle_target_length(const std::vector<SourcedRecord>& records, const Pretrained& model, Settings& settings) {
+  if (settings.max_target_length) return;
+  constexpr int64_t kUnit = 8;
+  int64_t longest = 0;
+  std::vector<int32_t> ids;
+  for (const SourcedRecord& record : records) {
+    ids.clear();
+    model.tokenizer.split(record.target, ids);
+    longest = std::max(longest, std::ssize(ids));
+  }
+  settings.max_target_length = default_target_length(model, divide_up(longest + 1, kUnit) * kUnit);
+}
+
+Pretrained open_for_seq2seq(Context& context) {
+  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+  pretrained.require_pairs();
+  return pretrained;
+}
+
+Problem seq2seq_training(Context& context) {
+  const TextData data = read_training_data(Shape::translated, context);
+  Pretrained pretrained = open_for_seq2seq(context);
+  settle_target_length(data.training, pretrained, context.settings);
+  Generator generator(pretrained, PromptKind::prefix, context);
+
+  Problem problem;
+  problem.training = std::make_unique<TextPairs>("training", data.training, pretrained, generator, context.log);
+  if (!data.validation.empty()) {
+    problem.validation = std::make_unique<TextPairs>("validation", data.validation, pretrained, generator, context.log);
+  }
+  settle_epochs(*problem.training, context.settings);
+
+  ModelCard card{.task = "seq2seq", .columns = data.layout.columns};
+  generator.remember(card);
+  auto model = std::make_unique<LanguageModel>(std::move(pretrained), IfMissing::initialize, context);
+  problem.task = std::make_unique<Seq2seqTask>(std::move(model), std::move(generator), std::move(card), context.group);
+  return problem;
+}
+
+Problem seq2seq_evaluation(Context& context) {
+  Pretrained pretrained = open_for_seq2seq(context);
+  const TextData data = read_evaluation_data(Shape::translated, pretrained, context);
+  Generator generator(pretrained, PromptKind::prefix, context);
+
+  Problem problem;
+  problem.validation = std::make_unique<TextPairs>("data", data.validation, pretrained, generator, context.log);
+  auto model = std::make_unique<LanguageModel>(std::move(pretrained), IfMissing::refuse, context);
+  problem.task = std::make_unique<Seq2seqTask>(std::move(model), std::move(generator), ModelCard(), context.group);
+  return problem;
+}
+
+std::unique_ptr<Predictor> seq2seq_prediction(Context& context) {
+  return make_writer(open_for_seq2seq(context), PromptKind::prefix, Keep::start, context);
+}
+
+}  // namespace
+
+TaskKind seq2seq_kind() {
+  return {.name = "seq2seq",
+          .summary = "write a text from a text, such as a title from an abstract",
+          .example = "--train train.tsv --valid valid.tsv --output model",
+          .training_defaults = {{"model", {kDefaultTextModel}}},
+          .for_training = seq2seq_training,
+          .for_evaluation = seq2seq_evaluation,
+          .for_prediction = seq2seq_prediction};
+}
+
+}  // namespace lockstep
