@@ -1,10 +1,10 @@
 # Every target makes the environments that it needs inside the checkout, under .env.
-ENV := $(CURDIR)/.env/build
-DEV := $(CURDIR)/.env/dev
+ENV := .env/build
+DEV := .env/dev
 SHELL := bash
 .SHELLFLAGS := -o pipefail -c
 JOBS ?= $(shell nproc)
-export PATH := $(ENV)/bin:$(PATH)
+export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 # Without these, ccache passes over every file that uses the precompiled header, or preprocesses it twice.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 export CCACHE_DEPEND := 1

@@ -17,7 +17,7 @@ show() {
 if echo hello | $lockstep embed --model $model --data - > /dev/null; then
   start=(--model "$model")
 else
-  printf '\nThere is no way to %s on the hub, so this trains a tiny model from scratch.\n' "$model"
+  printf '\nCould not get %s from the hub, for the reason above, so this trains a tiny model from scratch.\n' "$model"
   printf 'With so few examples and no pretraining, expect it to make mistakes.\n'
   start=(--model examples/tiny-model --from-scratch --epochs 60 --eval-every 100 --log-every 100 --lr 0.002)
 fi

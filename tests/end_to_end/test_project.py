@@ -33,6 +33,17 @@ def test_the_layer_check_finds_an_include_out_of_order(file, include, tmp_path):
     assert [line.split(": ")[0] for line in result.stdout.splitlines()] == [f"{tmp_path / file}:2"]
 
 
+def test_a_checkout_under_a_path_with_a_space_is_refused_and_harms_nothing(tmp_path):
+    (tmp_path / "work").mkdir()
+    checkout = tmp_path / "work copy"
+    shutil.copytree(ROOT / "scripts", checkout / "scripts")
+    for name in ("Makefile", "environment.yml"):
+        shutil.copy(ROOT / name, checkout)
+    result = subprocess.run(["make", "env"], cwd=checkout, capture_output=True, text=True, check=False)
+    assert "a path with a space" in result.stderr
+    assert (tmp_path / "work").exists()
+
+
 def test_help_shows_only_the_options_of_its_command():
     assert "--grad-accum-steps" in run("train", "classify", "--help").stdout
     assert "--grad-accum-steps" not in run("predict", "--help").stdout
