@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "lockstep/error.h"
+#include "base/error.h"
 
 namespace lockstep {
 

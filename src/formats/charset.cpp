@@ -170,7 +170,7 @@ void CharsetEvidence::count_runs(std::string_view bytes) {
 }
 
 std::string_view CharsetEvidence::verdict() const {
-  if (utf8_characters_ >= utf8_faults_) return kUtf8;
+  if (is_mostly_utf8()) return kUtf8;
   // Big5, Shift-JIS and Cyrillic text cluster too, but few of their pairs are everyday Chinese.
   if (clustered_ > accents_) return common_hanzi_ > 2 * other_pairs_ ? kGb18030 : kUtf8;
   // Western text forms a UTF-8 character by chance next to never.

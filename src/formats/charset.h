@@ -32,6 +32,7 @@ class CharsetEvidence {
   void add(std::string_view lines);
   /// UTF-8 also where the bytes fit none of the three, so that the first bad line gets reported.
   std::string_view verdict() const;
+  bool is_mostly_utf8() const { return utf8_characters_ >= utf8_faults_; }
   /// Whether a line is too plainly UTF-8 to belong in a file of the older `charset`.
   static bool contradicts(std::string_view line, std::string_view charset);
 

@@ -142,7 +142,7 @@ class Chooser {
       if (!slot && before) slot = at_most_one(named(before->name), quote(before->name), flag);
     };
     if (!text_ && !request_.needs_pair() && !holding({Values::prose, Values::words}).empty() &&
-        !named("text_pair").empty() && trained_->text.name != "text_pair") {
+        !named("text_pair").empty() && trained_->text.name != "text_pair" && !trained_->text_named) {
       reject(
           "{}: the file has pairs of texts, but the model was trained on single texts\n"
           "To read one text of each pair, name it with --text-column.",

@@ -25,8 +25,9 @@ CharsetEvidence survey_file(const std::filesystem::path& path) {
 
 }  // namespace
 
-LineReader::LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding)
-    : path_(path), detect_(detect), source_(path) {
+LineReader::LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
+                       const std::optional<std::string>& usual_encoding)
+    : path_(path), detect_(detect), usual_encoding_(usual_encoding), source_(path) {
   while (buffer_.size() < 4 && buffer_.find('\n') == std::string_view::npos && !ended_) fill();
   if (const auto kind = binary_kind(buffer_)) {
     reject(
@@ -125,7 +126,8 @@ void LineReader::settle_charset() {
     const std::string_view rest = std::string_view(buffer_).substr(start_);
     evidence.add(ended_ ? rest : rest.substr(0, rest.find_last_of("\r\n")));
   }
-  charset_ = evidence.verdict();
+  const std::string usual = usual_encoding_ ? charset_name(*usual_encoding_) : std::string(kUtf8);
+  charset_ = evidence.is_mostly_utf8() || usual.starts_with("UTF") ? std::string(evidence.verdict()) : usual;
   if (charset_ != kUtf8) line_decoder_.emplace(charset_);
 }
 

@@ -27,8 +27,10 @@ enum class Detect {
 /// that is the file's habit. Every fault is an InputError that names the file, and the line where there is one.
 class LineReader {
  public:
-  /// `encoding` is the user's flag. A byte-order mark overrules it. Refuses a binary file.
-  LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding = {});
+  /// `encoding` is the user's flag. A byte-order mark overrules it. `usual_encoding` is for a file that is no kind of
+  /// Unicode. Refuses a binary file.
+  LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding = {},
+             const std::optional<std::string>& usual_encoding = {});
 
   /// The next line, valid until the next call of `next` or `ready`; nothing at the end.
   std::optional<std::string_view> next();
@@ -58,6 +60,7 @@ class LineReader {
 
   std::filesystem::path path_;
   Detect detect_;
+  std::optional<std::string> usual_encoding_;
   ByteSource source_;
   std::string charset_;                      ///< Empty while every line has been ASCII, which fits all that remain.
   std::optional<Transcoder> chunk_decoder_;  ///< For an encoding known from the start.

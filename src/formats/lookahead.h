@@ -15,7 +15,8 @@ constexpr std::chrono::milliseconds kPipePatience{200};
 class Lookahead {
  public:
   /// Throws an InputError for a file with nothing but white space, besides those of LineReader.
-  Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding);
+  Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
+            const std::optional<std::string>& usual_encoding = {});
 
   /// The lines that have been read and not yet dropped.
   const std::deque<std::string>& held() const { return held_; }

@@ -57,9 +57,12 @@ std::unique_ptr<RecordSource> open_records(Lookahead& lines, const RecordRequest
 RecordFile read_records(const std::filesystem::path& path, Shape shape, const InputOptions& options,
                         const std::optional<Columns>& trained) {
   const RecordRequest request = checked({shape, options, trained});
-  Lookahead lines(path, Detect::from_whole_file, options.encoding);
+  Lookahead lines(path, Detect::from_whole_file, options.encoding, trained ? trained->encoding : std::nullopt);
   const auto source = open_records(lines, request);
   RecordFile file{.layout = source->layout()};
+  file.layout.columns.delimiter = options.delimiter;
+  file.layout.columns.encoding = options.encoding;
+  file.layout.columns.text_named = options.text_column.has_value();
   while (auto record = source->next(true)) file.records.push_back(std::move(*record));
   return file;
 }
@@ -68,7 +71,8 @@ class RecordStream::State {
  public:
   State(const std::filesystem::path& path, RecordRequest request)
       : request_(checked(std::move(request))),
-        lines_(path, Detect::from_start, request_.options.encoding),
+        lines_(path, Detect::from_start, request_.options.encoding,
+               request_.trained ? request_.trained->encoding : std::nullopt),
         source_(open_records(lines_, request_)) {}
 
   RecordSource& source() { return *source_; }

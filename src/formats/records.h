@@ -40,6 +40,11 @@ struct Columns {
   std::optional<Column> label;
   std::optional<Column> target;
   int count = 0;  ///< Of all the table's columns; 0 in JSON Lines.
+
+  /// What flags said of the file. A later file is tried that way, but need not fit.
+  std::optional<std::string> delimiter;
+  std::optional<std::string> encoding;
+  bool text_named = false;
 };
 
 /// How a file was read.

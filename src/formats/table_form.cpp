@@ -111,6 +111,12 @@ bool parts_columns(const Reading& reading, const RecordRequest& request) {
   const std::vector<ColumnProfile> columns = profile(reading);
   for (size_t i = 0; i < columns.size(); ++i) {
     const ColumnProfile& column = columns[i];
+    const auto ends_in_digit = [&](const Row& row) {
+      return i <= row.cells.size() && !row.cells[i - 1].empty() &&
+             is_integer(row.cells[i - 1].substr(row.cells[i - 1].size() - 1));
+    };
+    // "It cost 3,50"
+    if (i > 0 && column.numeric && !columns[i - 1].numeric && std::ranges::all_of(body, ends_in_digit)) continue;
     const bool repeats = body.size() >= 4 && (column.values == Values::classes || column.values == Values::constant ||
                                               column.values == Values::numbers);
     if (repeats && (tight || column.numeric)) return true;
@@ -152,6 +158,21 @@ Reading read_if_present(char delimiter, const Lookahead& lines, const RecordRequ
   return std::ranges::any_of(lines.held(), has_it) ? read_as(delimiter, lines, request) : Reading{};
 }
 
+/// With the delimiter that a flag gave for the training file, if that is one that detection never tries, and it makes
+/// this file as wide, or as wide but for the label.
+std::optional<TableForm> read_as_trained(const Lookahead& lines, const RecordRequest& request) {
+  if (!request.trained || !request.trained->delimiter) return std::nullopt;
+  const char delimiter = parse_delimiter(*request.trained->delimiter);
+  const bool texts_only = request.shape == Shape::text;
+  if (std::string_view("\t,;").find(delimiter) != std::string_view::npos) return std::nullopt;
+  const Reading reading = read_if_present(delimiter, lines, request);
+  const int missing = request.trained->count - static_cast<int>(reading.width);
+  const bool fits = reading.regular > 0.5 && (missing == 0 || (missing == 1 && texts_only));
+  // Every sentence has spaces, so only a header can show that they part columns.
+  return fits && (delimiter != ' ' || !texts_only || reading.heading.names > 1) ? std::optional(reading.form())
+                                                                                : std::nullopt;
+}
+
 /// A header above one text a line, as in a CSV file with one column.
 bool heads_one_column(const Lookahead& lines, const RecordRequest& request) {
   const Row first = parse_row([&](size_t i) { return i == 0 ? &lines.held().front() : nullptr; }, 1, {kNoDelimiter});
@@ -167,6 +188,7 @@ bool heads_one_column(const Lookahead& lines, const RecordRequest& request) {
 std::optional<TableForm> detect_table_form(Lookahead& lines, const RecordRequest& request) {
   const InputOptions& options = request.options;
   if (const auto delimiter = stated_delimiter(lines, options)) return read_as(*delimiter, lines, request).form();
+  if (const auto usual = read_as_trained(lines, request)) return usual;
 
   const Reading tab = read_if_present('\t', lines, request);
   const size_t split = std::ranges::count_if(tab.rows, [](const Row& row) { return row.cells.size() > 1; });

@@ -42,6 +42,10 @@ ModelCard ModelCard::read(const std::filesystem::path& path) {
   if (const std::optional<Column> text = read_column(columns, "text", where)) {
     card.columns = {*text, read_column(columns, "text_pair", where), read_column(columns, "label", where),
                     read_column(columns, "target", where), json_field(columns, "count", 0, where)};
+    if (columns.contains("delimiter"))
+      card.columns->delimiter = json_field<std::string>(columns, "delimiter", "", where);
+    if (columns.contains("encoding")) card.columns->encoding = json_field<std::string>(columns, "encoding", "", where);
+    card.columns->text_named = json_field(columns, "text_named", false, where);
   }
   return card;
 }
@@ -53,7 +57,10 @@ void ModelCard::write(const std::filesystem::path& folder) const {
                        {"text_pair", column_json(columns->text_pair)},
                        {"label", column_json(columns->label)},
                        {"target", column_json(columns->target)},
-                       {"count", columns->count}};
+                       {"count", columns->count},
+                       {"text_named", columns->text_named}};
+    if (columns->delimiter) file["columns"]["delimiter"] = *columns->delimiter;
+    if (columns->encoding) file["columns"]["encoding"] = *columns->encoding;
   }
   file["files"] = files;
   write_json(folder / kFile, file);

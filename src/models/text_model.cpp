@@ -1,5 +1,6 @@
 #include "models/text_model.h"
 
+#include "base/digest.h"
 #include "models/classifier.h"
 
 namespace lockstep {
@@ -69,6 +70,16 @@ void TextModel::finish_loading(const Log& log) {
            count_of(files.config.layers, "layer"), files.config.width, count_of(count, "parameter"));
   if (!weights.new_names().empty()) log.note("new weights: {}", list_names(weights.new_names()));
   weights.release_stored();
+}
+
+std::map<std::string, std::string> TextModel::facts(const std::vector<std::string>& labels) const {
+  const EncoderConfig& config = files.config;
+  return {{"the config of --model",
+           fmt::format("({}, activation {}, epsilon {}, dropout {} {} {})", count_of(config.heads, "head"),
+                       static_cast<int>(config.activation), config.norm_epsilon, config.hidden_dropout,
+                       config.attention_dropout, config.head_dropout)},
+          {"the set of labels",
+           fmt::format("({}) with digest {}", list_names(labels, 4), Digest().add(Json(labels).dump()).hex())}};
 }
 
 ModelCard TextModel::save(const std::filesystem::path& folder, const Json& config, const NamedTensors& tensors) const {

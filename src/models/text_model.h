@@ -40,6 +40,9 @@ struct TextModel {
   /// Call once the head is made: lists the new tensors, and lets go of the files.
   void finish_loading(const Log& log);
 
+  /// For Task::facts, with the names of the head's outputs.
+  std::map<std::string, std::string> facts(const std::vector<std::string>& labels = {}) const;
+
   /// Writes Hugging Face's layout: `config`, `tensors` and the tokenizer. Returns a card that the task adds to.
   ModelCard save(const std::filesystem::path& folder, const Json& config, const NamedTensors& tensors) const;
 };

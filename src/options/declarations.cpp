@@ -53,8 +53,8 @@ std::vector<OptionGroup> declare() {
       {"from-scratch", &S::from_scratch, "", "start from random weights; needs only a config and a vocabulary",
        kAny, kFixed},
     }},
-    {"Model", train, {}, {
-      {"dropout", &S::dropout, "P", "override every dropout rate", kRate, kFixed},
+    {"Model", models, {}, {
+      {"dropout", &S::dropout, "P", "override every dropout rate, in training", kRate, kFixed},
     }},
     {"Input (detected when left out)", readers, text_tasks, {
       {"text-column", &S::text_column, "COLUMN", "the text: a name, or a number from 1"},
@@ -87,7 +87,6 @@ std::vector<OptionGroup> declare() {
       {"batch-size", &S::batch_size, "N", "examples in one update, over all workers", kCount, kFixed},
       {"grad-accum-steps", &S::grad_accum_steps, "N", "split each worker's share in N, to save memory", kCount},
       {"micro-batch-size", &S::micro_batch_size, "N", "or compute at most N examples at once", kCount},
-      {"recompute", &S::recompute, "", "run each layer again in the backward pass, to save memory"},
     }},
     {"Batch", {"evaluate", "predict", "embed"}, {}, {
       {"batch-size", &S::batch_size, "N", "inputs that a worker computes at once", {1, 1e6}},
@@ -111,6 +110,7 @@ std::vector<OptionGroup> declare() {
       {"precision", &S::precision, "auto|fp32|bf16", "auto is bf16 where the processor has it"},
       {"workers", &S::workers, "N", "processes to start; changes the speed, never the result", kProcesses},
       {"threads", &S::threads, "N", "for each worker (default: its share of the cores)", kProcesses},
+      {"recompute", &S::recompute, "", "run each layer again in the backward pass, to save memory"},
     }},
     {"Run", train, {}, {
       {"seed", &S::seed, "N", "decides new weights, the order of examples and dropout", kAny, kFixed},

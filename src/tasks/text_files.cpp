@@ -21,6 +21,15 @@ Layout append_file(const std::string& path, Shape shape, const std::optional<Col
   return file.layout;
 }
 
+/// Beside a file with lists of labels, "a,b" in another is hardly one label.
+void check_no_commas(const std::vector<SourcedRecord>& records, const std::vector<std::string_view>& files) {
+  for (const SourcedRecord& record : records) {
+    if (std::ranges::count(files, record.file) == 0 || record.labels[0].find(',') == std::string::npos) continue;
+    reject("{}:{}: the label {} could be one label or several\nPass --multi-label to split it at commas.", record.file,
+           record.line, quote(record.labels[0]));
+  }
+}
+
 void report_overlap(const TextData& data, const Log& log) {
   const auto key = [](const Record& record) {
     return Digest().add(record.text).add(record.text_pair.value_or("")).value();
@@ -38,11 +47,20 @@ void report_overlap(const TextData& data, const Log& log) {
 TextData read_training_data(Shape shape, const Context& context) {
   const Settings& settings = context.settings;
   TextData data;
-  data.layout = append_file(settings.train[0], shape, std::nullopt, context, data.training);
-  for (const std::string& path : std::span(settings.train).subspan(1)) {
-    data.layout.several_labels |= append_file(path, shape, data.layout.columns, context, data.training).several_labels;
+  std::vector<std::string_view> unsplit;  // The files whose label cells were each taken whole.
+  const auto append = [&](const std::string& path, std::vector<SourcedRecord>& records) {
+    const bool first = data.training.empty();
+    const Layout layout =
+        append_file(path, shape, first ? std::nullopt : std::optional(data.layout.columns), context, records);
+    if (first) data.layout = layout;
+    if (!layout.several_labels) unsplit.emplace_back(path);
+    return layout.several_labels;
+  };
+  for (const std::string& path : settings.train) {
+    if (append(path, data.training)) data.layout.several_labels = true;
   }
-  if (settings.valid) append_file(*settings.valid, shape, data.layout.columns, context, data.validation);
+  if (settings.valid) append(*settings.valid, data.validation);
+  if (data.layout.several_labels) check_no_commas(data.training, unsplit);
   if (settings.valid_fraction) data.validation = hold_out(data.training, settings);
   if (!data.validation.empty()) report_overlap(data, context.log);
   return data;

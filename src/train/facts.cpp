@@ -15,6 +15,7 @@ std::string describe(const Examples* examples) {
 
 Facts facts_of(const Problem& problem, const Context& context) {
   Facts facts = fixed_options(context.command, context.settings);
+  facts.merge(problem.task->facts());
   facts["the task"] = context.command.task;
   facts["the training data"] = describe(problem.training.get());
   facts["the validation data"] = describe(problem.validation.get());

@@ -16,6 +16,37 @@ namespace {
 
 constexpr std::string_view kConfigFile = "run.toml";
 constexpr std::string_view kModelStaging = ".model.partial";
+constexpr size_t kSmallestLinked = size_t{4} << 20;
+
+void copy_durably(const fs::path& from, const fs::path& to) {
+  AtomicFile copy(to);
+  read_blocks(from, [&](std::string_view block) { copy.write(block); });
+  copy.commit();
+}
+
+bool holds_our_run(const fs::path& folder) {
+  const fs::path config = folder / kConfigFile;
+  return fs::exists(folder / ModelCard::kFile) || (fs::exists(config) && read_file(config).starts_with("# lockstep "));
+}
+
+/// A run would replace the first of these, and Transformers would take the rest for part of its model.
+void check_nothing_in_the_way(const fs::path& folder) {
+  for (const char* name :
+       {"config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json", "run.toml", "metrics.jsonl",
+        "checkpoints", "tokenizer.json", "special_tokens_map.json", "modules.json"}) {
+    const fs::path path = folder / name;
+    if (!fs::exists(path) || fs::is_empty(path)) continue;
+    reject(
+        "--output {}: the folder holds no run of Lockstep's, but has a {} that one would replace or spoil\n"
+        "Choose another folder. To train a model further, give it as --model.",
+        folder.string(), name);
+  }
+}
+
+bool lies_in(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = fs::weakly_canonical(path).lexically_relative(fs::weakly_canonical(folder));
+  return !relative.empty() && *relative.begin() != "..";
+}
 
 /// The files that a card lists, and then the card. One that tries to leave the folder is not ours.
 std::vector<std::string> model_files(const fs::path& folder) {
@@ -65,25 +96,19 @@ void OutputFolder::check(const Settings& settings) {
   check_writable(path_);
   if (!fs::exists(path_)) return;
   lock();
-  if (std::error_code absent; settings.model && fs::equivalent(path_, *settings.model, absent)) {
-    reject("--output {}: this is the folder of --model, which the run would replace\nChoose another folder.",
+  if (settings.model && fs::exists(*settings.model) &&
+      (fs::equivalent(path_, *settings.model) || lies_in(*settings.model, path_ / "checkpoints"))) {
+    reject("--output {}: --model lies in this folder, and the run would replace it\nChoose another folder.",
            path_.string());
   }
-  if (settings.overwrite || fs::is_empty(path_)) return;
-  if (!settings.resume) {
+  if (fs::is_empty(path_)) return;
+  if (!settings.resume && !settings.overwrite) {
     reject(
         "--output {}: the folder is not empty\nAdd --resume to go on with the run in it, or --overwrite to replace "
-        "that "
-        "run, or choose another folder.",
+        "that run, or choose another folder.",
         path_.string());
   }
-  if (!fs::exists(path_ / kConfigFile) &&
-      (fs::exists(path_ / "config.json") || fs::exists(path_ / "model.safetensors"))) {
-    reject(
-        "--output {}: the folder holds a model, but no run to resume\nTo train that model further, give it as --model "
-        "and choose another --output.",
-        path_.string());
-  }
+  if (!holds_our_run(path_)) check_nothing_in_the_way(path_);
 }
 
 void OutputFolder::lock() {
@@ -128,9 +153,10 @@ void link_model(const fs::path& from, const fs::path& to) {
   const fs::path partial = to / ".link.partial";
   for (const std::string& name : names) {
     fs::remove(partial);
-    std::error_code no_links;
-    fs::create_hard_link(from / name, partial, no_links);
-    if (no_links) fs::copy_file(from / name, partial);
+    // People edit a small file in place, which must not reach into a checkpoint.
+    std::error_code no_link;
+    if (fs::file_size(from / name) >= kSmallestLinked) fs::create_hard_link(from / name, partial, no_link);
+    if (!fs::exists(partial)) copy_durably(from / name, partial);
     rename_durably(partial, to / name);
   }
   fs::remove(partial);  // Renaming leaves it where both names were already one file.

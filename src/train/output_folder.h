@@ -35,7 +35,7 @@ class OutputFolder {
   std::optional<FileLock> lock_;
 };
 
-/// Puts the model in the folder `from`, its card last, into the folder `to`, by hard links where it can.
+/// Puts the model in the folder `from`, its card last, into the folder `to`, by hard links for large files.
 void link_model(const std::filesystem::path& from, const std::filesystem::path& to);
 
 }  // namespace lockstep

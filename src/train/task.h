@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -95,6 +96,10 @@ class Task {
   virtual Json metrics(const Tally& tally) const = 0;
   /// The metrics beside `loss` that `--best-metric` may name, the default first.
   virtual std::vector<Criterion> criteria() const = 0;
+
+  /// What decides the result beside the options, the data's digest and the parameters' shapes, by the name that a
+  /// message gives it. Workers compare these, and so does a resumed run.
+  virtual std::map<std::string, std::string> facts() const { return {}; }
 
   /// Writes the model into an empty folder, all but its card. Every worker calls it, and only the leader's card counts.
   virtual ModelCard save(const std::filesystem::path& folder) const = 0;

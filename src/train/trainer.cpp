@@ -137,7 +137,7 @@ class Trainer {
   }
 
   void validate() {
-    read_reports();
+    check_finite_weights();
     swap_averages();
     const Json metrics =
         evaluate(*problem_.task, *problem_.validation, settings_.batch_size, plan_.division, group_, log_);
@@ -171,8 +171,17 @@ class Trainer {
     on_leader(group_, [&] { metrics_log_->write(line); });
   }
 
-  void save_checkpoint() {
+  /// A step's loss is from before its update, so the last update has yet to show in one.
+  void check_finite_weights() {
     read_reports();
+    for (const Parameter* parameter : problem_.task->parameters()) {
+      const Tensor size = context_.compute.operations->squared_norm(parameter->value);
+      if (!std::isfinite(size.item<double>())) stop_diverged("size of the weights", state_.step);
+    }
+  }
+
+  void save_checkpoint() {
+    check_finite_weights();
     checkpoints_.save(state_, stepper_.parameter_sets(), settings_.keep_checkpoints);
   }
 
@@ -185,7 +194,7 @@ class Trainer {
   [[noreturn]] void stop_diverged(std::string_view what, int64_t step) const {
     group_.stop_together(
         Error(fmt::format("the {} is not finite at step {}\nThe last checkpoint, if there is one, is kept. "
-                          "Try a lower --lr or a longer --warmup.",
+                          "Try a new run with a lower --lr or a longer --warmup.",
                           what, step)));
   }
 

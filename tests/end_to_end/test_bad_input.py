@@ -115,9 +115,30 @@ def test_a_folder_that_holds_something_is_left_alone(options, tmp_path):
     assert (folder / "notes.txt").read_text() == "mine"
 
 
-def test_resume_does_not_replace_a_model_that_is_no_run(options):
-    shutil.copytree(options["model"], options["output"])
-    assert "no run to resume" in refused("train", "classify", resume=True, **options)
+@pytest.mark.parametrize("flag", ["resume", "overwrite"])
+def test_a_model_that_is_not_ours_is_never_replaced(flag, options):
+    before = snapshot(shutil.copytree(options["model"], options["output"]))
+    assert "config.json" in refused("train", "classify", **options | {flag: True})
+    assert snapshot(options["output"]) == before
+
+
+def test_a_run_cannot_start_from_a_checkpoint_that_it_would_remove(options):
+    best = Trained("classify", **options).folder / "checkpoints/step-2/best"
+    assert "--model" in refused("train", "classify", overwrite=True, **options | {"model": best})
+
+
+def test_weights_that_the_last_step_ruined_are_not_saved(options):
+    ruin = {"steps": 1, "lr": 1e38, "lr_schedule": "constant", "valid": None}
+    assert "not finite at step 1" in run("train", "classify", status=1, **options | ruin).stderr
+    assert not list(options["output"].rglob("*.safetensors"))
+
+
+def test_labels_with_two_readings_name_the_flag(options, tmp_path):
+    scores = write_tsv(tmp_path / "scores.tsv", [(text, i) for i, (text, _) in enumerate(reviews(30))])
+    assert_refused(options | {"train": scores, "valid": None}, "--regression", "--no-regression")
+    lists = write_tsv(tmp_path / "lists.tsv", [("a film", '["a", "b"]'), ("a plot", '["a"]')])
+    cells = write_tsv(tmp_path / "cells.tsv", [("a film", "a"), ("a plot", "a,b")])
+    assert_refused(options | {"train": [lists, cells], "valid": None}, "cells.tsv:3", "--multi-label")
 
 
 @pytest.mark.parametrize("output", ["/proc/lockstep", "/dev/null/lockstep"])

@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import shutil
 import subprocess
 import tomllib
 
@@ -147,6 +148,38 @@ def test_training_further_keeps_the_head_only_for_the_same_labels(head, tiny_ber
     data = write_tsv(tmp_path / "other.tsv", [(text, label.upper()) for text, label in ROWS])
     other = Trained("classify", tmp_path / "c", model=first.folder, train=data, steps=1)
     assert "new weights: classifier.weight, classifier.bias" in other.notes
+
+
+def test_the_input_flags_of_training_carry_over(tiny_bert, tmp_path):
+    rows = [f"{text} žluť|no {i}|{label}\n" for i, (text, label) in enumerate(reviews(10))]
+    data = tmp_path / "rows.txt"
+    data.write_text("text|text_pair|label\n" + "".join(rows), encoding="cp1250")
+    flags = {"delimiter": "|", "encoding": "windows-1250", "text_column": "text"}
+    folder = Trained("classify", tmp_path / "out", model=tiny_bert, train=data, steps=1, **flags).folder
+    assert answers("evaluate", model=folder, data=data)[0]["count"] == 10
+    plain = "\n".join(row.split("|")[0] for row in rows)
+    assert answers("tokenize", model=folder, data=data) == answers("tokenize", model=folder, data="-", stdin=plain)
+
+
+def test_a_decimal_comma_in_plain_text_is_no_delimiter(learned):
+    lines = answers("tokenize", model=learned.folder, data="-", stdin="a film 3,5\nthe plot 12,9\n")
+    assert [line["tokens"][-3:-1] for line in lines] == [[",", "5"], [",", "9"]]
+
+
+def test_labels_that_look_like_slips_are_warned_of(tiny_bert, tmp_path):
+    data = write_tsv(tmp_path / "rows.tsv", [*ROWS, ("a film", "Good"), ("a plot", "NaN")])
+    notes = Trained("classify", tmp_path / "out", model=tiny_bert, train=data, steps=1).notes
+    assert 'warning: the labels "Good" and "good"' in notes
+    assert 'warning: the label "NaN"' in notes
+
+
+def test_numbers_match_the_labels_that_transformers_left_unnamed(learned, tmp_path):
+    folder = shutil.copytree(learned.folder, tmp_path / "model", ignore=shutil.ignore_patterns("lockstep.json"))
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"id2label": None, "label2id": None}))
+    numbered = write_tsv(tmp_path / "numbered.tsv", [(text, int(label == "good")) for text, label in ROWS])
+    named = write_tsv(tmp_path / "named.tsv", ROWS)
+    assert answers("evaluate", model=folder, data=numbered) == answers("evaluate", model=learned.folder, data=named)
 
 
 def test_a_warm_up_that_outlasts_the_run_is_warned_of(tiny_bert, review_files, tmp_path):

@@ -145,6 +145,20 @@ def test_resuming_with_what_would_change_the_result_is_refused(change, named, al
     assert (alone.folder / "model.safetensors").read_bytes() == alone.weights
 
 
+def test_resuming_with_renamed_labels_is_refused(alone, options, tmp_path):
+    for role in ("train", "valid"):
+        (tmp_path / role).write_text(options[role].read_text().replace("\tbad", "\tawful"))
+    renamed = {role: tmp_path / role for role in ("train", "valid")}
+    assert "labels" in refused("train", "classify", output=alone.folder, resume=True, **options | renamed)
+
+
+def test_editing_the_model_spoils_no_checkpoint(options, tmp_path):
+    Trained("classify", tmp_path, **options)
+    with (tmp_path / "config.json").open("a") as config:
+        config.write("\n")
+    assert "resuming from" in Trained("classify", tmp_path, resume=True, **options).notes
+
+
 @pytest.mark.parametrize(("workers", "sent"), [(1, signal.SIGINT), (2, signal.SIGINT), (2, signal.SIGTERM)])
 def test_a_signal_saves_a_checkpoint_that_resumes_exactly(workers, sent, options, tmp_path):
     options = options | {

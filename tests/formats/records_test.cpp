@@ -5,11 +5,11 @@
 
 #include <map>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "formats/column_names.h"
 #include "formats/memory_file.h"
-#include "lockstep/error.h"
 #include "support/files.h"
 
 namespace lockstep {

@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "base/error.h"
 #include "base/random.h"
 #include "formats/memory_file.h"
-#include "lockstep/error.h"
 #include "support/files.h"
 
 namespace lockstep {

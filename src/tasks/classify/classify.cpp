@@ -84,6 +84,8 @@ class ClassifyTask : public Task {
   }
   std::vector<Criterion> criteria() const override { return label_criteria(model_->labels); }
 
+  std::map<std::string, std::string> facts() const override { return model_->text.facts(model_->labels.names()); }
+
   ModelCard save(const std::filesystem::path& folder) const override {
     ModelCard card;
     on_leader(group_, [&] { card = model_->save(folder); });
@@ -146,6 +148,7 @@ Problem for_training(Context& context) {
         std::make_unique<LabelledTexts>("validation", data.validation, labels, pretrained, context.log);
   }
   context.log.note("labels: {}", labels.describe(training->targets()));
+  labels.warn_of_doubtful(context.log);
   problem.training = std::move(training);
   auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), settings, context.compute);
   problem.task = std::make_unique<ClassifyTask>(std::move(model), data.layout.columns, context);

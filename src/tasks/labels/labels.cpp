@@ -46,6 +46,14 @@ Labels Labels::infer(std::span<const LabelCell> cells, bool several, std::string
     for (const std::string& label : cell.labels) distinct.insert(without_zero_fraction(label));
   }
   settings.multi_label = several;
+  constexpr size_t kManyClasses = 20;
+  if (!settings.regression && !several && distinct.size() > std::max(kManyClasses, cells.size() / 2) &&
+      std::ranges::all_of(distinct, is_number) && !looks_like_regression(distinct)) {
+    reject(
+        "{}: the labels are whole numbers, and most occur only once\nGive --regression to predict a number, or "
+        "--no-regression if they are classes.",
+        source);
+  }
   settings.regression = settings.regression.value_or(!several && looks_like_regression(distinct));
   if (*settings.regression && several)
     reject("--regression: {} has lists of labels, where one number is needed", source);
@@ -68,6 +76,9 @@ Labels::Labels(Kind kind, std::vector<std::string> names, std::string source, Se
     if (!indices_.emplace(name, indices_.size()).second)
       reject("{}: two outputs have the label {}", source_, quote(name));
   }
+  if (kind_ != Kind::several && threshold_ != Settings().threshold) {
+    reject("--threshold is for several labels an example, and each example in {} has one", source_);
+  }
   if (!is_binary()) {
     if (settings.positive_label)
       reject("--positive-label is for exactly two classes, and {} has other labels", source_);
@@ -86,6 +97,8 @@ Labels::Labels(Kind kind, std::vector<std::string> names, std::string source, Se
 int64_t Labels::index_of(const std::string& label) const {
   auto found = indices_.find(label);
   if (found == indices_.end()) found = indices_.find(without_zero_fraction(label));
+  // Transformers' name for an output that was given none.
+  if (found == indices_.end()) found = indices_.find("LABEL_" + without_zero_fraction(label));
   return found == indices_.end() ? -1 : found->second;
 }
 
@@ -135,6 +148,20 @@ std::string Labels::describe(std::span<const Target> targets) const {
                      kind_ == Kind::several ? count_of(outputs(), "label") + ", several an example"
                                             : count_of(outputs(), "class", "classes"),
                      list_names(counted, 6), is_binary() ? "; the positive label is " + quote(names_[positive_]) : "");
+}
+
+void Labels::warn_of_doubtful(const Log& log) const {
+  std::map<std::string, std::string> by_folded_name;
+  for (const std::string& name : names_) {
+    std::string folded = name;
+    std::ranges::transform(name, folded.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    if (const auto [other, added] = by_folded_name.emplace(folded, name); !added) {
+      log.warn("the labels {} and {} differ only in letter case, and count as two", quote(other->second), quote(name));
+    }
+    if (folded == "nan" || folded == "null" || folded == "n/a" || folded == "#n/a") {
+      log.warn("the label {} counts as a class; remove those rows if it marks a missing label", quote(name));
+    }
+  }
 }
 
 void Labels::add_to(ModelCard& card) const {

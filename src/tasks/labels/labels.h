@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/digest.h"
+#include "base/log.h"
 #include "models/model_card.h"
 #include "options/settings.h"
 
@@ -52,6 +53,8 @@ class Labels {
 
   /// One line for the user, with how often each label occurs in `targets`.
   std::string describe(std::span<const Target> targets) const;
+  /// Warns of labels that look like slips in the file.
+  void warn_of_doubtful(const Log& log) const;
   /// Records the names, and the options that `evaluate` and `predict` need.
   void add_to(ModelCard& card) const;
 
