@@ -6,6 +6,9 @@
 namespace lockstep {
 namespace {
 
+/// The other tasks' default has no language-model head, and a new one needs far more text than most runs bring.
+constexpr const char* kDefaultMaskedModel = "google-bert/bert-base-uncased";
+
 /// Settles `--whole-word`. Throws an InputError for a vocabulary with no [MASK].
 Objective masked_objective(const Tokenizer& tokenizer, Settings& settings) {
   settings.whole_word = settings.whole_word || settings.word_list;
@@ -145,7 +148,7 @@ TaskKind mlm_kind() {
           .summary = "pretrain on plain text by filling in masked tokens",
           .example = "--train corpus.txt --valid-fraction 0.01 --output model",
           .architecture = "BertForMaskedLM",
-          .training_defaults = {{"model", {kDefaultTextModel}}},
+          .training_defaults = {{"model", {kDefaultMaskedModel}}},
           .for_training = mlm_training,
           .for_evaluation = mlm_evaluation,
           .for_prediction = mlm_prediction};
