@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <chrono>
+#include <limits>
 #include <thread>
 
 #include "base/numbers.h"
@@ -20,7 +21,8 @@ constexpr int kRounds = 3;
 using Texts = std::vector<std::vector<int32_t>>;
 
 struct Timing {
-  double seconds = INFINITY;  ///< Of the quickest round. The first also compiles the products.
+  double seconds =
+      std::numeric_limits<double>::max();  ///< Of the quickest round. The first also compiles the products.
   Texts written;
 
   void add_round(Continuations& model, const Texts& prompts) {

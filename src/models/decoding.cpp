@@ -1,6 +1,8 @@
 #include "models/decoding.h"
 
+#include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace lockstep {
 namespace {
@@ -79,7 +81,7 @@ class BeamSearch {
   int64_t length_ = 0;  ///< Of each growing hypothesis.
   std::vector<Hypothesis> growing_{1};
   std::vector<int32_t> best_;
-  double best_mean_ = -INFINITY;
+  double best_mean_ = -std::numeric_limits<double>::infinity();
 };
 
 /// Advances the searches that still grow, each by its own rows of `next`.

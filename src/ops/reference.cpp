@@ -62,6 +62,7 @@ class ReferenceOperations : public Operations {
       if (drop.rate > 0) {
         const Tensor identities = drop.identities.narrow(0, span.first_query, span.queries);
         std::vector<Tensor> factors;
+        factors.reserve(layout.heads);
         for (uint32_t head = 0; head < layout.heads; ++head) {
           factors.push_back(dropout_factors(drop, identities, span.keys, head * dropout_hash::kHeadStride));
         }

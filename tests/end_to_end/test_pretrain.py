@@ -116,6 +116,13 @@ def test_masks_change_each_epoch_but_not_in_evaluation(tiny_bert, corpus, tmp_pa
     assert metrics["perplexity"] == pytest.approx(math.exp(metrics["loss"]))
 
 
+def test_whole_word_masks_all_the_pieces_of_a_word_or_none(tiny_bert, tmp_path):
+    word = write_corpus(tmp_path / "word.txt", ["zyxwvutsrq"])
+    options = {"model": tiny_bert, "train": word, "max_length": 12, "mask_rate": 0.5, "epochs": 40}
+    # Ten pieces chosen one by one would leave about one step in a thousand without a target.
+    assert 10 < Trained("mlm", tmp_path / "run", whole_word=True, **options).series("loss").count(0) < 30
+
+
 def test_a_corpus_is_the_same_in_every_form(tiny_bert, corpus, tmp_path):
     documents = corpus.read_text().strip().split("\n\n")
     zipped = tmp_path / "first.txt.gz"

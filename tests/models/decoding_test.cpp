@@ -47,8 +47,8 @@ std::vector<TokenIds> prompts_of_many_lengths() {
 }
 
 std::vector<Random> draws_for(size_t count) {
-  std::vector<Random> draws;
-  for (size_t i = 0; i < count; ++i) draws.emplace_back(i);
+  std::vector<Random> draws(count);
+  for (size_t i = 0; i < count; ++i) draws[i] = Random(i);
   return draws;
 }
 
@@ -119,6 +119,7 @@ class ScriptedModel : public Continuations {
  private:
   Tensor next_logits() const {
     std::vector<Tensor> rows;
+    rows.reserve(written_.size());
     for (const TokenIds& ids : written_) {
       rows.push_back(at::tensor(script_.contains(ids) ? script_.at(ids) : std::vector{0.2F, 0.41F, 0.39F}).log());
     }
