@@ -84,6 +84,9 @@ class PointerHead : public TagHead {
     const int64_t width = model.files.config.width;
     dense_ = model.weights.linear({"global_pointer"}, width, std::ssize(types_) * 2 * kQuerySize,
                                   normal_values(1 / std::sqrt(width)), missing);
+    // A score is a product of two of its outputs, and at the encoder's rate it is still near its start after a short
+    // run.
+    dense_.weight->rate_scale = dense_.bias->rate_scale = 10;
   }
 
   const Linear& dense() const override { return dense_; }

@@ -100,8 +100,7 @@ class TagPredictor : public Predictor {
     auto next = found.begin();
     for (const TagExample& example : examples) {
       const bool split = share[lines.size()].input.is_array();
-      lines.push_back(
-          line_of(example.sentence.text, example.sentence.size() > 0 ? std::move(*next++) : Tagging(), split));
+      lines.push_back(line_of(example.sentence.text, example.sentence.size() > 0 ? *next++ : Tagging(), split));
     }
     return lines;
   }
