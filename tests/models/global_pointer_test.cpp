@@ -14,6 +14,7 @@ namespace {
 
 using test::json_tensor;
 
+// The file holds what bert4keras 0.11.5 gave for random inputs, with rotary positions and the triangular mask.
 TEST(GlobalPointer, MatchesWhatBert4kerasRecorded) {
   const Json recorded = read_json(test::test_data("bert4keras_global_pointer.json"));
   const int64_t types = recorded["heads"];

@@ -59,6 +59,7 @@ class Crf : public testing::TestWithParam<CrfForm> {
   }
 };
 
+// The file holds what bert4keras 0.11.5 gave for random inputs.
 TEST_P(Crf, MatchesWhatBert4kerasRecorded) {
   const Json recorded = read_json(test::test_data("bert4keras_crf.json"));
   const auto stacked = [&](const char* key) {
