@@ -42,16 +42,18 @@ std::unique_ptr<TaggedSource> open_tagged(Lookahead& lines, const InputOptions& 
 }
 
 std::optional<Columns> named_columns(const InputOptions& options, int width) {
-  if (!options.text_column && !options.label_column) return std::nullopt;
-  return Columns{
-      .text = {options.text_column.value_or("")}, .label = Column{options.label_column.value_or("")}, .count = width};
+  if (!options.text_column && !options.label_column && !options.encoding) return std::nullopt;
+  return Columns{.text = {options.text_column.value_or("")},
+                 .label = Column{options.label_column.value_or("")},
+                 .count = width,
+                 .encoding = options.encoding};
 }
 
 }  // namespace
 
 TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& options,
                        const std::optional<Columns>& trained) {
-  Lookahead lines(path, Detect::from_whole_file, options.encoding);
+  Lookahead lines(path, Detect::from_whole_file, options.encoding, trained ? trained->encoding : std::nullopt);
   const auto source = open_tagged(lines, options, Annotations::required, trained);
   TaggedFile file{.description = source->description(), .columns = named_columns(options, source->width())};
   while (auto sentence = source->next(true)) file.sentences.push_back(std::move(*sentence));
@@ -62,7 +64,7 @@ TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& op
 class TaggedStream::State {
  public:
   State(const std::filesystem::path& path, const InputOptions& options, const std::optional<Columns>& trained)
-      : lines_(path, Detect::from_start, options.encoding),
+      : lines_(path, Detect::from_start, options.encoding, trained ? trained->encoding : std::nullopt),
         source_(open_tagged(lines_, options, Annotations::ignored, trained)),
         description_(source_->description()) {}
 

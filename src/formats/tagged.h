@@ -29,7 +29,7 @@ struct TaggedSentence {
 struct TaggedFile {
   std::string description;                ///< One line for the user: format, encoding and columns.
   std::vector<TaggedSentence> sentences;  ///< At least one, and none of them empty.
-  std::optional<Columns> columns;         ///< Only those that the options named; nothing if they named none.
+  std::optional<Columns> columns;         ///< Only what the options said of them and of the encoding.
 };
 
 /// Reads a whole file ("-": standard input) of CoNLL or JSON Lines. Throws an InputError that names file and line.

@@ -138,7 +138,6 @@ std::unique_ptr<Batch> TagExamples::make_batch(std::span<const Pick> picks, cons
 
 uint64_t TagExamples::digest() const {
   Digest digest;
-  for (const std::string& name : tags_.names()) digest.add(name);
   for (const TagExample& example : examples_) {
     digest.add_all(example.sentence.ids).add_all(example.sentence.offsets);
     add_entities(digest, example.sentence.entities);

@@ -21,6 +21,8 @@ class TagTask : public Task {
 
   std::vector<Parameter*> parameters() override { return tagger_.text.weights.parameters(); }
 
+  std::map<std::string, std::string> facts() const override { return tagger_.text.facts(tagger_.design.tags.names()); }
+
   Outcome forward(const Batch& any) override {
     const auto& batch = static_cast<const TagBatch&>(any);
     if (batch.examples.empty()) return {.loss = compute().zeros({})};
