@@ -1,4 +1,4 @@
-"""Trains MiniLM on WNUT-17 with each head, and Transformers with the same options, and prints their best F1."""
+"""Trains MiniLM on WNUT-17 with our defaults, and Transformers with the same options, and prints their best F1."""
 
 import argparse
 import random
@@ -84,7 +84,7 @@ def peer_f1(ours: Run, seed: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--heads", nargs="+", default=["softmax", "crf", "global-pointer"])
+    parser.add_argument("--heads", nargs="+", choices=["softmax", "crf", "global-pointer"], default=["softmax", "crf"])
     parser.add_argument("--seed", type=int, default=42)
     parser.add_argument("--threads", type=int, default=CORES)
     arguments = parser.parse_args()
