@@ -1,4 +1,4 @@
-"""Runs clang-tidy on the given C++ sources, or on all of them, with the flags that the build uses."""
+"""Runs clang-tidy on the C++ code a folder at a time, as the build does. Arguments such as src/ops select layers."""
 
 import json
 import os
@@ -13,12 +13,12 @@ DATABASE = ROOT / "build/tidy"
 
 
 def write_database() -> list[str]:
-    """Lists a command for each source by itself, so that a missing include shows too, and returns the sources."""
-    plain = ["-DCMAKE_UNITY_BUILD=OFF", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "--log-level=ERROR"]
+    """Lists the build's commands without GCC's precompiled header, which Clang can't read, and returns their files."""
+    plain = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "--log-level=ERROR", "-Wno-dev"]
     configure = [str(BUILD_ENV / "bin/cmake"), "--preset", "default", "-B", str(DATABASE), *plain]
     subprocess.run(configure, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
     files = {entry["file"] for entry in json.loads((DATABASE / "compile_commands.json").read_text())}
-    return sorted(file for file in files if not Path(file).is_relative_to(DATABASE))
+    return sorted(file for file in files if not file.endswith("generated/empty.cpp"))
 
 
 def toolchain() -> list[str]:
@@ -37,11 +37,10 @@ def passes(source: str) -> bool:
 
 
 def main() -> int:
-    everything = write_database()
-    sources = sys.argv[1:] or everything
+    sources = [file for file in write_database() if not sys.argv[1:] or any(part in file for part in sys.argv[1:])]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, sources)).count(False)
-    print(f"clang-tidy: {len(sources)} files, {failures} with findings")
+    print(f"clang-tidy: {len(sources)} units, {failures} with findings")
     return 1 if failures else 0
 
 

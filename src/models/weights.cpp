@@ -74,6 +74,7 @@ void Weights::prepare_for_products(Parameter& matrix) const {
 
 std::vector<Parameter*> Weights::parameters() {
   std::vector<Parameter*> all;
+  all.reserve(parameters_.size());
   for (Parameter& parameter : parameters_) all.push_back(&parameter);
   return all;
 }
