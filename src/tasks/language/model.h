@@ -46,6 +46,7 @@ class LanguageTask : public Task {
   Outcome forward(const Batch& batch) override;
   Json metrics(const Tally& tally) const override;
   std::vector<Criterion> criteria() const override { return {{"perplexity", true}, {"accuracy"}}; }
+  std::map<std::string, std::string> facts() const override { return model_->text.facts(); }
   /// In the layout of BertForMaskedLM.
   ModelCard save(const std::filesystem::path& folder) const override;
 
