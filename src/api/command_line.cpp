@@ -98,8 +98,9 @@ int run(const std::vector<std::string>& arguments) {
   // Launched workers parse only once they have joined, so that a bad option is reported once.
   if (Job::launched()) return run_as_worker(arguments, std::nullopt);
   const Request request = parse(arguments);
-  const int64_t workers = request.resolve(defaults_of(request.command)).workers;
-  return workers > 1 ? launch_workers(static_cast<int>(workers), arguments) : run_as_worker(arguments, request);
+  const Settings settings = request.resolve(defaults_of(request.command));
+  const auto processes = static_cast<int>(settings.workers + settings.servers);
+  return processes > 1 ? launch_workers(processes, arguments) : run_as_worker(arguments, request);
 }
 
 }  // namespace

@@ -38,8 +38,10 @@ void check_all_can_read(const std::vector<std::string>& paths, const Group& grou
 Context trained_context(Request request, const Job& job) {
   const std::unique_ptr<ModelSource> model = open_model(*request.resolve({}).model, job.log());
   const std::optional<ModelCard> card = ModelCard::load(*model);
-  // `embed` needs no head, so the folder's task does not matter to it.
-  if (request.command.name != "embed") request.command.task = task_of(*model, card).name;
+  // `embed` needs no head, so the folder's task matters to it only where that has vectors of its own.
+  if (request.command.name != "embed" || (card && task_named(card->task).for_embedding != nullptr)) {
+    request.command.task = task_of(*model, card).name;
+  }
   return make_context(request, card ? card->defaults() : std::vector<Given>(), job);
 }
 
@@ -75,9 +77,10 @@ void run_evaluate(const Request& request, const Job& job) {
   group.confirm_same({{"the data", std::to_string(problem.validation->digest())}});
 
   const int64_t at_once = context.settings.batch_size;
+  const auto workers = static_cast<int>(context.settings.workers);
   const Json metrics =
-      evaluate(*problem.task, *problem.validation, at_once * group.size(),
-               {.workers = group.size(), .rank = group.rank(), .most_at_once = at_once}, group, context.log);
+      evaluate(*problem.task, *problem.validation, at_once * workers,
+               {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log);
   on_leader(group, [&] {
     results->write(json_line(metrics) + '\n');
     results->finish();
@@ -105,7 +108,12 @@ void run_predict(const Request& request, const Job& job) {
 }
 
 void run_embed(const Request& request, const Job& job) {
-  run_predictor(job, [&] { return trained_context(request, job); }, make_embedder);
+  run_predictor(
+      job, [&] { return trained_context(request, job); },
+      [](Context& context) {
+        const std::string& task = context.command.task;
+        return task.empty() ? make_embedder(context) : task_named(task).for_embedding(context);
+      });
 }
 
 void run_tokenize(const Request& request, const Job& job) {

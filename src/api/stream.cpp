@@ -16,23 +16,25 @@ std::vector<Json> read_round(Predictor& predictor, int64_t most, const Group& gr
 }
 
 /// Worker `rank` answers the inputs from here to where the next worker's start.
-int64_t share_start(int64_t count, int rank, const Group& group) { return count * rank / group.size(); }
+int64_t share_start(int64_t count, int64_t rank, int64_t workers) { return count * std::min(rank, workers) / workers; }
 
 }  // namespace
 
 void stream_answers(Predictor& predictor, const Context& context, const std::function<void(std::string_view)>& write) {
   const at::NoGradGuard no_gradient;
   const Group& group = context.group;
+  const int64_t workers = context.settings.workers;
   // A bar would garble results that go to the same terminal.
   const bool shown = context.settings.output || isatty(STDOUT_FILENO) == 0;
   Progress progress(shown ? context.log : Log(), context.command.name, "inputs", 0);
   for (int64_t done = 0;;) {
-    std::vector<Json> inputs = read_round(predictor, context.settings.batch_size * group.size(), group);
+    std::vector<Json> inputs = read_round(predictor, context.settings.batch_size * workers, group);
     const int64_t count = std::ssize(inputs);
     if (count == 0) break;
 
     std::vector<Query> share;
-    for (int64_t i = share_start(count, group.rank(), group); i < share_start(count, group.rank() + 1, group); ++i) {
+    for (int64_t i = share_start(count, group.rank(), workers); i < share_start(count, group.rank() + 1, workers);
+         ++i) {
       share.push_back({done + i, std::move(inputs[i])});
     }
     std::string lines;

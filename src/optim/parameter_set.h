@@ -20,6 +20,9 @@ class ParameterSet {
  public:
   virtual ~ParameterSet() = default;
 
+  /// Makes the starting values of a set that is too costly to make and then `load` over. A run calls one of the two.
+  virtual void initialize() {}
+
   /// Says that the next backward pass is this update's last, so that a gradient may leave as soon as it is final.
   virtual void expect_last_backward() {}
   /// Completes the sum of the gradients over all workers, and returns its squared norm as an fp64 scalar.

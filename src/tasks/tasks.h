@@ -23,6 +23,8 @@ struct TaskKind {
   Problem (*for_training)(Context& context);
   Problem (*for_evaluation)(Context& context);
   std::unique_ptr<Predictor> (*for_prediction)(Context& context);
+  /// Null where `embed` gives the vectors of a text encoder.
+  std::unique_ptr<Predictor> (*for_embedding)(Context& context) = nullptr;
 };
 
 const std::vector<TaskKind>& task_kinds();

@@ -35,7 +35,7 @@ void confirm_workers_agree(Facts facts, const Problem& problem, int64_t steps, c
   facts["the number of steps"] = std::to_string(steps);
   for (const Option* option : options_of(context.command)) {
     // Only what concerns one machine may differ. The files may lie at other paths: their content is compared.
-    constexpr std::array kLocal = {"threads", "device", "train", "valid", "model"};
+    constexpr std::array kLocal = {"threads", "device", "train", "valid", "model", "edges", "features"};
     if (std::ranges::count(kLocal, option->name) == 0) {
       facts[fmt::format("--{}", option->name)] = show_value(*option, settings).value_or("not set");
     }

@@ -35,7 +35,8 @@ Plan Plan::make(const Problem& problem, Settings& settings, const Group& group) 
   Plan plan{steps_per_epoch,
             steps,
             Schedule(settings, steps),
-            {group.size(), group.rank(), settings.grad_accum_steps.value_or(1), settings.micro_batch_size}};
+            {static_cast<int>(settings.workers), group.rank(), settings.grad_accum_steps.value_or(1),
+             settings.micro_batch_size}};
   if (problem.validation) {
     plan.criterion = choose_criterion(*problem.task, settings.best_metric);
     settings.best_metric = plan.criterion->name;

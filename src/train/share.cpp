@@ -30,6 +30,7 @@ std::vector<std::vector<Pick>> balance(std::vector<Pick> picks, int64_t count, i
 }  // namespace
 
 std::vector<std::vector<Pick>> share_of(std::span<const Pick> batch, const Division& division) {
+  if (division.rank >= division.workers) return {};
   std::vector<Pick> own = balance({batch.begin(), batch.end()}, division.workers, std::ssize(batch))[division.rank];
   const int64_t size = std::ssize(own);
   if (size == 0) return {};

@@ -17,7 +17,7 @@ struct Pick {
 /// How a batch is divided. None of this changes the result.
 struct Division {
   int workers = 1;
-  int rank = 0;
+  int rank = 0;                         ///< A process beyond the workers takes part in every step, with an empty share.
   int64_t parts = 1;                    ///< Micro-batches a worker, at the least, where it has that many examples.
   std::optional<int64_t> most_at_once;  ///< Examples in a micro-batch.
 };

@@ -75,8 +75,11 @@ class Trainer {
       checkpoints_.load(*saved, stepper_.parameter_sets());
       state_ = *saved;
       log_.note("resuming from {}", checkpoints_.path_of(state_.step).string());
-    } else if (settings_.resume) {
-      log_.note("there is no checkpoint in {} to resume from; starting at the first step", output_.path().string());
+    } else {
+      if (settings_.resume) {
+        log_.note("there is no checkpoint in {} to resume from; starting at the first step", output_.path().string());
+      }
+      for (ParameterSet* set : stepper_.parameter_sets()) set->initialize();
     }
     output_.claim(write_config(context_.command, settings_), settings_.overwrite);
     checkpoints_.restore_best_model(state_);
@@ -132,8 +135,10 @@ class Trainer {
                  {"data_seconds", state_.data_seconds}};
     line.update(problem_.task->metrics(tally));
     write_metrics(line);
-    progress.report(state_.step, fmt::format("loss {:.4f}  {:.0f} tokens/s", tally.loss,
-                                             static_cast<double>(state_.tokens) / state_.seconds));
+    const auto [done, unit] =
+        state_.tokens > 0 ? std::pair(state_.tokens, "tokens") : std::pair(state_.examples, "examples");
+    progress.report(state_.step, fmt::format("loss {:.4f}  {:.0f} {}/s", tally.loss,
+                                             static_cast<double>(done) / state_.seconds, unit));
   }
 
   void validate() {
