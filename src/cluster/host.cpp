@@ -30,6 +30,23 @@ double quota_of(const fs::path& cgroup) {
   return allowed > 0 && period > 0 ? allowed / period : kNoQuota;
 }
 
+/// The folders of this process's cgroup (v1 or v2) for one controller, and of those above it.
+std::vector<fs::path> own_cgroups(const fs::path& root, const std::string& controller) {
+  std::vector<fs::path> folders;
+  std::ifstream memberships(root / "proc/self/cgroup");
+  std::string number;
+  std::string controllers;
+  std::string path;
+  while (getline(memberships, number, ':') && getline(memberships, controllers, ':') && getline(memberships, path)) {
+    const bool version_2 = controllers.empty();
+    if (!version_2 && (',' + controllers + ',').find(',' + controller + ',') == std::string::npos) continue;
+    // Inside a container the top is the container's own cgroup, and the folders below it may not exist.
+    folders.push_back(root / "sys/fs/cgroup" / (version_2 ? "" : controller));
+    for (const fs::path& name : fs::path(path).relative_path()) folders.push_back(folders.back() / name);
+  }
+  return folders;
+}
+
 }  // namespace
 
 std::string host_name() {
@@ -55,19 +72,22 @@ std::vector<int32_t> allowed_cores() {
 
 double core_quota(const fs::path& root) {
   double quota = kNoQuota;
-  std::ifstream memberships(root / "proc/self/cgroup");
-  std::string number;
-  std::string controllers;
-  std::string path;
-  while (getline(memberships, number, ':') && getline(memberships, controllers, ':') && getline(memberships, path)) {
-    const bool version_2 = controllers.empty();
-    if (!version_2 && (',' + controllers + ',').find(",cpu,") == std::string::npos) continue;
-    // Inside a container the top is the container's own cgroup, and the folders below it may not exist.
-    fs::path cgroup = root / (version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
-    quota = std::min(quota, quota_of(cgroup));
-    for (const fs::path& name : fs::path(path).relative_path()) quota = std::min(quota, quota_of(cgroup /= name));
-  }
+  for (const fs::path& cgroup : own_cgroups(root, "cpu")) quota = std::min(quota, quota_of(cgroup));
   return quota;
+}
+
+int64_t available_memory(const fs::path& root) {
+  int64_t bytes = std::numeric_limits<int64_t>::max();
+  std::ifstream facts(root / "proc/meminfo");
+  for (std::string word; facts >> word;) {
+    if (int64_t kilobytes = 0; word == "MemAvailable:" && facts >> kilobytes) bytes = kilobytes * 1024;
+  }
+  for (const fs::path& cgroup : own_cgroups(root, "memory")) {
+    for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+      if (int64_t limit = 0; std::ifstream(cgroup / name) >> limit) bytes = std::min(bytes, limit);
+    }
+  }
+  return bytes;
 }
 
 int fair_share(std::span<const int32_t> mine, std::span<const int32_t> everyones, int workers, double quota) {

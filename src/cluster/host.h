@@ -20,6 +20,9 @@ std::vector<int32_t> allowed_cores();
 /// `root` is where to look for `proc` and `sys`.
 double core_quota(const std::filesystem::path& root = "/");
 
+/// The bytes that this host could still give its processes without swapping, within the limit of this one's cgroup.
+int64_t available_memory(const std::filesystem::path& root = "/");
+
 /// The threads for a worker that may use the cores `mine`; at least 1. `everyones` holds the cores of each of the
 /// host's `workers`, end to end. A core is split evenly among those who may use it, and so is the quota.
 int fair_share(std::span<const int32_t> mine, std::span<const int32_t> everyones, int workers, double quota);

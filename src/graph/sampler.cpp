@@ -1,8 +1,9 @@
 #include "graph/sampler.h"
 
 #include <algorithm>
-#include <bit>
 #include <thread>
+
+#include "base/distinct.h"
 
 namespace lockstep {
 namespace {
@@ -11,50 +12,6 @@ namespace {
 constexpr size_t kLookAhead = 8;
 /// Starting a thread costs about as much as a few thousand samples.
 constexpr int64_t kSamplesPerThread = 20'000;
-
-/// Gives each node the next index when it is first seen.
-class NodeIndex {
- public:
-  /// `nodes` are distinct, and at most `more` will join them.
-  NodeIndex(std::vector<Node>& nodes, size_t more)
-      : nodes_(nodes), slots_(std::bit_ceil((nodes.size() + more) * 3 / 2 + 2)) {
-    nodes_.reserve(nodes.size() + more);
-    for (int32_t index = 0; index < std::ssize(nodes); ++index) slot_for(nodes[index]) = {nodes[index], index};
-  }
-
-  /// Replaces each node by its index.
-  void translate(std::span<int32_t> nodes) {
-    for (size_t i = 0; i < nodes.size(); ++i) {
-      if (i + (2 * kLookAhead) < nodes.size()) __builtin_prefetch(&slots_[home(nodes[i + (2 * kLookAhead)])]);
-      Slot& slot = slot_for(nodes[i]);
-      if (slot.node == kFree) {
-        slot = {nodes[i], static_cast<int32_t>(nodes_.size())};
-        nodes_.push_back(nodes[i]);
-      }
-      nodes[i] = slot.index;
-    }
-  }
-
- private:
-  static constexpr Node kFree = -1;
-  struct Slot {
-    Node node = kFree;
-    int32_t index = 0;
-  };
-
-  size_t home(Node node) const {
-    return (static_cast<uint64_t>(node) * 0x9E3779B97F4A7C15 >> 32) & (slots_.size() - 1);
-  }
-
-  Slot& slot_for(Node node) {
-    size_t at = home(node);
-    while (slots_[at].node != kFree && slots_[at].node != node) at = (at + 1) & (slots_.size() - 1);
-    return slots_[at];
-  }
-
-  std::vector<Node>& nodes_;
-  std::vector<Slot> slots_;
-};
 
 /// Floyd's algorithm: a draw for each one chosen, however long the row is.
 void choose_few(std::span<const Node> row, std::span<Node> chosen, Random random) {
@@ -126,14 +83,14 @@ Block sample_hop(const Adjacency& graph, std::span<const Node> nodes, int32_t mo
 Neighbourhood sample_neighbourhood(const Adjacency& graph, std::span<const Node> seeds, const Sampling& sampling,
                                    Random random) {
   const size_t layers = sampling.samples.size();
+  const size_t graph_size = graph.starts.size() - 1;
   Neighbourhood result{.blocks = std::vector<Block>(layers), .seeds = {seeds.begin(), seeds.end()}};
-  NodeIndex(result.nodes, seeds.size()).translate(result.seeds);
+  index_distinct(result.seeds, result.nodes, graph_size);
   for (size_t hop = 0; hop < layers; ++hop) {
     const size_t layer = layers - 1 - hop;
     Block& block = result.blocks[layer];
     block = sample_hop(graph, result.nodes, sampling.samples[hop], sampling, random(layer));
-    const size_t unseen = graph.starts.size() - 1 - result.nodes.size();
-    NodeIndex(result.nodes, std::min(block.neighbours.size(), unseen)).translate(block.neighbours);
+    index_distinct(block.neighbours, result.nodes, graph_size);
     block.sources = static_cast<int32_t>(result.nodes.size());
   }
   return result;

@@ -103,5 +103,17 @@ TEST(Host, TheTightestQuotaOfEitherCgroupVersionCounts) {
   EXPECT_EQ(core_quota(root.path()), 3);
 }
 
+TEST(Host, AvailableMemoryIsWithinTheCgroupsLimit) {
+  const Scratch root;
+  std::filesystem::create_directories(root.path() / "proc/self");
+  std::filesystem::create_directories(root.path() / "sys/fs/cgroup/pod/job");
+  root.write("proc/meminfo", "MemTotal: 9000 kB\nMemFree: 1000 kB\nMemAvailable: 5000 kB\n");
+  root.write("proc/self/cgroup", "0::/pod/job\n");
+  root.write("sys/fs/cgroup/pod/job/memory.max", "max\n");
+  EXPECT_EQ(available_memory(root.path()), 5'120'000);
+  root.write("sys/fs/cgroup/pod/memory.max", "300000\n");
+  EXPECT_EQ(available_memory(root.path()), 300'000);
+}
+
 }  // namespace
 }  // namespace lockstep::test

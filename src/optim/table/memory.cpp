@@ -1,0 +1,72 @@
+#include "optim/table/memory.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "cluster/host.h"
+
+namespace lockstep {
+namespace {
+
+/// What `ulimit` lets this process allocate.
+int64_t process_memory_limit() {
+  rlim_t least = std::numeric_limits<int64_t>::max();
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
+  }
+  return static_cast<int64_t>(least);
+}
+
+int64_t rows_on_this_host(const TableLayout& layout, const Group& group) {
+  const std::array own = {static_cast<int64_t>(Digest().add(host_name()).value())};
+  const std::vector<int64_t> hosts = group.all_gather<int64_t>(own).values;
+  int64_t rows = 0;
+  for (int rank = 0; rank < group.size(); ++rank) rows += hosts[rank] == own[0] ? layout.rows_of(rank) : 0;
+  return rows;
+}
+
+}  // namespace
+
+void check_table_fits(const TableLayout& layout, int64_t row_floats, const Group& group) {
+  const int64_t row_bytes = row_floats * int64_t{sizeof(float)};
+  const auto check = [&](int64_t rows, int64_t memory, const std::string& whose, std::string_view placing) {
+    const int64_t room = std::max<int64_t>(memory / 10 * 9, 1);  // A step needs some too.
+    if (rows * row_bytes <= room) return;
+    reject(
+        "the table of {} x {} needs {} with its optimizer state; {} would hold {} of it, and has room for {}\n"
+        "It would fit in {} {}. Start more with --workers or --servers, or lower --embedding-dim.",
+        count_of(layout.rows, "row"), layout.width, show_bytes(layout.rows * row_bytes), whose,
+        show_bytes(rows * row_bytes), show_bytes(room),
+        count_of(divide_up(layout.rows * row_bytes, room), "process", "processes"), placing);
+  };
+  const int64_t host_rows = rows_on_this_host(layout, group);
+  group.together([&] {
+    check(host_rows, available_memory(), "host " + host_name(), "on as many such hosts");
+    check(layout.rows_of(group.rank()), process_memory_limit(), "a process", "under this ulimit");
+  });
+}
+
+Tensor mapped_zeros(int64_t rows, int64_t width) {
+  if (rows == 0) return at::empty({0, width});
+  const int64_t bytes = rows * width * int64_t{sizeof(float)};
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    reject("can't get {} for a shard of the table: {}\nStart more --workers or --servers, or lower --embedding-dim.",
+           show_bytes(bytes), std::strerror(errno));
+  }
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  return at::from_blob(memory, {rows, width}, [bytes](void* start) { munmap(start, bytes); }, at::kFloat);
+}
+
+std::string show_bytes(int64_t bytes) {
+  const auto size = static_cast<double>(bytes);
+  return size < 1e9 ? fmt::format("{:.1f} MB", size / 1e6) : fmt::format("{:.1f} GB", size / 1e9);
+}
+
+}  // namespace lockstep

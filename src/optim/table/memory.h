@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "cluster/group.h"
+#include "ops/tensor.h"
+#include "optim/table/layout.h"
+
+namespace lockstep {
+
+/// Throws an InputError on every process, with the size needed and how many processes would hold it, unless each host
+/// has room for its processes' shards. `row_floats` counts a row's optimizer state too. Every process calls this.
+void check_table_fits(const TableLayout& layout, int64_t row_floats, const Group& group);
+
+/// An fp32 matrix of zeros on the host, in a mapping of its own: that can have huge pages, which spare a scattered
+/// row a miss in the page tables, and it goes back to the system when it is freed.
+Tensor mapped_zeros(int64_t rows, int64_t width);
+
+/// "7.8 GB", "12.3 MB".
+std::string show_bytes(int64_t bytes);
+
+}  // namespace lockstep

@@ -1,0 +1,56 @@
+#include "ops/sparse.h"
+
+#include <gtest/gtest.h>
+#include <torch/csrc/autograd/autograd.h>
+
+#include "ops/compute.h"
+
+namespace lockstep {
+namespace {
+
+/// Some rows are empty, some name a column twice, and the last columns are unused.
+SparseMatrix ragged_matrix(int64_t rows, int64_t columns) {
+  SparseMatrix matrix;
+  for (int64_t row = 0; row < rows; ++row) {
+    const Random random = Random(1)(row);
+    for (uint64_t entry = 1; entry <= random.below(7, 0); ++entry) {
+      matrix.add(static_cast<int32_t>(random.below(columns - 3, entry)), static_cast<float>(random.normal(entry + 9)));
+    }
+    matrix.end_row();
+  }
+  return matrix;
+}
+
+void expect_same_with_gradient(const Tensor& actual, const Tensor& expected, const Tensor& x) {
+  EXPECT_TRUE(at::allclose(actual, expected, 1e-5, 1e-5));
+  const Tensor slope = at::randn_like(expected);
+  EXPECT_TRUE(at::allclose(torch::autograd::grad({actual}, {x}, {slope})[0],
+                           torch::autograd::grad({expected}, {x}, {slope})[0], 1e-5, 1e-5));
+}
+
+class Sparse : public testing::TestWithParam<int64_t> {
+ protected:
+  Sparse() { at::manual_seed(0); }
+
+  const Compute compute = make_cpu_compute(at::kFloat, 2);
+  const SparseMatrix matrix = ragged_matrix(300, 200);
+  const Tensor x = at::randn({200, GetParam()}).requires_grad_();
+};
+
+TEST_P(Sparse, ProductMatchesTheReference) {
+  expect_same_with_gradient(sparse_product(matrix, x), reference_sparse_product(matrix, x), x);
+}
+
+TEST_P(Sparse, ProductDropsWhatTheReferenceDrops) {
+  const Dropout dropout{0.4F, Random(3), at::randperm(200, at::kLong) * 7};
+  expect_same_with_gradient(sparse_product(matrix, x, dropout), reference_sparse_product(matrix, x, dropout), x);
+}
+
+TEST_P(Sparse, MaximumMatchesTheReference) {
+  expect_same_with_gradient(sparse_max(matrix, x), reference_sparse_max(matrix, x), x);
+}
+
+INSTANTIATE_TEST_SUITE_P(Widths, Sparse, testing::Values(1, 19, 64));
+
+}  // namespace
+}  // namespace lockstep
