@@ -1,1 +1,1 @@
-lockstep_layer(models PUBLIC lockstep_ops lockstep_options lockstep_text)
+lockstep_layer(models PUBLIC lockstep_graph lockstep_ops lockstep_options lockstep_text)
