@@ -33,9 +33,11 @@ std::string_view without_remarks(std::string_view line) {
 
 }  // namespace
 
-NodeRows::NodeRows(const std::filesystem::path& path, NodeFile kind, const InputOptions& options, const IsNode& is_node)
+NodeRows::NodeRows(const std::filesystem::path& path, NodeFile kind, const InputOptions& options, const IsNode& is_node,
+                   NodeColumns trained)
     : reader_(path, kind == NodeFile::ids ? Detect::from_start : Detect::from_whole_file, options.encoding),
-      kind_(kind) {
+      kind_(kind),
+      trained_(std::move(trained)) {
   take_sample();
   const auto first = std::ranges::find_if(held_, [&](const Line& line) { return holds_row(line.text); });
   if (first == held_.end()) reject("{}: the file has no rows", reader_.name());
@@ -94,7 +96,8 @@ void NodeRows::detect_heading(const InputOptions& options, const IsNode& is_node
   if (rows.empty()) reject("{}: the file has no rows", reader_.name());
 
   std::optional<bool> said = options.header;
-  for (const std::optional<std::string>& name : {options.node_column, options.label_column}) {
+  for (const std::optional<std::string>& name :
+       {options.node_column, options.label_column, trained_.node, trained_.label}) {
     const auto is_named = [&](const std::string& cell) { return fold_name(cell) == fold_name(*name); };
     if (!said && is_node && name && !is_integer(*name) && std::ranges::any_of(rows.front(), is_named)) said = true;
   }
@@ -217,18 +220,24 @@ void NodeRows::expect_width(size_t width) const {
 
 std::string NodeRows::where() const { return fmt::format("{}:{}", reader_.name(), line_); }
 
+std::optional<size_t> NodeRows::find_column(const std::optional<std::string>& value) const {
+  if (!value) return std::nullopt;
+  const auto named = std::ranges::find(header_, fold_name(*value), fold_name);
+  if (named != header_.end() && !is_integer(*value)) return named - header_.begin();
+  const int64_t number = parse_integer(*value).value_or(0);
+  if (number < 1 || std::cmp_greater(number, width_)) return std::nullopt;
+  return number - 1;
+}
+
 size_t NodeRows::column(std::string_view flag, const std::string& value) const {
-  const auto named = std::ranges::find(header_, fold_name(value), fold_name);
-  if (named != header_.end() && !is_integer(value)) return named - header_.begin();
-  if (const int64_t number = parse_integer(value).value_or(0); number >= 1 && std::cmp_less_equal(number, width_)) {
-    return number - 1;
-  }
+  if (const std::optional<size_t> found = find_column(value)) return *found;
   reject("{}: {} has no column {}\nGive a number from 1 to {}{}.", flag, reader_.name(), quote(value), width_,
          header_.empty() ? "" : ", or one of: " + list_names(header_));
 }
 
 size_t NodeRows::node_column(const InputOptions& options) const {
   if (options.node_column) return column("--node-column", *options.node_column);
+  if (const std::optional<size_t> trained = find_column(trained_.node)) return *trained;
   for (size_t at = 0; at < header_.size(); ++at) {
     if (fold_name(header_[at]) == "node" || fold_name(header_[at]) == "node_id") return at;
   }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,12 +15,19 @@
 
 namespace lockstep {
 
+/// The columns that flags gave when a model was trained. They apply to a later file only where it has them.
+struct NodeColumns {
+  std::optional<std::string> node;
+  std::optional<std::string> label;
+};
+
 /// The rows of one of a graph's text files, delimited or JSON Lines, in bounded memory and with no allocation for a
 /// plain row. The form is detected from the first rows. Every fault is an InputError that names file and line.
 class NodeRows {
  public:
   /// Throws for a file with no rows.
-  NodeRows(const std::filesystem::path& path, NodeFile kind, const InputOptions& options, const IsNode& is_node = {});
+  NodeRows(const std::filesystem::path& path, NodeFile kind, const InputOptions& options, const IsNode& is_node = {},
+           NodeColumns trained = {});
 
   /// Moves to the next row of data; false at the end.
   bool next();
@@ -43,7 +51,10 @@ class NodeRows {
   char delimiter() const { return delimiter_; }
   /// The column that `flag` gives by name, or by number from 1.
   size_t column(std::string_view flag, const std::string& value) const;
-  /// The column that --node-column gives, or that the header names as the node's, or else the first.
+  /// The label's column in training, if this file has it.
+  std::optional<size_t> trained_label_column() const { return find_column(trained_.label); }
+  /// The column that --node-column gives or gave in training, or that the header names as the node's, or else the
+  /// first.
   size_t node_column(const InputOptions& options) const;
   /// `"name"` or `column 2`, for a message.
   std::string column_name(size_t column) const;
@@ -57,6 +68,7 @@ class NodeRows {
     int64_t number;
   };
 
+  std::optional<size_t> find_column(const std::optional<std::string>& value) const;
   void take_sample();
   void detect_delimiter(const InputOptions& options, const IsNode& is_node);
   void detect_heading(const InputOptions& options, const IsNode& is_node);
@@ -71,6 +83,7 @@ class NodeRows {
 
   LineReader reader_;
   NodeFile kind_;
+  NodeColumns trained_;
   std::deque<Line> held_;  ///< Read ahead.
   bool json_ = false;
   char delimiter_ = '\t';

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "formats/cells.h"
-#include "formats/node_rows.h"
 
 namespace lockstep {
 namespace {
@@ -16,8 +15,10 @@ constexpr int32_t kNone = -1;
 /// One file's rows, as a node and the names of its labels.
 class LabelRows {
  public:
-  LabelRows(const std::filesystem::path& path, const NodeIds& ids, const InputOptions& options)
-      : rows_(path, NodeFile::labels, options, [&](std::string_view id) { return ids.find(id).has_value(); }),
+  LabelRows(const std::filesystem::path& path, const NodeIds& ids, const InputOptions& options,
+            const NodeColumns& trained)
+      : rows_(
+            path, NodeFile::labels, options, [&](std::string_view id) { return ids.find(id).has_value(); }, trained),
         ids_(ids),
         multi_label_(options.multi_label),
         node_column_(rows_.node_column(options)),
@@ -49,6 +50,9 @@ class LabelRows {
       const size_t column = rows_.column("--label-column", *options.label_column);
       if (column == node_column_) reject("--label-column: {} of {} holds the nodes", rows_.column_name(column), name);
       return column;
+    }
+    if (const std::optional<size_t> trained = rows_.trained_label_column(); trained && *trained != node_column_) {
+      return trained;
     }
     if (rows_.width() < 2) reject("{}: the rows have one cell, where a node and its label were expected", name);
     if (multi_label_ && rows_.header().empty() && node_column_ == 0) return std::nullopt;
@@ -167,9 +171,9 @@ class LabelCollector {
 }  // namespace
 
 NodeLabels read_node_labels(std::span<const std::filesystem::path> files, const NodeIds& ids,
-                            const InputOptions& options) {
+                            const InputOptions& options, const NodeColumns& trained) {
   LabelCollector collector(ids, options.multi_label);
-  for (const std::filesystem::path& file : files) collector.read(LabelRows(file, ids, options));
+  for (const std::filesystem::path& file : files) collector.read(LabelRows(file, ids, options, trained));
   return collector.finish();
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/input_options.h"
+#include "formats/node_rows.h"
 #include "graph/node_ids.h"
 
 namespace lockstep {
@@ -35,6 +35,6 @@ struct NodeLabels {
 /// Reads files ("-": standard input) as one. Throws an InputError that names file and line for a node that is not in
 /// `ids`, a missing label, or a node with two different labels without `options.multi_label`.
 NodeLabels read_node_labels(std::span<const std::filesystem::path> files, const NodeIds& ids,
-                            const InputOptions& options);
+                            const InputOptions& options, const NodeColumns& trained = {});
 
 }  // namespace lockstep

@@ -4,9 +4,11 @@
 
 namespace lockstep {
 
-NodeStream::NodeStream(const std::filesystem::path& path, const NodeIds& ids, const InputOptions& options)
+NodeStream::NodeStream(const std::filesystem::path& path, const NodeIds& ids, const InputOptions& options,
+                       const NodeColumns& trained)
     : ids_(ids),
-      rows_(path, NodeFile::ids, options, [&](std::string_view id) { return ids.find(id).has_value(); }),
+      rows_(
+          path, NodeFile::ids, options, [&](std::string_view id) { return ids.find(id).has_value(); }, trained),
       column_(rows_.node_column(options)) {}
 
 std::vector<NodeQuery> NodeStream::next(size_t most) {

@@ -22,7 +22,8 @@ struct NodeQuery {
 class NodeStream {
  public:
   /// The Graph behind `ids` must outlive this. Throws an InputError for a file with no rows.
-  NodeStream(const std::filesystem::path& path, const NodeIds& ids, const InputOptions& options);
+  NodeStream(const std::filesystem::path& path, const NodeIds& ids, const InputOptions& options,
+             const NodeColumns& trained = {});
 
   /// The next rows, `most` at the most. Returns fewer rather than wait on a pipe, and none only at the end.
   std::vector<NodeQuery> next(size_t most);

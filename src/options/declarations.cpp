@@ -123,6 +123,8 @@ std::vector<OptionGroup> declare() {
     }},
     {"Classification", train, {"classify"}, {
       {"head", &S::head, "pooler|cls|nsp", "what the classifier reads, or starts from (default: pooler)", kAny, kFixed},
+    }},
+    {"Classification", train, {"classify", "node"}, {
       {"regression", &S::regression, "", "predict a number (default: where labels have fractions)", kAny, kFixed},
     }},
     {"Classification", uses, {"classify", "node"}, {
@@ -164,7 +166,7 @@ std::vector<OptionGroup> declare() {
       {"embedding-dim", &S::embedding_dim, "N", "the width of the node table; 0 for none (default: 0 with features)",
        {0, 65536}, kFixed},
       {"hidden", &S::hidden, "N", "the width of the layers", {1, 65536}, kFixed},
-      {"samples", &S::samples, "N,N", "neighbours to sample at each hop, nearest first", kAny, kFixed},
+      {"samples", &S::samples, "N,N", "neighbours to sample at each hop, nearest first; or all", kAny, kFixed},
       {"aggregator", &S::aggregator, "mean|meanpool|maxpool|lstm", "how neighbours are combined", kAny, kFixed},
       {"table-optimizer", &S::table_optimizer, "adagrad|adam|sgd", "the table's update rule", kAny, kFixed},
       {"table-lr", &S::table_lr, "RATE", "the table's peak learning rate", kNotNegative, kFixed},

@@ -1,7 +1,163 @@
 #include "tasks/node/node.h"
 
-namespace lockstep {
+#include <unordered_set>
 
-TaskKind node_kind() { return {.architecture = "none"}; }
+#include "base/numbers.h"
+#include "tasks/holdout.h"
+#include "tasks/labels/scoring.h"
+#include "tasks/node/examples.h"
+#include "tasks/node/model.h"
+#include "tasks/node/predictor.h"
+
+namespace lockstep {
+namespace {
+
+/// The defaults that `evaluate`, `predict` and `embed` share with training. A step is bound by memory and not by
+/// products, so bf16 would cost accuracy and save no time.
+const std::map<std::string, std::string> kSharedDefaults = {{"batch-size", "512"}, {"precision", "fp32"}};
+
+class NodeTask : public Task {
+ public:
+  explicit NodeTask(std::unique_ptr<NodeModel> model) : model_(std::move(model)) {}
+
+  std::vector<Parameter*> parameters() override { return model_->parameters(); }
+  std::vector<ParameterSet*> parameter_sets() override { return model_->parameter_sets(); }
+
+  void prepare(std::span<const std::unique_ptr<Batch>> share) override {
+    std::vector<const Subgraph*> subgraphs;
+    for (const auto& batch : share) subgraphs.push_back(&static_cast<const NodeBatch&>(*batch).subgraph);
+    model_->fetch(std::move(subgraphs));
+  }
+
+  Outcome forward(const Batch& any) override {
+    const auto& batch = static_cast<const NodeBatch&>(any);
+    const Tensor logits = model_->logits(batch.subgraph, batch.noise);
+    return score_labels(model_->labels(), logits, batch.wanted, batch.training(), model_->compute());
+  }
+
+  Json metrics(const Tally& tally) const override { return label_metrics(model_->labels(), tally, true); }
+  std::vector<Criterion> criteria() const override { return label_criteria(model_->labels()); }
+
+  std::map<std::string, std::string> facts() const override {
+    Digest names;
+    for (const std::string& name : model_->labels().names()) names.add(name);
+    return {{"the digest of the labels' names", names.hex()}};
+  }
+
+  ModelCard save(const std::filesystem::path& folder) const override {
+    ModelCard card = model_->save(folder);
+    card.options.insert(kSharedDefaults.begin(), kSharedDefaults.end());
+    return card;
+  }
+
+ private:
+  std::unique_ptr<NodeModel> model_;
+};
+
+/// What can be told before a large graph is read.
+void check_node_options(const Settings& settings, const Log& log) {
+  if (!settings.edges) reject("--edges is required\n`lockstep train node` needs --edges FILE: the edge list.");
+  if (settings.model)
+    reject("--model: `lockstep train node` starts from new weights\nTo go on with a run, use --resume.");
+  parse_samples(settings.samples);
+  const bool has_table = settings.embedding_dim ? *settings.embedding_dim > 0 : !settings.features;
+  if (!has_table && !settings.features) {
+    reject("--embedding-dim 0: with no table and no features, a node has no input\nAdd --features FILE, or a width.");
+  }
+  if (!has_table && settings.servers > 0) {
+    reject("--servers {}: there is no table for them to hold{}\nAdd --embedding-dim 64, or leave --servers out.",
+           settings.servers, settings.embedding_dim ? "" : ", since --features turns it off");
+  }
+  if (has_table && settings.ema) log.note("--ema averages the layers' weights, and not the table");
+  if (settings.recompute) log.warn("--recompute does nothing for a graph; --grad-accum-steps saves memory");
+}
+
+NodeLabels read_labelled(const std::vector<std::string>& paths, const Graph& graph, const Context& context,
+                         const NodeColumns& trained = {}) {
+  const std::vector<std::filesystem::path> files(paths.begin(), paths.end());
+  NodeLabels labelled = read_node_labels(files, graph.ids(), context.settings, trained);
+  for (const std::string& description : labelled.descriptions) context.log.note("{}", description);
+  return labelled;
+}
+
+void describe_examples(std::span<const LabelledNode> training, std::span<const LabelledNode> validation,
+                       const Log& log) {
+  log.note("training: {}", count_of(std::ssize(training), "node"));
+  if (validation.empty()) return;
+  std::unordered_set<Node> held;
+  for (const LabelledNode& example : validation) held.insert(example.node);
+  const int64_t shared = std::ranges::count_if(training, [&](const auto& one) { return held.contains(one.node); });
+  log.note("overlap: {} of {} also {} in the training data", shared,
+           count_of(std::ssize(validation), "validation example"), shared == 1 ? "occurs" : "occur");
+}
+
+/// The model starts from nothing, so it needs some hundreds of updates however few the labels are.
+void settle_length(int64_t examples, Settings& settings) {
+  if (settings.steps || settings.epochs) return;
+  constexpr int64_t kFewestSteps = 300;
+  constexpr int64_t kFewestEpochs = 5;
+  constexpr int64_t kFewestStepsBetweenEvaluations = 10;
+  const int64_t steps_per_epoch = divide_up(examples, settings.batch_size);
+  settings.epochs = static_cast<double>(std::max(divide_up(kFewestSteps, steps_per_epoch), kFewestEpochs));
+  if ((settings.valid || settings.valid_fraction) && !settings.eval_every) {
+    settings.eval_every = steps_per_epoch * divide_up(kFewestStepsBetweenEvaluations, steps_per_epoch);
+  }
+}
+
+Problem node_training(Context& context) {
+  Settings& settings = context.settings;
+  check_node_options(settings, context.log);
+  const Graph graph = Graph::build({*settings.edges, settings.features, settings.directed, settings}, context.log);
+  const NodeLabels file = read_labelled(settings.train, graph, context);
+  Labels labels = infer_labels(file, settings);
+  std::vector<LabelledNode> training = encode_labels(file, labels, graph.ids());
+  std::vector<LabelledNode> validation;
+  if (settings.valid) validation = encode_labels(read_labelled({*settings.valid}, graph, context), labels, graph.ids());
+  if (settings.valid_fraction) validation = hold_out(training, settings);
+  describe_examples(training, validation, context.log);
+  std::vector<Target> targets(training.size());
+  std::ranges::transform(training, targets.begin(), &LabelledNode::target);
+  context.log.note("labels: {}", labels.describe(targets));
+  labels.warn_of_doubtful(context.log);
+  settle_length(std::ssize(training), settings);
+
+  std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, context);
+  const uint64_t digest = graph.digest();
+  Problem problem;
+  problem.training = std::make_unique<NodeExamples>(std::move(training), graph, digest, model->sampling());
+  if (!validation.empty()) {
+    problem.validation = std::make_unique<NodeExamples>(std::move(validation), graph, digest, model->sampling());
+  }
+  problem.task = std::make_unique<NodeTask>(std::move(model));
+  return problem;
+}
+
+Problem node_evaluation(Context& context) {
+  std::unique_ptr<NodeModel> model = NodeModel::open(context);
+  const Graph& graph = model->graph();
+  const NodeLabels file = read_labelled({*context.settings.data}, graph, context, model->columns());
+  Problem problem;
+  problem.validation = std::make_unique<NodeExamples>(encode_labels(file, model->labels(), graph.ids()), graph,
+                                                      graph.digest(), model->sampling());
+  problem.task = std::make_unique<NodeTask>(std::move(model));
+  return problem;
+}
+
+}  // namespace
+
+TaskKind node_kind() {
+  // Graphs often have few labels for their many weights, hence the strong decay.
+  std::vector<Given> defaults = {{"lr", {"0.01"}}, {"weight-decay", {"1"}}};
+  for (const auto& [name, value] : kSharedDefaults) defaults.push_back({name, {value}});
+  return {.name = "node",
+          .summary = "classes or several labels for the nodes of a graph, by GraphSAGE",
+          .example = "--edges edges.csv --train train.csv --valid valid.csv --output model",
+          .architecture = "none",
+          .training_defaults = std::move(defaults),
+          .for_training = node_training,
+          .for_evaluation = node_evaluation,
+          .for_prediction = make_node_predictor,
+          .for_embedding = make_node_embedder};
+}
 
 }  // namespace lockstep

@@ -1,0 +1,71 @@
+#include "tasks/node/examples.h"
+
+#include "base/numbers.h"
+
+namespace lockstep {
+namespace {
+
+/// A label, where it was first used.
+LabelCell first_use(const NodeLabels::Label& label) {
+  const std::string_view where = label.where;
+  const size_t colon = where.rfind(':');
+  return {{&label.name, 1}, where.substr(0, colon), parse_integer(where.substr(colon + 1)).value_or(0)};
+}
+
+}  // namespace
+
+Labels infer_labels(const NodeLabels& file, Settings& settings) {
+  std::vector<LabelCell> cells(file.values.size());
+  std::ranges::transform(file.values, cells.begin(), [&](int32_t label) { return first_use(file.labels[label]); });
+  return Labels::infer(cells, file.several_labels, list_names(settings.train, 3), settings);
+}
+
+std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& labels, const NodeIds& ids) {
+  std::vector<Target> alone;  // What each label gives by itself.
+  alone.reserve(file.labels.size());
+  for (const NodeLabels::Label& label : file.labels) alone.push_back(labels.encode(first_use(label)));
+
+  std::vector<LabelledNode> examples(file.nodes.size());
+  for (int64_t i = 0; i < std::ssize(examples); ++i) {
+    auto& [node, target] = examples[i];
+    node = file.nodes[i];
+    if (labels.kind() != Labels::Kind::several && file.of(i).size() != 1) {
+      reject("node {} has {}, but the model gives each node one\nTrain it with --multi-label.", quote(ids.id(node)),
+             count_of(std::ssize(file.of(i)), "label"));
+    }
+    for (const int32_t label : file.of(i)) {
+      target.classes.insert(target.classes.end(), alone[label].classes.begin(), alone[label].classes.end());
+      target.value = alone[label].value;
+    }
+    std::ranges::sort(target.classes);
+    target.classes.erase(std::ranges::unique(target.classes).begin(), target.classes.end());
+  }
+  return examples;
+}
+
+NodeExamples::NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest, Sampling sampling)
+    : examples_(std::move(examples)),
+      graph_(std::move(graph)),
+      graph_digest_(graph_digest),
+      sampling_(std::move(sampling)) {}
+
+std::unique_ptr<Batch> NodeExamples::make_batch(std::span<const Pick> picks, const Occasion& occasion) const {
+  auto batch = std::make_unique<NodeBatch>();
+  std::vector<Node> seeds;
+  for (const Pick& pick : picks) {
+    seeds.push_back(examples_[pick.example].node);
+    batch->wanted.push_back(examples_[pick.example].target);
+  }
+  batch->subgraph = Subgraph::around(seeds, graph_, sampling_, occasion.noise);
+  batch->targets = std::ssize(picks);
+  return batch;
+}
+
+uint64_t NodeExamples::digest() const {
+  Digest digest;
+  digest.add(graph_digest_);
+  for (const auto& [node, target] : examples_) target.add_to(digest.add(node));
+  return digest.value();
+}
+
+}  // namespace lockstep

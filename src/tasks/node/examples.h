@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/node_labels.h"
+#include "models/sage/sage.h"
+#include "tasks/labels/labels.h"
+#include "train/task.h"
+
+namespace lockstep {
+
+struct LabelledNode {
+  Node node = 0;
+  Target target;
+};
+
+struct NodeBatch : Batch {
+  Subgraph subgraph;
+  std::vector<Target> wanted;  ///< One for each seed.
+};
+
+/// The labels that `file` uses, for a new model. Settles the options that `Labels::infer` does.
+Labels infer_labels(const NodeLabels& file, Settings& settings);
+
+/// The examples of `file`. Throws an InputError that names file and line, for a label that the model can't give.
+std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& labels, const NodeIds& ids);
+
+/// Labelled nodes of a graph. A batch holds the neighbourhood that is sampled around them.
+class NodeExamples : public Examples {
+ public:
+  /// `graph_digest` is `graph.digest()`, which is too slow to take twice.
+  NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest, Sampling sampling);
+
+  int64_t size() const override { return std::ssize(examples_); }
+  int64_t cost(int64_t /*example*/) const override { return 1; }
+  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const override;
+  uint64_t digest() const override;
+
+ private:
+  std::vector<LabelledNode> examples_;
+  Graph graph_;
+  uint64_t graph_digest_;
+  Sampling sampling_;
+};
+
+}  // namespace lockstep

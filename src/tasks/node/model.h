@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "formats/node_rows.h"
+#include "models/sage/sage.h"
+#include "optim/table/sharded_table.h"
+#include "tasks/labels/labels.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// GraphSAGE with its graph, its labels and, if it has one, its table. Making one calls no collective.
+class NodeModel {
+ public:
+  /// A new model to train on `targets`. Settles `--embedding-dim` and `--table-lr`.
+  static std::unique_ptr<NodeModel> create(Graph graph, Labels labels, std::span<const Target> targets,
+                                           Context& context);
+  /// The one in `--model`, with its table mapped, on its own graph or on the one that `--edges` gives.
+  static std::unique_ptr<NodeModel> open(Context& context);
+
+  const Graph& graph() const { return graph_; }
+  const Labels& labels() const { return labels_; }
+  const Sampling& sampling() const { return sampling_; }
+  /// Those that flags named in training.
+  const NodeColumns& columns() const { return columns_; }
+  const Compute& compute() const { return weights_.compute(); }
+  std::vector<Parameter*> parameters() { return weights_.parameters(); }
+  std::vector<ParameterSet*> parameter_sets() const;
+
+  /// Brings the table's rows for the subgraphs that the next calls will name. Every process calls it together.
+  void fetch(std::vector<const Subgraph*> subgraphs);
+  Tensor logits(const Subgraph& subgraph, const std::optional<Random>& noise);
+  Tensor vectors(const Subgraph& subgraph);
+
+  /// Of a model in training. Every process calls it together.
+  ModelCard save(const std::filesystem::path& folder) const;
+
+ private:
+  NodeModel(Graph graph, Labels labels, const SageConfig& config, std::optional<StoredWeights> stored,
+            const Context& context);
+
+  TableLookup* lookup();
+  Tensor table_rows(const Subgraph& subgraph);
+
+  Graph graph_;
+  Labels labels_;
+  SageConfig config_;
+  Sampling sampling_;
+  NodeColumns columns_;
+  Group group_;
+  Weights weights_;
+  Sage sage_;
+  std::unique_ptr<ShardedTable> trained_table_;
+  std::optional<TableLookup> stored_table_;
+  std::vector<const Subgraph*> fetched_;
+};
+
+}  // namespace lockstep

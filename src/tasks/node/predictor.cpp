@@ -1,0 +1,85 @@
+#include "tasks/node/predictor.h"
+
+#include "graph/node_stream.h"
+#include "tasks/labels/scoring.h"
+#include "tasks/node/model.h"
+
+namespace lockstep {
+namespace {
+
+/// An object for each seed of a subgraph whose rows have been fetched.
+using Answers = std::vector<Json> (*)(NodeModel& model, const Subgraph& subgraph);
+
+std::vector<Json> labels_of(NodeModel& model, const Subgraph& subgraph) {
+  return label_predictions(model.labels(), model.logits(subgraph, std::nullopt));
+}
+
+std::vector<Json> vectors_of(NodeModel& model, const Subgraph& subgraph) {
+  std::vector<Json> lines;
+  for (const Tensor& row : model.vectors(subgraph).unbind()) lines.push_back({{"embedding", to_vector<float>(row)}});
+  return lines;
+}
+
+/// An input is [id, node], or [id] where the graph lacks it.
+class NodePredictor : public Predictor {
+ public:
+  NodePredictor(Context& context, Answers answers)
+      : model_(NodeModel::open(context)), answers_(answers), log_(context.log) {
+    if (!context.group.leads()) return;
+    const std::string& path = *context.settings.data;
+    stream_.emplace(path, model_->graph().ids(), context.settings, model_->columns());
+    log_.note("{}", stream_->description());
+  }
+
+  std::vector<Json> read(size_t most) override {
+    std::vector<Json> inputs;
+    for (NodeQuery& query : stream_->next(most)) {
+      Json& input = inputs.emplace_back(Json::array({std::move(query.id)}));
+      if (query.node) input.push_back(*query.node);
+      unknown_ += query.node ? 0 : 1;
+    }
+    return inputs;
+  }
+
+  std::vector<Json> answer(std::span<const Query> share) override {
+    const auto is_known = [](const Query& query) { return query.input.size() > 1; };
+    std::vector<Node> seeds;
+    for (const Query& query : share) {
+      if (is_known(query)) seeds.push_back(query.input[1]);
+    }
+    const Subgraph subgraph = Subgraph::around(seeds, model_->graph(), model_->sampling(), std::nullopt);
+    model_->fetch({&subgraph});
+    const std::vector<Json> answers = seeds.empty() ? std::vector<Json>() : answers_(*model_, subgraph);
+
+    std::vector<Json> lines;
+    for (auto next = answers.begin(); const Query& query : share) {
+      Json& line = lines.emplace_back(Json{{"node", query.input[0]}});
+      line.update(is_known(query) ? *next++ : Json{{"error", "this node is not in the graph"}});
+    }
+    return lines;
+  }
+
+  void finish() override {
+    if (unknown_ > 0)
+      log_.warn("{} not in the graph, and got an error line", count_of(unknown_, "node is", "nodes are"));
+  }
+
+ private:
+  std::unique_ptr<NodeModel> model_;
+  Answers answers_;
+  Log log_;
+  std::optional<NodeStream> stream_;  ///< On the leader, as is the count.
+  int64_t unknown_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Predictor> make_node_predictor(Context& context) {
+  return std::make_unique<NodePredictor>(context, labels_of);
+}
+
+std::unique_ptr<Predictor> make_node_embedder(Context& context) {
+  return std::make_unique<NodePredictor>(context, vectors_of);
+}
+
+}  // namespace lockstep
