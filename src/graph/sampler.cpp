@@ -55,7 +55,7 @@ void in_parallel(size_t count, size_t parts, const Work& work) {
 }
 
 /// A block whose `neighbours` are still nodes of the graph.
-Block sample_hop(const Adjacency& graph, std::span<const Node> nodes, int32_t most, const Sampling& sampling,
+Block sample_hop(const Adjacency& graph, std::span<const Node> nodes, int32_t most, const NeighbourSampling& sampling,
                  Random random) {
   Block block{.starts = std::vector<int64_t>(nodes.size() + 1)};
   for (size_t i = 0; i < nodes.size(); ++i) {
@@ -80,8 +80,8 @@ Block sample_hop(const Adjacency& graph, std::span<const Node> nodes, int32_t mo
 
 }  // namespace
 
-Neighbourhood sample_neighbourhood(const Adjacency& graph, std::span<const Node> seeds, const Sampling& sampling,
-                                   Random random) {
+Neighbourhood sample_neighbourhood(const Adjacency& graph, std::span<const Node> seeds,
+                                   const NeighbourSampling& sampling, Random random) {
   const size_t layers = sampling.samples.size();
   const size_t graph_size = graph.starts.size() - 1;
   Neighbourhood result{.blocks = std::vector<Block>(layers), .seeds = {seeds.begin(), seeds.end()}};

@@ -30,7 +30,7 @@ struct Neighbourhood {
   std::vector<int32_t> seeds;  ///< For each seed given, repeats included, its index in `nodes`.
 };
 
-struct Sampling {
+struct NeighbourSampling {
   std::vector<int32_t> samples;  ///< The most neighbours a node takes at each hop, nearest first; each at least 1.
   bool shuffled = false;  ///< Put each node's sample in a uniformly random order, for an aggregator that has one.
   int threads = 1;
@@ -39,7 +39,7 @@ struct Sampling {
 /// Samples without replacement. At layer l, counted as in `blocks`, a node's sample and its order are drawn from
 /// `random(l)(node)` alone, so they depend on neither the other seeds nor the threads. Key `random` by the step for
 /// training, and by a constant for evaluation. `seeds` may be empty. Any thread may call this.
-Neighbourhood sample_neighbourhood(const Adjacency& graph, std::span<const Node> seeds, const Sampling& sampling,
-                                   Random random);
+Neighbourhood sample_neighbourhood(const Adjacency& graph, std::span<const Node> seeds,
+                                   const NeighbourSampling& sampling, Random random);
 
 }  // namespace lockstep

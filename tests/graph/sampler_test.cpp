@@ -99,7 +99,7 @@ TEST_F(Sampler, EveryNeighbourIsAsLikelyAndSoIsEveryOrder) {
 
 TEST_F(Sampler, TakesWholeRowsOrNoSeeds) {
   const Graph path = build("0 1\n1 2\n2 3\n3 4\n");
-  const Sampling whole{{kAllNeighbours, kAllNeighbours}};
+  const NeighbourSampling whole{{kAllNeighbours, kAllNeighbours}};
   const Neighbourhood sampled = sample_neighbourhood(path.adjacency(), Nodes{1}, whole, Random());
   EXPECT_EQ(sampled.nodes, (Nodes{1, 0, 2, 3}));
   EXPECT_EQ(sampled.blocks[0].starts, (std::vector<int64_t>{0, 2, 3, 5}));

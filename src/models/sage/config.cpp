@@ -45,7 +45,7 @@ Json SageConfig::to_json() const {
           {"aggregator", aggregator}};
 }
 
-Sampling SageConfig::sampling(int threads) const {
+NeighbourSampling SageConfig::sampling(int threads) const {
   return {.samples = samples, .shuffled = aggregator_named(aggregator).ordered, .threads = threads};
 }
 

@@ -24,7 +24,7 @@ struct SageConfig {
   static SageConfig from_json(const Json& file, const std::string& where);
   Json to_json() const;
 
-  Sampling sampling(int threads) const;
+  NeighbourSampling sampling(int threads) const;
 };
 
 /// `--samples`, such as "25,10" or "all,10". Throws an InputError.

@@ -31,7 +31,7 @@ SparseMatrix pick_seeds(const Subgraph& subgraph) {
 
 }  // namespace
 
-Subgraph Subgraph::around(std::span<const Node> seeds, const Graph& graph, const Sampling& sampling,
+Subgraph Subgraph::around(std::span<const Node> seeds, const Graph& graph, const NeighbourSampling& sampling,
                           const std::optional<Random>& noise) {
   Subgraph subgraph{sample_neighbourhood(graph.adjacency(), seeds, sampling, noise.value_or(Random())("neighbours"))};
   const Features& features = graph.features();

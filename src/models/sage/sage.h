@@ -16,7 +16,7 @@ struct Subgraph : Neighbourhood {
   SparseMatrix sparse_features;       ///< A row for each node, if they are sparse.
 
   /// `noise` is the step's in training. Without it, the sample is the same at every call.
-  static Subgraph around(std::span<const Node> seeds, const Graph& graph, const Sampling& sampling,
+  static Subgraph around(std::span<const Node> seeds, const Graph& graph, const NeighbourSampling& sampling,
                          const std::optional<Random>& noise);
 };
 

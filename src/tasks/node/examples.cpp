@@ -43,7 +43,8 @@ std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& la
   return examples;
 }
 
-NodeExamples::NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest, Sampling sampling)
+NodeExamples::NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest,
+                           NeighbourSampling sampling)
     : examples_(std::move(examples)),
       graph_(std::move(graph)),
       graph_digest_(graph_digest),

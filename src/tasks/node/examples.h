@@ -31,7 +31,7 @@ std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& la
 class NodeExamples : public Examples {
  public:
   /// `graph_digest` is `graph.digest()`, which is too slow to take twice.
-  NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest, Sampling sampling);
+  NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest, NeighbourSampling sampling);
 
   int64_t size() const override { return std::ssize(examples_); }
   int64_t cost(int64_t /*example*/) const override { return 1; }
@@ -42,7 +42,7 @@ class NodeExamples : public Examples {
   std::vector<LabelledNode> examples_;
   Graph graph_;
   uint64_t graph_digest_;
-  Sampling sampling_;
+  NeighbourSampling sampling_;
 };
 
 }  // namespace lockstep

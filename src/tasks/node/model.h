@@ -22,7 +22,7 @@ class NodeModel {
 
   const Graph& graph() const { return graph_; }
   const Labels& labels() const { return labels_; }
-  const Sampling& sampling() const { return sampling_; }
+  const NeighbourSampling& sampling() const { return sampling_; }
   /// Those that flags named in training.
   const NodeColumns& columns() const { return columns_; }
   const Compute& compute() const { return weights_.compute(); }
@@ -47,7 +47,7 @@ class NodeModel {
   Graph graph_;
   Labels labels_;
   SageConfig config_;
-  Sampling sampling_;
+  NeighbourSampling sampling_;
   NodeColumns columns_;
   Group group_;
   Weights weights_;
