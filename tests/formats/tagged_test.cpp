@@ -45,7 +45,7 @@ Lines inputs(std::string_view bytes, const InputOptions& options = {}) {
   return shown(streamed(test::MemoryFile(bytes).path(), options));
 }
 
-std::string error_of(std::string_view bytes) {
+std::string tagging_error(std::string_view bytes) {
   return test::input_error([&] { tagged(bytes); });
 }
 
@@ -76,7 +76,7 @@ TEST(Tagged, OddWordsKeepTheirPlace) {
 
 TEST(Tagged, FlagsChooseColumns) {
   const char* bytes = "1\tAda\tB-PER\t-\n2\twrote\tO\t-\n";
-  EXPECT_THAT(error_of(bytes), HasSubstr("--label-column 3"));
+  EXPECT_THAT(tagging_error(bytes), HasSubstr("--label-column 3"));
   EXPECT_THAT(tagged(bytes, {.label_column = "3"}), ElementsAre("Ada/B-PER wrote/O"));
   EXPECT_THAT(test::input_error([&] { tagged(bytes, {.label_column = "5"}); }), HasSubstr("--label-column"));
 }
@@ -94,12 +94,12 @@ TEST(Tagged, SpansCountCodePoints) {
 }
 
 TEST(Tagged, NamesTheLineOfAFault) {
-  EXPECT_THAT(error_of("a O\n\nb PER\n"), HasSubstr(":3: \"PER\" is not a tag"));
-  EXPECT_THAT(error_of("a O\nb B-\n"), HasSubstr(":2:"));
-  EXPECT_THAT(error_of("a O\nb\nc O\n"), HasSubstr(":2: \"b\" has 1 column"));
-  EXPECT_THAT(error_of("a O\nNew York B-LOC\nc O\n"), HasSubstr(":2:"));
-  EXPECT_THAT(error_of("a\nb\n"), HasSubstr(":1:"));
-  EXPECT_THAT(error_of("-DOCSTART- O\n"), HasSubstr("no words"));
+  EXPECT_THAT(tagging_error("a O\n\nb PER\n"), HasSubstr(":3: \"PER\" is not a tag"));
+  EXPECT_THAT(tagging_error("a O\nb B-\n"), HasSubstr(":2:"));
+  EXPECT_THAT(tagging_error("a O\nb\nc O\n"), HasSubstr(":2: \"b\" has 1 column"));
+  EXPECT_THAT(tagging_error("a O\nNew York B-LOC\nc O\n"), HasSubstr(":2:"));
+  EXPECT_THAT(tagging_error("a\nb\n"), HasSubstr(":1:"));
+  EXPECT_THAT(tagging_error("-DOCSTART- O\n"), HasSubstr("no words"));
   const std::string first = "{\"text\": \"a\", \"entities\": []}\n";
   for (const auto& [line, message] : std::vector<std::pair<std::string, std::string>>{
            {R"({"text": "é", "entities": [[0, 2, "X"]]})", "outside its text of 1 character"},
@@ -114,7 +114,7 @@ TEST(Tagged, NamesTheLineOfAFault) {
            {R"({"tokens": ["a", "b"], "tags": ["O"]})", "2 tokens and 1 tag"},
            {R"({"tokens": ["a"], "ner_tags": [0]})", "names in place of any ids"},
            {R"({"tokens": [], "tags": []})", "empty"}}) {
-    EXPECT_THAT(error_of(first + line), testing::AllOf(HasSubstr(":2:"), HasSubstr(message)));
+    EXPECT_THAT(tagging_error(first + line), testing::AllOf(HasSubstr(":2:"), HasSubstr(message)));
   }
 }
 
