@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -87,6 +88,17 @@ class Trained:
 
     def series(self, name, event="train"):
         return [line[name] for line in self.events if line["event"] == event]
+
+
+def resumed_from(run, step, task, output, **options):
+    """Goes on from a copy of `run` that has lost its checkpoints after `step`."""
+    shutil.copytree(run.folder, output)
+    for checkpoint in (output / "checkpoints").glob("step-*"):
+        if int(checkpoint.name.removeprefix("step-")) > step:
+            shutil.rmtree(checkpoint)
+    resumed = Trained(task, output, resume=True, **options)
+    assert f"resuming from {output}/checkpoints/step-{step}\n" in resumed.notes
+    return resumed
 
 
 def assert_same_training(actual, expected, loss=1e-4, norm=1e-3):

@@ -1,7 +1,5 @@
 """What the tests of mlm, lm and seq2seq share."""
 
-import shutil
-
 import torch
 import transformers
 from harness import VOCABULARY, Trained
@@ -41,14 +39,3 @@ def assert_same_step(run, model, loss):
     assert len(gradients) >= len(after) - 2  # The decoder's weight and bias have second names.
     for name, before in gradients.items():
         torch.testing.assert_close(before.data - after[name], before.grad, rtol=1e-3, atol=1e-5)
-
-
-def resumed_from(run, step, task, output, **options):
-    """Goes on from a copy of `run` that has lost its checkpoints after `step`."""
-    shutil.copytree(run.folder, output)
-    for checkpoint in (output / "checkpoints").glob("step-*"):
-        if int(checkpoint.name.removeprefix("step-")) > step:
-            shutil.rmtree(checkpoint)
-    resumed = Trained(task, output, resume=True, **options)
-    assert f"step-{step}" in resumed.notes
-    return resumed

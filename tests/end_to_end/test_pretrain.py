@@ -9,8 +9,19 @@ import shutil
 import pytest
 import torch
 import transformers
-from harness import ROOT, VOCABULARY, Trained, answers, assert_same_training, refused, reviews, run, write_jsonl
-from language import CLS, MASK, SEP, assert_same_step, ids_of, masked_lm, one_plain_step, prefix_logits, resumed_from
+from harness import (
+    ROOT,
+    VOCABULARY,
+    Trained,
+    answers,
+    assert_same_training,
+    refused,
+    resumed_from,
+    reviews,
+    run,
+    write_jsonl,
+)
+from language import CLS, MASK, SEP, assert_same_step, ids_of, masked_lm, one_plain_step, prefix_logits
 
 SENTENCE = "the film was very warm ."
 

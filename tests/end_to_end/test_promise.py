@@ -1,13 +1,12 @@
 """Workers, accumulation and stopping change the speed, never the result."""
 
 import os
-import shutil
 import signal
 import subprocess
 import time
 
 import pytest
-from harness import Trained, answers, assert_same_training, command, json_lines, refused, reviews
+from harness import Trained, answers, assert_same_training, command, json_lines, refused, resumed_from, reviews
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +53,7 @@ def test_other_optimizers_match_on_three_workers_and_resume(rule, options, tmp_p
     options = options | rule | {"lr": 0.01, "save_every": 10, "keep_checkpoints": 3}
     one = Trained("classify", tmp_path / "one", **options)
     assert_same_training(Trained("classify", tmp_path / "three", workers=3, **options), one)
-    assert resumed_from(10, one, tmp_path / "resumed", options).weights == one.weights
+    assert resumed_from(one, 10, "classify", tmp_path / "resumed", **options).weights == one.weights
 
 
 def test_bf16_follows_fp32(alone, options, tmp_path):
@@ -93,17 +92,6 @@ def test_evaluate_and_predict_agree_on_three_workers(alone, review_files):
     )
 
 
-def resumed_from(step, run, folder, options):
-    """Resumes a copy of a finished run as if it had been killed before the checkpoint after `step`."""
-    shutil.copytree(run.folder, folder)
-    for checkpoint in (folder / "checkpoints").iterdir():
-        if checkpoint.name != f"step-{step}":
-            shutil.rmtree(checkpoint)
-    resumed = Trained("classify", folder, resume=True, **options)
-    assert f"resuming from {folder}/checkpoints/step-{step}\n" in resumed.notes
-    return resumed
-
-
 def without_clocks(events):
     return [{name: value for name, value in event.items() if "seconds" not in name} for event in events]
 
@@ -113,7 +101,7 @@ def test_resuming_gives_the_bytes_and_the_log_of_the_unbroken_run(machine, optio
     options = options | machine | {"save_every": 3, "keep_checkpoints": 10, "log_every": 4}
     unbroken = Trained("classify", tmp_path / "unbroken", **options)
     for step in (9, 12):  # In mid-epoch, and at an epoch's end.
-        resumed = resumed_from(step, unbroken, tmp_path / f"from{step}", options)
+        resumed = resumed_from(unbroken, step, "classify", tmp_path / f"from{step}", **options)
         assert resumed.weights == unbroken.weights
         assert without_clocks(resumed.events) == without_clocks(unbroken.events)
 
@@ -121,7 +109,7 @@ def test_resuming_gives_the_bytes_and_the_log_of_the_unbroken_run(machine, optio
 def test_a_run_resumes_on_another_number_of_workers(alone, options, tmp_path):
     options = options | {"save_every": 10, "keep_checkpoints": 3}
     two = Trained("classify", tmp_path / "two", workers=2, **options)
-    assert_same_training(resumed_from(10, two, tmp_path / "three", options | {"workers": 3}), alone)
+    assert_same_training(resumed_from(two, 10, "classify", tmp_path / "three", **options | {"workers": 3}), alone)
 
 
 def test_a_damaged_checkpoint_is_passed_over(alone, options, tmp_path):

@@ -18,11 +18,12 @@ from harness import (
     answers,
     assert_same_training,
     refused,
+    resumed_from,
     reviews,
     run,
     write_tsv,
 )
-from language import CLS, SEP, assert_same_step, ids_of, masked_lm, one_plain_step, prefix_logits, resumed_from
+from language import CLS, SEP, assert_same_step, ids_of, masked_lm, one_plain_step, prefix_logits
 from rouge_score.rouge_scorer import RougeScorer
 from safetensors.torch import load_file, save_file
 
