@@ -26,8 +26,8 @@ constexpr float kStartingBound = 0.1F;
 const RowRule& row_rule(std::string_view name) {
   static const std::vector<RowRule> rules = {
       {"adagrad", 0.3, {"squared_gradients"}, false, cpu::adagrad_rows},
-      {"adam", 0.01, {"first_moment", "second_moment"}, true, cpu::adam_rows},
-      {"sgd", 10, {}, false, cpu::sgd_rows},
+      {"adam", 0.05, {"first_moment", "second_moment"}, true, cpu::adam_rows},
+      {"sgd", 100, {}, false, cpu::sgd_rows},
   };
   const auto rule = std::ranges::find(rules, name, &RowRule::name);
   if (rule == rules.end()) reject("--table-optimizer: there is none named {}", quote(name));

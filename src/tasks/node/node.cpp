@@ -13,7 +13,7 @@ namespace lockstep {
 namespace {
 
 /// The defaults that `evaluate`, `predict` and `embed` share with training. A step is bound by memory and not by
-/// products, so bf16 would cost accuracy and save no time.
+/// products, so bf16 has little to save.
 const std::map<std::string, std::string> kSharedDefaults = {{"batch-size", "512"}, {"precision", "fp32"}};
 
 class NodeTask : public Task {
@@ -120,6 +120,8 @@ Problem node_training(Context& context) {
   context.log.note("labels: {}", labels.describe(targets));
   labels.warn_of_doubtful(context.log);
   settle_length(std::ssize(training), settings);
+  // Features tell much from the first step, and a high rate overfits them; a table has yet to learn anything.
+  settings.lr = settings.lr.value_or(settings.features ? 0.002 : 0.01);
 
   std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, context);
   const uint64_t digest = graph.digest();
@@ -147,7 +149,7 @@ Problem node_evaluation(Context& context) {
 
 TaskKind node_kind() {
   // Graphs often have few labels for their many weights, hence the strong decay.
-  std::vector<Given> defaults = {{"lr", {"0.01"}}, {"weight-decay", {"1"}}};
+  std::vector<Given> defaults = {{"weight-decay", {"1"}}};
   for (const auto& [name, value] : kSharedDefaults) defaults.push_back({name, {value}});
   return {.name = "node",
           .summary = "classes or several labels for the nodes of a graph, by GraphSAGE",
