@@ -15,7 +15,7 @@ show() {
 
 # Embedding one word downloads the model, or finds it in the cache.
 if echo hello | $lockstep embed --model $model --data - > /dev/null; then
-  start=(--model "$model")
+  start=(--model "$model" --eval-every 20 --best-metric loss)
 else
   printf '\nCould not get %s from the hub, for the reason above, so this trains a tiny model from scratch.\n' "$model"
   printf 'With so few examples and no pretraining, expect it to make mistakes.\n'
