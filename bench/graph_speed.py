@@ -1,7 +1,8 @@
 """Times GraphSAGE beside DGL, in turn, in seed nodes a second; and the building of a graph from text.
 
 The graph has 1 million nodes and 10 million edges, the table is 64 wide, and a batch samples 25 and 10 neighbours for
-512 seed nodes. Make DGL's environment from bench/environment-dgl.yml.
+512 seed nodes. Lockstep runs with its defaults, so its dropout of whole nodes spares it half of the sampled rows;
+--dropout 0 times it without. DGL has no dropout. Make DGL's environment from bench/environment-dgl.yml.
 """
 
 import argparse
@@ -51,6 +52,7 @@ def main() -> None:
     parser.add_argument("--graphs", type=Path, help="a folder that keeps the generated graphs between runs")
     parser.add_argument("--steps", type=int, default=100)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--dropout", type=float)
     parser.add_argument("--threads", type=int, default=CORES)
     arguments = parser.parse_args()
 
@@ -63,6 +65,7 @@ def main() -> None:
         large = write_graph((arguments.graphs or scratch) / "large", 1_000_000, 10_000_000, 200_000)
         builds = [build_seconds(graph, scratch) for graph in (small, large)]
         options = {"steps": arguments.steps, "log_every": WARM_UP_STEPS, "threads": arguments.threads}
+        options |= {} if arguments.dropout is None else {"dropout": arguments.dropout}
         for _ in range(arguments.rounds):
             run = train("node", scratch / "run", edges=large / "edges.txt", train=large / "train.txt", **options)
             ours.append(run.rate("examples"))

@@ -16,7 +16,7 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
  protected:
   static constexpr int64_t kFeatures = 5;
 
-  Sage make(const std::string& aggregator, SageDropout dropout = {}) {
+  Sage make(const std::string& aggregator, float dropout = 0) {
     config.aggregator = aggregator;
     Sage sage(config, 3, dropout, weights);
     for (Parameter* parameter : weights.parameters()) {
@@ -26,10 +26,12 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
   }
 
   Subgraph around(const std::vector<Node>& nodes, const std::optional<Random>& noise = {}) const {
-    return Subgraph::around(nodes, graph, config.sampling(1), noise);
+    return SubgraphSampler{graph, config.sampling(1), 0.3F}.around(nodes, noise);
   }
 
-  Tensor rows_for(const Subgraph& subgraph) const { return table.index_select(0, to_tensor(subgraph.nodes, at::kCPU)); }
+  Tensor rows_for(const Subgraph& subgraph) const {
+    return table.index_select(0, to_tensor(subgraph.inputs.nodes, at::kCPU));
+  }
 
   /// The part of a tensor in PyTorch's layout, with the features first, that one of our parameters stands for.
   Tensor our_part(const Json& tensors, const std::string& name) const {
@@ -74,9 +76,13 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
     return config.aggregator == "maxpool" ? at::stack(messages).amax(0) : at::stack(messages).mean(0);
   }
 
-  /// A node at a time.
+  /// A node at a time, with zeros for the input of one that is dropped.
   Tensor plain_logits(const Subgraph& subgraph) {
-    std::vector<Tensor> x = at::cat({features, table}, 1).index_select(0, to_tensor(subgraph.nodes, at::kCPU)).unbind();
+    const Tensor inputs = at::cat({features, table}, 1);
+    std::vector<Tensor> x;
+    for (const Node node : subgraph.nodes) {
+      x.push_back(inputs[node] * (std::ranges::count(subgraph.inputs.nodes, node) > 0 ? 1 / 0.7 : 0));
+    }
     for (size_t layer = 0; layer < 2; ++layer) {
       const Block& block = subgraph.blocks[layer];
       const std::string name = fmt::format("layers.{}", layer);
@@ -114,7 +120,8 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
 
   void expect_plain_result(const std::string& aggregator) {
     const Sage sage = make(aggregator);
-    const Subgraph subgraph = around(seeds);
+    const Subgraph subgraph = around(seeds, Random(5));
+    ASSERT_LT(subgraph.inputs.nodes.size(), subgraph.nodes.size());
     const Tensor expected = plain_logits(subgraph);
     backward(expected);
     const Tensor expected_gradients = take_gradients();
@@ -172,7 +179,7 @@ TEST_P(SageOnSmallGraph, LstmMatchesAPlainLoop) { expect_plain_result("lstm"); }
 
 TEST_P(SageOnSmallGraph, SampleAndDropoutOfANodeDoNotDependOnTheOtherSeeds) {
   config.samples = {2, 2};
-  const Sage sage = make("lstm", {0.3F, 0.3F});
+  const Sage sage = make("lstm", 0.3F);
   const auto logits = [&](const std::vector<Node>& nodes, const std::optional<Random>& noise) {
     const Subgraph subgraph = around(nodes, Random(5));
     return sage.logits(subgraph, rows_for(subgraph), noise);

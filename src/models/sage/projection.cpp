@@ -8,10 +8,7 @@
 namespace lockstep {
 
 Tensor NodeInputs::gather_dense(SparseMatrix matrix) const {
-  if (!row_factors.empty()) {
-    for (size_t entry = 0; entry < matrix.values.size(); ++entry)
-      matrix.values[entry] *= row_factors[matrix.columns[entry]];
-  }
+  if (kept != nullptr) matrix = kept->redirect(std::move(matrix));
   return sparse_product(std::move(matrix), dense, dropout);
 }
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "models/sage/subgraph.h"
 #include "models/weights.h"
-#include "ops/sparse_matrix.h"
 
 namespace lockstep {
 
@@ -13,12 +13,12 @@ struct InputWidths {
   int64_t sparse = 0;
 };
 
-/// What a layer reads, with a row for each source node. Either part may be absent.
+/// What a layer reads of its source nodes. Either part may be absent.
 struct NodeInputs {
-  Tensor dense;                          ///< fp32; filler rows may follow the sources'
-  Dropout dropout;                       ///< Yet to be applied to `dense`,
-  std::vector<float> row_factors;        ///< as are these, one for each source, if there are any.
-  const SparseMatrix* sparse = nullptr;  ///< After dropout.
+  Tensor dense;                          ///< fp32, a row for each source; filler may follow
+  Dropout dropout;                       ///< Yet to be applied to `dense`.
+  const KeptInputs* kept = nullptr;      ///< If `dense` has rows for only some of the sources.
+  const SparseMatrix* sparse = nullptr;  ///< A row for each source, after dropout.
 
   /// matrix × the dense part. Dropout happens inside this product, and so costs no pass over the sources.
   Tensor gather_dense(SparseMatrix matrix) const;

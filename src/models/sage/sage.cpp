@@ -31,63 +31,33 @@ SparseMatrix pick_seeds(const Subgraph& subgraph) {
 
 }  // namespace
 
-Subgraph Subgraph::around(std::span<const Node> seeds, const Graph& graph, const NeighbourSampling& sampling,
-                          const std::optional<Random>& noise) {
-  Subgraph subgraph{sample_neighbourhood(graph.adjacency(), seeds, sampling, noise.value_or(Random())("neighbours"))};
-  const Features& features = graph.features();
-  if (features.is_sparse()) {
-    for (const Node node : subgraph.nodes) {
-      for (const auto [index, value] : features.sparse(node)) subgraph.sparse_features.add(index, value);
-      subgraph.sparse_features.end_row();
-    }
-  } else {
-    subgraph.dense_features.resize(subgraph.nodes.size() * features.width);
-    features.gather(subgraph.nodes, subgraph.dense_features);
-  }
-  return subgraph;
-}
-
-/// The dropout of one forward pass. Every layer's rows are the first of the subgraph's nodes, so one list names them.
+/// The dropout of elements in one forward pass.
 class Sage::Dropouts {
  public:
   Dropouts() = default;
-  Dropouts(SageDropout rates, Random noise, const Subgraph& subgraph, const Compute& compute)
-      : rate_(rates.elements), node_rate_(rates.nodes), key_(noise("dropout")) {
-    if (rate_ == 0) return;
-    std::vector<int64_t> nodes(subgraph.nodes.begin(), subgraph.nodes.end());
-    nodes.resize(round_rows(std::ssize(nodes)));
-    nodes_ = compute.tensor(nodes);
-  }
+  Dropouts(float rate, Random noise) : rate_(rate), key_(noise("dropout")) {}
 
-  /// For `x` as the input of a layer; the classifier counts as the one after the last.
-  Dropout before(size_t layer, const Tensor& x) const {
+  /// For `x`, whose rows are the first of `nodes` and then filler, as the input of a layer. The classifier counts as
+  /// the layer after the last.
+  Dropout before(size_t layer, const Tensor& x, const std::vector<Node>& nodes) const {
     if (rate_ == 0 || !x.defined()) return {};
-    return {rate_, key_(layer), nodes_.narrow(0, 0, x.size(0))};
+    std::vector<int64_t> identities(x.size(0));
+    std::copy_n(nodes.begin(), std::min(nodes.size(), identities.size()), identities.begin());
+    return {rate_, key_(layer), to_tensor(identities, x.device())};
   }
 
-  /// What each node's whole input is multiplied by; nothing if none is dropped.
-  std::vector<float> node_factors(const Subgraph& subgraph) const {
-    if (node_rate_ == 0) return {};
-    const Random key = key_("nodes");
-    const float gain = 1 / (1 - node_rate_);
-    std::vector<float> factors(subgraph.nodes.size());
-    std::ranges::transform(subgraph.nodes, factors.begin(),
-                           [&](Node node) { return gain * static_cast<float>(key.uniform(node) >= node_rate_); });
-    return factors;
-  }
-
-  /// The subgraph's sparse features, after both kinds of dropout. `factors` are its `node_factors`.
-  SparseMatrix thin_out(const Subgraph& subgraph, const std::vector<float>& factors) const {
+  /// The subgraph's sparse features, less those dropped.
+  SparseMatrix thin_out(const Subgraph& subgraph) const {
     const SparseMatrix& all = subgraph.sparse_features;
+    if (rate_ == 0) return all;
     const Random key = key_("sparse");
     const uint32_t threshold = dropout_hash::threshold(rate_);
     SparseMatrix kept;
     for (int64_t row = 0; row < all.rows(); ++row) {
       const uint64_t row_key = key.bits(subgraph.nodes[row]);
-      const float gain = (factors.empty() ? 1 : factors[row]) / (1 - rate_);
-      for (int64_t entry = all.starts[row]; gain > 0 && entry < all.starts[row + 1]; ++entry) {
+      for (int64_t entry = all.starts[row]; entry < all.starts[row + 1]; ++entry) {
         if (dropout_hash::draw(row_key, all.columns[entry]) < threshold) continue;
-        kept.add(all.columns[entry], all.values[entry] * gain);
+        kept.add(all.columns[entry], all.values[entry] / (1 - rate_));
       }
       kept.end_row();
     }
@@ -96,12 +66,10 @@ class Sage::Dropouts {
 
  private:
   float rate_ = 0;
-  float node_rate_ = 0;
   Random key_;
-  Tensor nodes_;
 };
 
-Sage::Sage(const SageConfig& config, int64_t outputs, SageDropout dropout, Weights& weights)
+Sage::Sage(const SageConfig& config, int64_t outputs, float dropout, Weights& weights)
     : config_(config),
       compute_(weights.compute()),
       dropout_(dropout),
@@ -118,22 +86,23 @@ Tensor Sage::vectors(const Subgraph& subgraph, const Tensor& table_rows) const {
 }
 
 Tensor Sage::logits(const Subgraph& subgraph, const Tensor& table_rows, const std::optional<Random>& noise) const {
-  const Dropouts dropouts = noise ? Dropouts(dropout_, *noise, subgraph, compute_) : Dropouts();
+  const Dropouts dropouts = noise ? Dropouts(dropout_, *noise) : Dropouts();
   const Tensor encoded = encode(subgraph, table_rows, dropouts);
-  const Tensor seeds = sparse_product(pick_seeds(subgraph), encoded, dropouts.before(layers_.size(), encoded));
+  const Tensor seeds =
+      sparse_product(pick_seeds(subgraph), encoded, dropouts.before(layers_.size(), encoded, subgraph.nodes));
   return classifier_.of_dense(seeds).narrow(0, 0, std::ssize(subgraph.seeds));
 }
 
 Tensor Sage::encode(const Subgraph& subgraph, const Tensor& table_rows, const Dropouts& dropouts) const {
   NodeInputs inputs;
   inputs.dense = dense_inputs(subgraph, table_rows);
-  inputs.dropout = dropouts.before(0, inputs.dense);
-  inputs.row_factors = dropouts.node_factors(subgraph);
-  const SparseMatrix sparse = dropouts.thin_out(subgraph, inputs.row_factors);
+  inputs.dropout = dropouts.before(0, inputs.dense, subgraph.inputs.nodes);
+  inputs.kept = &subgraph.inputs;
+  const SparseMatrix sparse = dropouts.thin_out(subgraph);
   if (config_.sparse_features) inputs.sparse = &sparse;
   Tensor x = layers_[0]->forward(inputs, subgraph.blocks[0]);
   for (size_t layer = 1; layer < layers_.size(); ++layer) {
-    x = layers_[layer]->forward({x.relu_(), dropouts.before(layer, x)}, subgraph.blocks[layer]);
+    x = layers_[layer]->forward({x.relu_(), dropouts.before(layer, x, subgraph.nodes)}, subgraph.blocks[layer]);
   }
   return x;
 }
@@ -141,9 +110,9 @@ Tensor Sage::encode(const Subgraph& subgraph, const Tensor& table_rows, const Dr
 /// The dense features, and then the table's row.
 Tensor Sage::dense_inputs(const Subgraph& subgraph, const Tensor& table_rows) const {
   Tensor rows = table_rows.defined() ? table_rows.to(compute_.device) : Tensor();
-  if (subgraph.dense_features.empty()) return rows;
+  if (config_.features == 0 || config_.sparse_features) return rows;
   const Tensor features = at::from_blob(const_cast<float*>(subgraph.dense_features.data()),
-                                        {std::ssize(subgraph.nodes), config_.features}, at::kFloat)
+                                        {std::ssize(subgraph.inputs.nodes), config_.features}, at::kFloat)
                               .to(compute_.device);
   return rows.defined() ? at::cat({features, rows}, 1) : features;
 }

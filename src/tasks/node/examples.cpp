@@ -43,12 +43,8 @@ std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& la
   return examples;
 }
 
-NodeExamples::NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest,
-                           NeighbourSampling sampling)
-    : examples_(std::move(examples)),
-      graph_(std::move(graph)),
-      graph_digest_(graph_digest),
-      sampling_(std::move(sampling)) {}
+NodeExamples::NodeExamples(std::vector<LabelledNode> examples, SubgraphSampler sampler, uint64_t graph_digest)
+    : examples_(std::move(examples)), sampler_(std::move(sampler)), graph_digest_(graph_digest) {}
 
 std::unique_ptr<Batch> NodeExamples::make_batch(std::span<const Pick> picks, const Occasion& occasion) const {
   auto batch = std::make_unique<NodeBatch>();
@@ -57,7 +53,7 @@ std::unique_ptr<Batch> NodeExamples::make_batch(std::span<const Pick> picks, con
     seeds.push_back(examples_[pick.example].node);
     batch->wanted.push_back(examples_[pick.example].target);
   }
-  batch->subgraph = Subgraph::around(seeds, graph_, sampling_, occasion.noise);
+  batch->subgraph = sampler_.around(seeds, occasion.noise);
   batch->targets = std::ssize(picks);
   return batch;
 }

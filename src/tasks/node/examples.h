@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/node_labels.h"
-#include "models/sage/sage.h"
+#include "models/sage/subgraph.h"
 #include "tasks/labels/labels.h"
 #include "train/task.h"
 
@@ -30,8 +30,8 @@ std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& la
 /// Labelled nodes of a graph. A batch holds the neighbourhood that is sampled around them.
 class NodeExamples : public Examples {
  public:
-  /// `graph_digest` is `graph.digest()`, which is too slow to take twice.
-  NodeExamples(std::vector<LabelledNode> examples, Graph graph, uint64_t graph_digest, NeighbourSampling sampling);
+  /// `graph_digest` is that of the sampler's graph, which is too slow to take twice.
+  NodeExamples(std::vector<LabelledNode> examples, SubgraphSampler sampler, uint64_t graph_digest);
 
   int64_t size() const override { return std::ssize(examples_); }
   int64_t cost(int64_t /*example*/) const override { return 1; }
@@ -40,9 +40,8 @@ class NodeExamples : public Examples {
 
  private:
   std::vector<LabelledNode> examples_;
-  Graph graph_;
+  SubgraphSampler sampler_;
   uint64_t graph_digest_;
-  NeighbourSampling sampling_;
 };
 
 }  // namespace lockstep

@@ -29,9 +29,8 @@ SageConfig new_config(const Features& features, Context& context) {
           .aggregator = settings.aggregator};
 }
 
-SageDropout dropout_for(const SageConfig& config, const Settings& settings) {
-  return {.elements = static_cast<float>(settings.dropout.value_or(config.features > 0 ? 0.5 : 0)),
-          .nodes = static_cast<float>(settings.dropout.value_or(0.5))};
+float dropout_or(double usual, const Settings& settings) {
+  return static_cast<float>(settings.dropout.value_or(usual));
 }
 
 /// Each label's log-odds. Started from even odds, the first updates would spend the table on saying no to rare labels.
@@ -95,13 +94,13 @@ Graph graph_to_use(const fs::path& folder, const SageConfig& config, const Conte
 
 NodeModel::NodeModel(Graph graph, Labels labels, const SageConfig& config, std::optional<StoredWeights> stored,
                      const Context& context)
-    : graph_(std::move(graph)),
+    : sampler_{std::move(graph), config.sampling(static_cast<int>(*context.settings.threads)),
+               dropout_or(0.5, context.settings)},
       labels_(std::move(labels)),
       config_(config),
-      sampling_(config.sampling(static_cast<int>(*context.settings.threads))),
       group_(context.group),
       weights_(context.compute, Random(context.settings.seed), std::move(stored)),
-      sage_(config, labels_.outputs(), dropout_for(config, context.settings), weights_) {
+      sage_(config, labels_.outputs(), dropout_or(config.features > 0 ? 0.5 : 0, context.settings), weights_) {
   weights_.release_stored();
 }
 
@@ -114,7 +113,7 @@ std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::sp
   }
   model->columns_ = {context.settings.node_column, context.settings.label_column};
   if (config.embedding_dim > 0) {
-    model->trained_table_ = std::make_unique<ShardedTable>(table_layout(model->graph_, config, context),
+    model->trained_table_ = std::make_unique<ShardedTable>(table_layout(model->graph(), config, context),
                                                            context.settings, context.compute, context.group);
     model->trained_table_->describe(context.log);
   }
@@ -139,7 +138,7 @@ std::unique_ptr<NodeModel> NodeModel::open(Context& context) {
   if (file.contains("label_column")) model->columns_.label = json_field<std::string>(file, "label_column", "", where);
   if (config.embedding_dim > 0) {
     model->stored_table_ =
-        StoredTable::open_lookup(folder, table_layout(model->graph_, config, context), context.group);
+        StoredTable::open_lookup(folder, table_layout(model->graph(), config, context), context.group);
   }
   return model;
 }
@@ -157,7 +156,7 @@ void NodeModel::fetch(std::vector<const Subgraph*> subgraphs) {
   fetched_ = std::move(subgraphs);
   std::vector<std::span<const Node>> parts;
   parts.reserve(fetched_.size());
-  for (const Subgraph* subgraph : fetched_) parts.emplace_back(subgraph->nodes);
+  for (const Subgraph* subgraph : fetched_) parts.emplace_back(subgraph->inputs.nodes);
   if (TableLookup* table = lookup()) table->fetch(parts);
 }
 
@@ -180,7 +179,7 @@ ModelCard NodeModel::save(const fs::path& folder) const {
     if (columns_.label) config["label_column"] = *columns_.label;
     write_json(folder / SageConfig::kFile, config);
     write_tensors(folder / kWeightsFile, weights_.tensors());
-    graph_.save(folder);
+    graph().save(folder);
   });
   ModelCard card{.task = "node"};
   labels_.add_to(card);

@@ -20,9 +20,9 @@ class NodeModel {
   /// The one in `--model`, with its table mapped, on its own graph or on the one that `--edges` gives.
   static std::unique_ptr<NodeModel> open(Context& context);
 
-  const Graph& graph() const { return graph_; }
+  const Graph& graph() const { return sampler_.graph; }
   const Labels& labels() const { return labels_; }
-  const NeighbourSampling& sampling() const { return sampling_; }
+  const SubgraphSampler& sampler() const { return sampler_; }
   /// Those that flags named in training.
   const NodeColumns& columns() const { return columns_; }
   const Compute& compute() const { return weights_.compute(); }
@@ -44,10 +44,9 @@ class NodeModel {
   TableLookup* lookup();
   Tensor table_rows(const Subgraph& subgraph);
 
-  Graph graph_;
+  SubgraphSampler sampler_;
   Labels labels_;
   SageConfig config_;
-  NeighbourSampling sampling_;
   NodeColumns columns_;
   Group group_;
   Weights weights_;

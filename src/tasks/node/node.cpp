@@ -126,9 +126,9 @@ Problem node_training(Context& context) {
   std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, context);
   const uint64_t digest = graph.digest();
   Problem problem;
-  problem.training = std::make_unique<NodeExamples>(std::move(training), graph, digest, model->sampling());
+  problem.training = std::make_unique<NodeExamples>(std::move(training), model->sampler(), digest);
   if (!validation.empty()) {
-    problem.validation = std::make_unique<NodeExamples>(std::move(validation), graph, digest, model->sampling());
+    problem.validation = std::make_unique<NodeExamples>(std::move(validation), model->sampler(), digest);
   }
   problem.task = std::make_unique<NodeTask>(std::move(model));
   return problem;
@@ -139,8 +139,8 @@ Problem node_evaluation(Context& context) {
   const Graph& graph = model->graph();
   const NodeLabels file = read_labelled({*context.settings.data}, graph, context, model->columns());
   Problem problem;
-  problem.validation = std::make_unique<NodeExamples>(encode_labels(file, model->labels(), graph.ids()), graph,
-                                                      graph.digest(), model->sampling());
+  problem.validation = std::make_unique<NodeExamples>(encode_labels(file, model->labels(), graph.ids()),
+                                                      model->sampler(), graph.digest());
   problem.task = std::make_unique<NodeTask>(std::move(model));
   return problem;
 }

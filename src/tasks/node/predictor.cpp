@@ -47,7 +47,7 @@ class NodePredictor : public Predictor {
     for (const Query& query : share) {
       if (is_known(query)) seeds.push_back(query.input[1]);
     }
-    const Subgraph subgraph = Subgraph::around(seeds, model_->graph(), model_->sampling(), std::nullopt);
+    const Subgraph subgraph = model_->sampler().around(seeds, std::nullopt);
     model_->fetch({&subgraph});
     const std::vector<Json> answers = seeds.empty() ? std::vector<Json>() : answers_(*model_, subgraph);
 
