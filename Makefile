@@ -1,8 +1,6 @@
 # Every target makes the environments that it needs inside the checkout, under .env.
 ENV := .env/build
 DEV := .env/dev
-SHELL := bash
-.SHELLFLAGS := -o pipefail -c
 JOBS ?= $(shell nproc)
 export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 # Without these, ccache passes over every file that uses the precompiled header, or preprocesses it twice.
@@ -21,8 +19,7 @@ quickstart: all
 
 test: configure dev-env
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS) --target all tests
-	OMP_WAIT_POLICY=passive $(ENV)/bin/ctest --test-dir build --parallel $(JOBS) --verbose --no-tests=error | \
-	  grep -vE '^([0-9]+: (Test command|Working Directory|Test timeout|Running main|$$)|test [0-9]+$$|$$)'
+	OMP_WAIT_POLICY=passive $(ENV)/bin/ctest --test-dir build --parallel $(JOBS) --verbose --no-tests=error
 	$(DEV)/bin/python -m pytest --quiet --numprocesses $(JOBS) --dist loadfile
 
 lint: env dev-env

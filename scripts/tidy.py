@@ -14,9 +14,11 @@ DATABASE = ROOT / "build/tidy"
 
 def write_database() -> list[str]:
     """Lists the build's commands without GCC's precompiled header, which Clang can't read, and returns their files."""
-    plain = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON", "--log-level=ERROR", "-Wno-dev"]
+    plain = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
     configure = [str(BUILD_ENV / "bin/cmake"), "--preset", "default", "-B", str(DATABASE), *plain]
-    subprocess.run(configure, cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+    result = subprocess.run(configure, cwd=ROOT, capture_output=True, text=True, check=False)
+    if result.returncode != 0:
+        sys.exit(result.stderr)
     files = {entry["file"] for entry in json.loads((DATABASE / "compile_commands.json").read_text())}
     return sorted(file for file in files if not file.endswith("generated/empty.cpp"))
 

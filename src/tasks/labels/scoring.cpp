@@ -42,6 +42,20 @@ Json correlations(const std::vector<double>& records) {
   return {{"pearson", pearson(points)}, {"spearman", spearman(points)}};
 }
 
+Json prediction_line(const Labels& labels, std::span<const float> outputs) {
+  if (labels.kind() == Kind::regression) return {{"value", outputs[0]}};
+  const std::vector<std::string>& names = labels.names();
+  Json::object_t scores;
+  Json chosen = Json::array();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    scores.emplace_back(names[i], outputs[i]);  // The names differ, and a search for each would be quadratic.
+    if (outputs[i] >= static_cast<float>(labels.threshold())) chosen.push_back(names[i]);
+  }
+  if (labels.kind() == Kind::several) return {{"labels", std::move(chosen)}, {"scores", std::move(scores)}};
+  const auto best = std::ranges::max_element(outputs);
+  return {{"label", names[best - outputs.begin()]}, {"score", *best}, {"scores", std::move(scores)}};
+}
+
 }  // namespace
 
 Outcome score_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets, bool training,
@@ -77,24 +91,11 @@ std::vector<Criterion> label_criteria(const Labels& labels) {
 
 std::vector<Json> label_predictions(const Labels& labels, const Tensor& logits) {
   const Kind kind = labels.kind();
-  const std::vector<float> all = to_vector<float>(kind == Kind::classes   ? logits.softmax(1)
-                                                  : kind == Kind::several ? logits.sigmoid()
-                                                                          : logits);
-  const std::vector<std::string>& names = labels.names();
+  const Tensor outputs = kind == Kind::classes ? logits.softmax(1) : kind == Kind::several ? logits.sigmoid() : logits;
+  const std::vector<float> all = to_vector<float>(outputs);
   std::vector<Json> lines;
-  for (auto row = all.begin(); row != all.end(); row += labels.outputs()) {
-    Json scores = Json::object();
-    Json chosen = Json::array();
-    for (int64_t i = 0; i < labels.outputs(); ++i) {
-      scores.get_ref<Json::object_t&>().emplace_back(names[i],
-                                                     row[i]);  // The names differ; a search would be quadratic.
-      if (row[i] >= static_cast<float>(labels.threshold())) chosen.push_back(names[i]);
-    }
-    const auto best = std::max_element(row, row + labels.outputs());
-    if (kind == Kind::classes)
-      lines.push_back({{"label", names[best - row]}, {"score", *best}, {"scores", std::move(scores)}});
-    if (kind == Kind::several) lines.push_back({{"labels", std::move(chosen)}, {"scores", std::move(scores)}});
-    if (kind == Kind::regression) lines.push_back({{"value", *row}});
+  for (size_t first = 0; first < all.size(); first += labels.outputs()) {
+    lines.push_back(prediction_line(labels, std::span(all).subspan(first, labels.outputs())));
   }
   return lines;
 }
