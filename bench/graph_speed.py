@@ -64,7 +64,8 @@ def main() -> None:
         small = write_graph((arguments.graphs or scratch) / "small", 100_000, 1_000_000, 2000)
         large = write_graph((arguments.graphs or scratch) / "large", 1_000_000, 10_000_000, 200_000)
         builds = [build_seconds(graph, scratch) for graph in (small, large)]
-        options = {"steps": arguments.steps, "log_every": WARM_UP_STEPS, "threads": arguments.threads}
+        # No dropout, as in the peer: a dropped node's row is never fetched, which would be less work.
+        options = {"steps": arguments.steps, "log_every": WARM_UP_STEPS, "threads": arguments.threads, "dropout": 0}
         options |= {} if arguments.dropout is None else {"dropout": arguments.dropout}
         for _ in range(arguments.rounds):
             run = train("node", scratch / "run", edges=large / "edges.txt", train=large / "train.txt", **options)

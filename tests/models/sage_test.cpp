@@ -89,6 +89,7 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
       std::vector<Tensor> next;
       for (int32_t node = 0; node < block.destinations(); ++node) {
         std::vector<Tensor> neighbours;
+        neighbours.reserve(block.starts[node + 1] - block.starts[node]);
         for (int64_t at = block.starts[node]; at < block.starts[node + 1]; ++at) {
           neighbours.push_back(x[block.neighbours[at]]);
         }
