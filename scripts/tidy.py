@@ -40,6 +40,8 @@ def passes(source: str) -> bool:
 
 def main() -> int:
     sources = [file for file in write_database() if not sys.argv[1:] or any(part in file for part in sys.argv[1:])]
+    if not sources:
+        sys.exit("no unit of the build matches that")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, sources)).count(False)
     print(f"clang-tidy: {len(sources)} units, {failures} with findings")

@@ -78,7 +78,7 @@ std::vector<OptionGroup> declare() {
       {"encoding", &S::encoding, "NAME", "such as utf-8, gb18030 or windows-1252"},
     }},
     {"Length", train, {}, {
-      {"epochs", &S::epochs, "N", "passes over the data (default: 3, and more for a small file)", kPositive},
+      {"epochs", &S::epochs, "N", "passes over the data (default: suited to the task and the file's size)", kPositive},
       {"steps", &S::steps, "N", "updates, instead of --epochs", kCount},
       {"best-metric", &S::best_metric, "NAME", "the validation metric that picks the model to keep", kAny, kFixed},
       {"patience", &S::patience, "N", "stop after N evaluations without a gain in it", kCount},
@@ -93,7 +93,7 @@ std::vector<OptionGroup> declare() {
     }},
     {"Optimizer", train, {}, {
       {"optimizer", &S::optimizer, "adamw|lamb|sgd", "the update rule", kAny, kFixed},
-      {"lr", &S::lr, "RATE", "the peak learning rate (default: suited to the model's width)",
+      {"lr", &S::lr, "RATE", "the peak learning rate (default: suited to the task and the model)",
        {.least = 0, .most = 1e38}, kFixed},
       {"weight-decay", &S::weight_decay, "RATE", "on all but biases and norms", kNotNegative, kFixed},
       {"clip-norm", &S::clip_norm, "NORM", "the largest gradient norm; 0 turns clipping off", kNotNegative, kFixed},
