@@ -167,9 +167,10 @@ def test_a_decimal_comma_in_plain_text_is_no_delimiter(learned):
 
 
 def test_labels_that_look_like_slips_are_warned_of(tiny_bert, tmp_path):
-    data = write_tsv(tmp_path / "rows.tsv", [*ROWS, ("a film", "Good"), ("a plot", "NaN")])
+    data = write_tsv(tmp_path / "rows.tsv", [*ROWS, ("a film", "Good"), ("a plot", "NaN"), ("a cast", "\uff42ad.")])
     notes = Trained("classify", tmp_path / "out", model=tiny_bert, train=data, steps=1).notes
     assert 'warning: the labels "Good" and "good"' in notes
+    assert 'warning: the labels "bad" and "\uff42ad."' in notes
     assert 'warning: the label "NaN"' in notes
 
 

@@ -1,7 +1,11 @@
 #include "tasks/labels/labels.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <memory>
 #include <set>
 
 #include "base/log.h"
@@ -22,6 +26,15 @@ std::string without_zero_fraction(const std::string& label) {
   const size_t point = label.find('.');
   const bool whole = point != std::string::npos && label.find_first_not_of('0', point + 1) == std::string::npos;
   return whole && parse_integer(label.substr(0, point)) ? label.substr(0, point) : label;
+}
+
+/// What a reader takes a label for: its letter case, its Unicode form and a final full stop aside.
+std::string as_read(const std::string& label) {
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(label.c_str())), std::free);
+  std::string text = folded ? reinterpret_cast<const char*>(folded.get()) : label;
+  if (text.ends_with('.')) text.pop_back();
+  return text;
 }
 
 /// Numbers go by value, so that 10 follows 9.
@@ -153,10 +166,9 @@ std::string Labels::describe(std::span<const Target> targets) const {
 void Labels::warn_of_doubtful(const Log& log) const {
   std::map<std::string, std::string> by_folded_name;
   for (const std::string& name : names_) {
-    std::string folded = name;
-    std::ranges::transform(name, folded.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string folded = as_read(name);
     if (const auto [other, added] = by_folded_name.emplace(folded, name); !added) {
-      log.warn("the labels {} and {} differ only in letter case, and count as two", quote(other->second), quote(name));
+      log.warn("the labels {} and {} look alike, and count as two", quote(other->second), quote(name));
     }
     if (folded == "nan" || folded == "null" || folded == "n/a" || folded == "#n/a") {
       log.warn("the label {} counts as a class; remove those rows if it marks a missing label", quote(name));
