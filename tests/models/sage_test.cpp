@@ -80,6 +80,7 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
   Tensor plain_logits(const Subgraph& subgraph) {
     const Tensor inputs = at::cat({features, table}, 1);
     std::vector<Tensor> x;
+    x.reserve(subgraph.nodes.size());
     for (const Node node : subgraph.nodes) {
       x.push_back(inputs[node] * (std::ranges::count(subgraph.inputs.nodes, node) > 0 ? 1 / 0.7 : 0));
     }
@@ -100,6 +101,7 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
       x = next;
     }
     std::vector<Tensor> logits;
+    logits.reserve(subgraph.seeds.size());
     for (const int32_t seed : subgraph.seeds) logits.push_back(project("classifier", x[seed]));
     return at::stack(logits);
   }
