@@ -17,6 +17,9 @@ dependencies:
   - clang-format=22
   - clang-tools=22
   - pip:
+      - h5py
+      - pandas
+      - tensorboard
       - rouge-score==0.1.2
       - sacrebleu>=2.4
       - transformers==5.17.*

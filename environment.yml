@@ -23,4 +23,8 @@ dependencies:
   - xxhash=0.8
   - libcurl=8
   - openssl=3
+  - snappy=1.2
+  - libcrc32c=1.1
+  - hdf5=2.*=nompi*
+  - cpp-httplib=0.43
   - gtest=1

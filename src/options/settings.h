@@ -20,10 +20,14 @@ struct Settings : InputOptions {
 
   std::optional<std::string> model;
   bool from_scratch = false;
+  std::optional<std::string> family;
   std::optional<bool> lower_case;
   std::optional<int64_t> num_layers;
   std::optional<double> dropout;
   std::optional<int64_t> max_length;
+  bool hierarchical_positions = false;
+  std::optional<std::string> keras_weights;
+  std::optional<std::string> labels;
 
   std::optional<double> epochs;
   std::optional<int64_t> steps;
@@ -48,6 +52,10 @@ struct Settings : InputOptions {
   std::string precision = "auto";
   std::optional<int64_t> threads;
   int64_t workers = 1;
+  std::optional<std::string> hosts;
+  std::string compress = "none";
+  double timeout = 300;
+  int64_t max_restarts = 0;
   bool recompute = false;
 
   int64_t seed = 42;
@@ -57,6 +65,7 @@ struct Settings : InputOptions {
   int64_t keep_checkpoints = 2;
   bool resume = false;
   bool overwrite = false;
+  bool profile = false;
 
   std::optional<std::string> head;
   std::optional<bool> regression;
@@ -89,6 +98,14 @@ struct Settings : InputOptions {
   int64_t servers = 0;
 
   std::optional<std::string> pooling;
+
+  std::string format = "hf";
+
+  std::string host = "127.0.0.1";
+  int64_t port = 8080;
+  std::optional<std::string> api_key;
+  int64_t max_body_bytes = 2'000'000;
+  int64_t max_queue = 512;
 };
 
 }  // namespace lockstep
