@@ -1,3 +1,4 @@
+find_package(Crc32c REQUIRED GLOBAL)
 find_package(CURL REQUIRED GLOBAL)
 find_package(Iconv REQUIRED GLOBAL)
 find_package(nlohmann_json REQUIRED GLOBAL)
@@ -7,4 +8,4 @@ find_package(ZLIB REQUIRED GLOBAL)
 
 lockstep_layer(formats
   PUBLIC lockstep_base nlohmann_json::nlohmann_json
-  PRIVATE CURL::libcurl Iconv::Iconv OpenSSL::Crypto utf8proc::utf8proc ZLIB::ZLIB)
+  PRIVATE Crc32c::crc32c CURL::libcurl Iconv::Iconv OpenSSL::Crypto utf8proc::utf8proc ZLIB::ZLIB)
