@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
+ERRORS = "lockstep/error.h"  # The one public header that every layer shares.
 TORCH_FOLDERS = {"ATen", "c10", "torch"}
 
 
@@ -21,7 +22,7 @@ def includes(folder: Path) -> Iterator[tuple[str, str]]:
     for path in sorted(folder.rglob("*")):
         if path.suffix in {".h", ".cpp", ".cu", ".cuh"}:
             for number, line in enumerate(path.read_text().splitlines(), 1):
-                if match := INCLUDE.match(line):
+                if (match := INCLUDE.match(line)) and match[1] != ERRORS:
                     yield f"{path}:{number}", match[1].split("/")[0]
 
 

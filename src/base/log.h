@@ -13,7 +13,8 @@ namespace lockstep {
 /// Notes and progress for a person, on standard error. A silent log drops them: all workers but the first hold one.
 class Log {
  public:
-  enum class Style { silent, plain, terminal };
+  /// `quiet` drops the notes, and keeps the warnings and the progress of a long wait.
+  enum class Style { silent, quiet, plain, terminal };
 
   explicit Log(Style style = Style::silent) : style_(style) {}
 

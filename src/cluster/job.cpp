@@ -40,6 +40,8 @@ Job::Job() {
   }
 }
 
+Job::Job(Embedded /*tag*/) : threads_(available_cores()), embedded_(true) {}
+
 Job::~Job() {
   // Otherwise this process ends without a word to MPI, and the launcher ends the others.
   if (endings_ && std::uncaught_exceptions() == 0) finish(0);
@@ -68,7 +70,10 @@ void Job::share_host(const Group& host) {
   threads_ = fair_share(cores, host.all_gather<int32_t>(cores).values, host.size(), core_quota());
 }
 
-Log Job::log() const { return world_.leads() ? audible_log() : Log(); }
+Log Job::log() const {
+  if (embedded_) return Log(Log::Style::quiet);
+  return world_.leads() ? audible_log() : Log();
+}
 
 int Job::finish(int status) {
   if (!endings_) return status;

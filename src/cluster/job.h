@@ -33,6 +33,9 @@ class Job {
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
 
+  /// A lone worker whatever started this process, with a quiet log: for a library inside another's program.
+  static Job embedded() { return Job(Embedded()); }
+
   /// Whether a launcher, `launch_workers` included, started this process as one of several. Does not start MPI.
   static bool launched();
 
@@ -55,6 +58,9 @@ class Job {
   [[noreturn]] void abort(int status);
 
  private:
+  struct Embedded {};
+  explicit Job(Embedded /*tag*/);
+
   void join();
   void share_host(const Group& host);
 
@@ -64,6 +70,7 @@ class Job {
   int local_rank_ = 0;
   int local_size_ = 1;
   int threads_ = 1;
+  bool embedded_ = false;
 };
 
 /// Such as "Open MPI v5.0.11". Does not start MPI.

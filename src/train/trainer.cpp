@@ -173,7 +173,10 @@ class Trainer {
   }
 
   void write_metrics(const Json& line) const {
-    on_leader(group_, [&] { metrics_log_->write(line); });
+    on_leader(group_, [&] {
+      metrics_log_->write(line);
+      if (context_.on_metrics) context_.on_metrics(line);
+    });
   }
 
   /// A step's loss is from before its update, so the last update has yet to show in one.

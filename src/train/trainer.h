@@ -16,6 +16,8 @@ struct Context {
   Group group;
   Compute compute;
   Log log;
+  /// Optional. Hears of each line of `metrics.jsonl`, on the leader.
+  std::function<void(const Json&)> on_metrics;
 };
 
 /// The one training loop. Leaves the model, the metrics and the checkpoints in `output`, and returns `steps` and the
