@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/child.h"
 #include "api/commands.h"
 #include "api/results.h"
 #include "api/version.h"
@@ -65,12 +66,15 @@ std::string help(Words words) {
   return text + describe_options(command, defaults_of(command));
 }
 
-Request parse(Words words) {
+Invocation parse(Words words) {
+  const bool for_library = !words.empty() && words[0] == kChildArgument;
+  if (for_library) act_as_child();
+  words = words.subspan(for_library ? 1 : 0);
   Command command = take_command(words);
-  return Request::parse(std::move(command), words);
+  return {Request::parse(std::move(command), words), task_kinds(), for_library};
 }
 
-int run_as_worker(const std::vector<std::string>& arguments, std::optional<Request> request) {
+int run_as_worker(const std::vector<std::string>& arguments, std::optional<Invocation> request) {
   Job job;
   try {
     job.world().together([&] {
@@ -97,7 +101,7 @@ int run(const std::vector<std::string>& arguments) {
   }
   // Launched workers parse only once they have joined, so that a bad option is reported once.
   if (Job::launched()) return run_as_worker(arguments, std::nullopt);
-  const Request request = parse(arguments);
+  const Invocation request = parse(arguments);
   const Settings settings = request.resolve(defaults_of(request.command));
   const auto processes = static_cast<int>(settings.workers + settings.servers);
   return processes > 1 ? launch_workers(processes, arguments) : run_as_worker(arguments, request);

@@ -35,35 +35,43 @@ void check_all_can_read(const std::vector<std::string>& paths, const Group& grou
 }
 
 /// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
-Context trained_context(Request request, const Job& job) {
+Context trained_context(Invocation request, const Job& job) {
   const std::unique_ptr<ModelSource> model = open_model(*request.resolve({}).model, job.log());
   const std::optional<ModelCard> card = ModelCard::load(*model);
   // `embed` needs no head, so the folder's task matters to it only where that has vectors of its own.
-  if (request.command.name != "embed" || (card && task_named(card->task).for_embedding != nullptr)) {
-    request.command.task = task_of(*model, card).name;
+  const TaskKind* trained = card ? find_task(card->task, request.tasks) : nullptr;
+  if (request.command.name != "embed" || (trained != nullptr && trained->for_embedding != nullptr)) {
+    request.command.task = task_of(*model, card, request.tasks).name;
   }
   return make_context(request, card ? card->defaults() : std::vector<Given>(), job);
 }
 
-void run_train(const Request& request, const Job& job) {
+/// A reader that has gone is no reason to fail: the run is about to be told to save and stop.
+void print_metrics(const Json& line) {
+  std::fputs((json_line(line) + '\n').c_str(), stdout);
+  std::fflush(stdout);
+}
+
+void run_train(const Invocation& request, const Job& job) {
   const Group& group = job.world();
   Context context;
-  group.together([&] { context = make_context(request, defaults_of(request.command), job); });
+  group.together([&] { context = make_context(request, defaults_of(request.command, request.tasks), job); });
   OutputFolder output(context.settings, group);
   Problem problem;
   group.together([&] {
     check_all_can_read(context.settings.train, group);
     if (context.settings.valid) check_all_can_read({*context.settings.valid}, group);
-    problem = task_named(request.command.task).for_training(context);
+    problem = task_named(request.command.task, request.tasks).for_training(context);
   });
   describe_machine(context);
+  if (request.prints_metrics) context.on_metrics = print_metrics;
 
   Json summary = train(problem, context, output);
   summary["peak_memory_mb"] = peak_memory_mb(group);
   on_leader(group, [&] { print(json_line(summary) + '\n'); });
 }
 
-void run_evaluate(const Request& request, const Job& job) {
+void run_evaluate(const Invocation& request, const Job& job) {
   const Group& group = job.world();
   Context context;
   std::optional<Results> results;
@@ -72,7 +80,7 @@ void run_evaluate(const Request& request, const Job& job) {
     context = trained_context(request, job);
     if (group.leads()) results.emplace(context.settings);
     check_all_can_read({*context.settings.data}, group);
-    problem = task_named(context.command.task).for_evaluation(context);
+    problem = task_named(context.command.task, request.tasks).for_evaluation(context);
   });
   group.confirm_same({{"the data", std::to_string(problem.validation->digest())}});
 
@@ -88,10 +96,10 @@ void run_evaluate(const Request& request, const Job& job) {
 }
 
 void run_predictor(const Job& job, const std::function<Context()>& prepare,
-                   const std::function<std::unique_ptr<Predictor>(Context&)>& make) {
+                   const std::function<std::unique_ptr<Answerer>(Context&)>& make) {
   Context context;
   std::optional<Results> results;
-  std::unique_ptr<Predictor> predictor;
+  std::unique_ptr<Answerer> predictor;
   job.world().together([&] {
     context = prepare();
     if (job.world().leads()) results.emplace(context.settings);
@@ -101,13 +109,13 @@ void run_predictor(const Job& job, const std::function<Context()>& prepare,
   on_leader(job.world(), [&] { results->finish(); });
 }
 
-void run_predict(const Request& request, const Job& job) {
+void run_predict(const Invocation& request, const Job& job) {
   run_predictor(
       job, [&] { return trained_context(request, job); },
-      [](Context& context) { return task_named(context.command.task).for_prediction(context); });
+      [&](Context& context) { return task_named(context.command.task, request.tasks).for_prediction(context); });
 }
 
-void run_embed(const Request& request, const Job& job) {
+void run_embed(const Invocation& request, const Job& job) {
   run_predictor(
       job, [&] { return trained_context(request, job); },
       [](Context& context) {
@@ -123,7 +131,7 @@ void run_tokenize(const Request& request, const Job& job) {
 }  // namespace
 
 std::span<const CommandKind> command_kinds() {
-  static constexpr auto kCommands = std::to_array<CommandKind>({
+  static const auto kCommands = std::to_array<CommandKind>({
       {"train", "TASK --train FILE... [--valid FILE] --output DIR", "train a model on your files", run_train},
       {"evaluate", "--model DIR --data FILE", "print a model's metrics as one JSON object", run_evaluate},
       {"predict", "--model DIR --data FILE|-", "print one JSON line for each input, in input order", run_predict},
@@ -134,8 +142,8 @@ std::span<const CommandKind> command_kinds() {
   return kCommands;
 }
 
-std::vector<Given> defaults_of(const Command& command) {
-  return command.name == "train" ? task_named(command.task).training_defaults : std::vector<Given>();
+std::vector<Given> defaults_of(const Command& command, Tasks tasks) {
+  return command.name == "train" ? task_named(command.task, tasks).training_defaults : std::vector<Given>();
 }
 
 }  // namespace lockstep

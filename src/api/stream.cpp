@@ -8,9 +8,9 @@ namespace lockstep {
 namespace {
 
 /// The leader's next inputs, on every worker.
-std::vector<Json> read_round(Predictor& predictor, int64_t most, const Group& group) {
+std::vector<Json> read_round(Answerer& answerer, int64_t most, const Group& group) {
   std::vector<Json> inputs;
-  on_leader(group, [&] { inputs = predictor.read(most); });
+  on_leader(group, [&] { inputs = answerer.read(most); });
   if (group.size() == 1) return inputs;
   return Json::parse(group.broadcast(Json(std::move(inputs)).dump())).get<std::vector<Json>>();
 }
@@ -20,7 +20,7 @@ int64_t share_start(int64_t count, int64_t rank, int64_t workers) { return count
 
 }  // namespace
 
-void stream_answers(Predictor& predictor, const Context& context, const std::function<void(std::string_view)>& write) {
+void stream_answers(Answerer& answerer, const Context& context, const std::function<void(std::string_view)>& write) {
   const at::NoGradGuard no_gradient;
   const Group& group = context.group;
   const int64_t workers = context.settings.workers;
@@ -28,7 +28,7 @@ void stream_answers(Predictor& predictor, const Context& context, const std::fun
   const bool shown = context.settings.output || isatty(STDOUT_FILENO) == 0;
   Progress progress(shown ? context.log : Log(), context.command.name, "inputs", 0);
   for (int64_t done = 0;;) {
-    std::vector<Json> inputs = read_round(predictor, context.settings.batch_size * workers, group);
+    std::vector<Json> inputs = read_round(answerer, context.settings.batch_size * workers, group);
     const int64_t count = std::ssize(inputs);
     if (count == 0) break;
 
@@ -38,13 +38,13 @@ void stream_answers(Predictor& predictor, const Context& context, const std::fun
       share.push_back({done + i, std::move(inputs[i])});
     }
     std::string lines;
-    for (const Json& answer : predictor.answer(share)) lines += json_line(answer) + '\n';
+    for (const Json& answer : answerer.answer(share)) lines += json_line(answer) + '\n';
     const std::vector<std::string> shares = group.gather(lines);
     on_leader(group, [&] { std::ranges::for_each(shares, write); });
     done += count;
     progress.update(done);
   }
-  predictor.finish();
+  answerer.finish();
 }
 
 }  // namespace lockstep

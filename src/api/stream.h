@@ -8,8 +8,8 @@
 
 namespace lockstep {
 
-/// Answers all of a predictor's input, a round at a time, so memory does not grow with it. The leader's `write` gets
+/// Answers all of an answerer's input, a round at a time, so memory does not grow with it. The leader's `write` gets
 /// one JSON line for each input, in input order.
-void stream_answers(Predictor& predictor, const Context& context, const std::function<void(std::string_view)>& write);
+void stream_answers(Answerer& answerer, const Context& context, const std::function<void(std::string_view)>& write);
 
 }  // namespace lockstep

@@ -1,7 +1,6 @@
 #include "tasks/embed.h"
 
 #include "models/classifier.h"
-#include "models/sentence_recipe.h"
 #include "tasks/text_input.h"
 
 namespace lockstep {
@@ -14,26 +13,21 @@ std::optional<Columns> single_text_columns(const std::optional<ModelCard>& card)
 
 class Embedder : public Predictor {
  public:
-  Embedder(Pretrained pretrained, SentenceRecipe recipe, Context& context)
-      : input_(context, single_text_columns(pretrained.card)),
-        recipe_(std::move(recipe)),
-        model_(std::move(pretrained), context.settings, context.compute) {
-    if (input_.has_pairs()) model_.files.require_pairs();
-    if (recipe_.pooling == "pooler") {
-      if (!model_.weights.stored()->has("bert.pooler.dense.weight")) {
-        reject("--pooling pooler: {} has no pooler\nUse --pooling mean or cls.", model_.files.source->name());
-      }
-      pooler_.emplace(model_, IfMissing::refuse);
-    }
-    model_.finish_loading(context.log);
+  /// `recipe` has a length. With `loaded`, no weights are read.
+  Embedder(Pretrained pretrained, SentenceRecipe recipe, const TextModel* loaded, Context& context)
+      : input_(context, single_text_columns(pretrained.card)), recipe_(std::move(recipe)), model_(loaded) {
+    if (input_.has_pairs()) pretrained.require_pairs();
+    if (loaded == nullptr) load(std::move(pretrained), context);
     context.log.note("pooling: {}{}", recipe_.pooling, recipe_.normalize ? ", scaled to length 1" : "");
   }
 
   std::vector<Json> read(size_t most) override { return input_.read(most); }
+  Accepted accept(const Json& given) const override { return input_.accept(given, model_->files, recipe_.max_length); }
+  ModelTraits traits() const override { return {model_}; }
 
   std::vector<Json> answer(std::span<const Query> share) override {
     if (share.empty()) return {};
-    const PackedTokens tokens = input_.pack(share, model_.files.tokenizer, model_.files.max_length);
+    const PackedTokens tokens = input_.pack(share, model_->files.tokenizer, *recipe_.max_length);
     std::vector<Json> lines;
     for (const Tensor& vectors : embed(tokens)) {
       const Tensor scaled = recipe_.normalize ? vectors / vectors.norm().clamp_min(1e-12) : vectors;
@@ -45,13 +39,25 @@ class Embedder : public Predictor {
   void finish() override { input_.report_truncation(); }
 
  private:
+  void load(Pretrained pretrained, Context& context) {
+    TextModel& model = own_model_.emplace(std::move(pretrained), context.settings, context.compute);
+    if (recipe_.pooling == "pooler") {
+      if (!model.weights.stored()->has("bert.pooler.dense.weight")) {
+        reject("--pooling pooler: {} has no pooler\nUse --pooling mean or cls.", model.files.source->name());
+      }
+      pooler_.emplace(model, IfMissing::refuse);
+    }
+    model.finish_loading(context.log);
+    model_ = &model;
+  }
+
   /// For each sequence, [width]; or [tokens, width] with no pooling.
   std::vector<Tensor> embed(const PackedTokens& tokens) const {
     if (recipe_.pooling == "cls" || pooler_) {
-      const Tensor first = model_.encoder.forward(tokens, std::nullopt, tokens.first_rows()).states;
+      const Tensor first = model_->encoder.forward(tokens, std::nullopt, tokens.first_rows()).states;
       return (pooler_ ? pooler_->forward(first) : first.to(at::kFloat)).unbind();
     }
-    const Tensor states = model_.encoder.forward(tokens, std::nullopt).states.to(at::kFloat);
+    const Tensor states = model_->encoder.forward(tokens, std::nullopt).states.to(at::kFloat);
     std::vector<Tensor> vectors;
     for (const AttentionSpan& sequence : tokens.sequences) {
       const Tensor rows = states.narrow(0, sequence.first_query, sequence.queries);
@@ -69,11 +75,12 @@ class Embedder : public Predictor {
 
   TextInput input_;
   SentenceRecipe recipe_;
-  TextModel model_;
+  std::optional<TextModel> own_model_;
+  const TextModel* model_;
   std::optional<Pooler> pooler_;
 };
 
-class TokenLister : public Predictor {
+class TokenLister : public Answerer {
  public:
   TokenLister(ModelSource& source, const Context& context)
       : tokenizer_(Tokenizer::load(source, context.settings.lower_case, context.log)),
@@ -110,19 +117,34 @@ class TokenLister : public Predictor {
   EncodeOptions options_;
 };
 
-}  // namespace
-
-std::unique_ptr<Predictor> make_embedder(Context& context) {
+/// Opens `--model`, and settles its recipe's length.
+std::pair<Pretrained, SentenceRecipe> open_for_embedding(Context& context) {
   const bool length_given = context.settings.max_length.has_value();
   Pretrained pretrained = Pretrained::open(context.settings, context.log);
   const std::optional<std::string>& pooling = context.settings.pooling;
-  const SentenceRecipe recipe =
-      pooling ? SentenceRecipe{.pooling = *pooling} : SentenceRecipe::load(*pretrained.source);
+  SentenceRecipe recipe = pooling ? SentenceRecipe{.pooling = *pooling} : SentenceRecipe::load(*pretrained.source);
   if (!length_given && recipe.max_length) pretrained.max_length = std::min(pretrained.max_length, *recipe.max_length);
-  return std::make_unique<Embedder>(std::move(pretrained), recipe, context);
+  recipe.max_length = pretrained.max_length;
+  return {std::move(pretrained), std::move(recipe)};
 }
 
-std::unique_ptr<Predictor> make_token_lister(Context& context) {
+}  // namespace
+
+std::unique_ptr<Predictor> make_embedder(Context& context) {
+  auto [pretrained, recipe] = open_for_embedding(context);
+  return std::make_unique<Embedder>(std::move(pretrained), recipe, nullptr, context);
+}
+
+std::pair<std::unique_ptr<Predictor>, SentenceRecipe> make_unscaled_embedder(Context& context,
+                                                                             const TextModel* loaded) {
+  auto [pretrained, recipe] = open_for_embedding(context);
+  SentenceRecipe unscaled = recipe;
+  unscaled.normalize = false;
+  if (recipe.pooling == "pooler") loaded = nullptr;
+  return {std::make_unique<Embedder>(std::move(pretrained), unscaled, loaded, context), recipe};
+}
+
+std::unique_ptr<Answerer> make_token_lister(Context& context) {
   return std::make_unique<TokenLister>(*open_model(*context.settings.model, context.log), context);
 }
 

@@ -15,17 +15,24 @@ const std::vector<TaskKind>& task_kinds() {
   return kinds;
 }
 
-const TaskKind& task_named(const std::string& name) {
+const TaskKind* find_task(std::string_view name, Tasks tasks) {
+  const auto found = std::ranges::find(tasks, name, &TaskKind::name);
+  return found != tasks.end() ? &*found : nullptr;
+}
+
+const TaskKind& task_named(const std::string& name, Tasks tasks) {
+  if (const TaskKind* kind = find_task(name, tasks)) return *kind;
   std::vector<std::string> names;
-  for (const TaskKind& kind : task_kinds()) {
-    if (kind.name == name) return kind;
-    names.emplace_back(kind.name);
-  }
+  for (const TaskKind& kind : tasks) names.emplace_back(kind.name);
   reject("there is no task {}\nThe tasks are: {}.", quote(name), list_names(names));
 }
 
-const TaskKind& task_of(ModelSource& model, const std::optional<ModelCard>& card) {
-  if (card) return task_named(card->task);
+const TaskKind& task_of(ModelSource& model, const std::optional<ModelCard>& card, Tasks tasks) {
+  if (card) {
+    if (const TaskKind* kind = find_task(card->task, tasks)) return *kind;
+    reject("--model {}: it was trained for {}, a task that this program lacks\nUse the program that trained it.",
+           model.name(), quote(card->task));
+  }
   const EncoderConfig config = EncoderConfig::load(model);
   for (const TaskKind& kind : task_kinds()) {
     if (config.is_of_class(std::string(kind.architecture))) return kind;

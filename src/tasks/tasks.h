@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -20,20 +22,26 @@ struct TaskKind {
   std::string_view architecture;
   std::vector<Given> training_defaults;
 
-  Problem (*for_training)(Context& context);
-  Problem (*for_evaluation)(Context& context);
-  std::unique_ptr<Predictor> (*for_prediction)(Context& context);
+  std::function<Problem(Context&)> for_training;
+  std::function<Problem(Context&)> for_evaluation;
+  std::function<std::unique_ptr<Predictor>(Context&)> for_prediction;
   /// Null where `embed` gives the vectors of a text encoder.
-  std::unique_ptr<Predictor> (*for_embedding)(Context& context) = nullptr;
+  std::function<std::unique_ptr<Predictor>(Context&)> for_embedding;
 };
 
+using Tasks = std::span<const TaskKind>;
+
+/// The built-in tasks.
 const std::vector<TaskKind>& task_kinds();
 
+/// Null if there is none of that name.
+const TaskKind* find_task(std::string_view name, Tasks tasks);
+
 /// Throws an InputError that lists the tasks if there is none of that name.
-const TaskKind& task_named(const std::string& name);
+const TaskKind& task_named(const std::string& name, Tasks tasks = task_kinds());
 
 /// The task that a model was trained for. Throws an InputError if it has no head that a task reads.
-const TaskKind& task_of(ModelSource& model, const std::optional<ModelCard>& card);
+const TaskKind& task_of(ModelSource& model, const std::optional<ModelCard>& card, Tasks tasks = task_kinds());
 
 /// What `train` starts from without `--model`.
 constexpr const char* kDefaultTextModel = "sentence-transformers/all-MiniLM-L6-v2";

@@ -1,10 +1,17 @@
 #include "tasks/text_input.h"
 
+#include "tasks/given_input.h"
+
 namespace lockstep {
 
+Encoding encode_texts(const Json& texts, const Tokenizer& tokenizer, const EncodeOptions& options) {
+  const auto text = [&](size_t index) { return std::string_view(texts[index].get_ref<const std::string&>()); };
+  return tokenizer.encode(text(0), texts.size() > 1 ? std::optional(text(1)) : std::nullopt, options);
+}
+
 TextInput::TextInput(const Context& context, const std::optional<Columns>& trained)
-    : group_(context.group), log_(context.log) {
-  if (!group_.leads()) return;
+    : group_(context.group), log_(context.log), trained_(trained) {
+  if (!group_.leads() || !context.settings.data) return;
   const std::string& path = *context.settings.data;
   stream_ = std::make_unique<RecordStream>(path, Shape::text, context.settings, trained);
   log_.note("{}: {}", path == "-" ? "standard input" : path, stream_->layout().description);
@@ -19,10 +26,25 @@ std::vector<Json> TextInput::read(size_t most) {
   return inputs;
 }
 
+Accepted TextInput::accept(const Json& given, const Pretrained& model, std::optional<int64_t> longest) const {
+  Json texts = given_texts(given, trained_);
+  if (texts.size() > 1) {
+    model.require_pairs();
+  } else if (trained_ && trained_->text_pair) {
+    reject("found one text, but the model was trained on pairs\nGive both texts, as [\"first\", \"second\"].");
+  }
+  const int64_t tokens = std::ssize(encode_texts(texts, model.tokenizer, {}).ids);
+  return {std::move(texts), tokens, longest && tokens > *longest};
+}
+
+Accepted TextInput::accept_single(const Json& given, const Pretrained& model, std::optional<int64_t> longest) const {
+  Accepted accepted = accept(given, model, longest);
+  if (accepted.input.size() > 1) reject("found a pair of texts, but this model takes one");
+  return accepted;
+}
+
 Encoding TextInput::encode(const Query& query, const Tokenizer& tokenizer, const EncodeOptions& options) {
-  const auto text = [&](size_t index) { return std::string_view(query.input[index].get_ref<const std::string&>()); };
-  Encoding encoding =
-      tokenizer.encode(text(0), query.input.size() > 1 ? std::optional(text(1)) : std::nullopt, options);
+  Encoding encoding = encode_texts(query.input, tokenizer, options);
   truncated_ += encoding.truncated ? 1 : 0;
   return encoding;
 }

@@ -110,6 +110,10 @@ class ClassifyPredictor : public Predictor {
 
   std::vector<Json> read(size_t most) override { return input_.read(most); }
 
+  Accepted accept(const Json& given) const override {
+    return input_.accept(given, model_.text.files, model_.text.files.max_length);
+  }
+
   std::vector<Json> answer(std::span<const Query> share) override {
     if (share.empty()) return {};
     const PackedTokens tokens = input_.pack(share, model_.text.files.tokenizer, model_.text.files.max_length);
@@ -117,6 +121,7 @@ class ClassifyPredictor : public Predictor {
   }
 
   void finish() override { input_.report_truncation(); }
+  ModelTraits traits() const override { return {.text = &model_.text, .labels = model_.labels.names()}; }
 
  private:
   TextInput input_;

@@ -66,6 +66,11 @@ class Writer : public Predictor {
         log_(context.log) {}
 
   std::vector<Json> read(size_t most) override { return input_.read(most); }
+  ModelTraits traits() const override { return {&model_.text}; }
+
+  Accepted accept(const Json& given) const override {
+    return input_.accept_single(given, model_.text.files, generator_.prompt_room() + 2);
+  }
 
   std::vector<Json> answer(std::span<const Query> share) override {
     std::vector<std::vector<int32_t>> prompts;

@@ -55,6 +55,8 @@ class MaskFiller : public Predictor {
         log_(context.log) {}
 
   std::vector<Json> read(size_t most) override { return input_.read(most); }
+  Accepted accept(const Json& given) const override { return input_.accept_single(given, model_.text.files, {}); }
+  ModelTraits traits() const override { return {&model_.text}; }
 
   std::vector<Json> answer(std::span<const Query> share) override {
     const Pretrained& files = model_.text.files;

@@ -22,6 +22,8 @@ class NodeModel {
 
   const Graph& graph() const { return sampler_.graph; }
   const Labels& labels() const { return labels_; }
+  /// Of a node's vector.
+  int64_t width() const { return config_.hidden; }
   const SubgraphSampler& sampler() const { return sampler_; }
   /// Those that flags named in training.
   const NodeColumns& columns() const { return columns_; }

@@ -1,6 +1,7 @@
 #include "tasks/node/predictor.h"
 
 #include "graph/node_stream.h"
+#include "tasks/given_input.h"
 #include "tasks/labels/scoring.h"
 #include "tasks/node/model.h"
 
@@ -25,7 +26,7 @@ class NodePredictor : public Predictor {
  public:
   NodePredictor(Context& context, Answers answers)
       : model_(NodeModel::open(context)), answers_(answers), log_(context.log) {
-    if (!context.group.leads()) return;
+    if (!context.group.leads() || !context.settings.data) return;
     const std::string& path = *context.settings.data;
     stream_.emplace(path, model_->graph().ids(), context.settings, model_->columns());
     log_.note("{}", stream_->description());
@@ -40,6 +41,16 @@ class NodePredictor : public Predictor {
     }
     return inputs;
   }
+
+  Accepted accept(const Json& given) const override {
+    const std::string id = given_node(given, model_->columns().node);
+    if (const std::optional<Node> node = model_->graph().ids().find(id)) return {Json::array({id, *node})};
+    // A list of vectors has no room for an error.
+    if (answers_ == vectors_of) reject("the node {} is not in the graph", quote(id));
+    return {Json::array({id})};
+  }
+
+  ModelTraits traits() const override { return {.width = model_->width(), .labels = model_->labels().names()}; }
 
   std::vector<Json> answer(std::span<const Query> share) override {
     const auto is_known = [](const Query& query) { return query.input.size() > 1; };

@@ -1,6 +1,7 @@
 #include "tasks/tag/tag.h"
 
 #include "cluster/leader.h"
+#include "tasks/given_input.h"
 #include "tasks/tag/tagger.h"
 #include "text/entity_counts.h"
 
@@ -9,6 +10,10 @@ namespace {
 
 Json scores_json(const Scores& scores) {
   return {{"precision", scores.precision}, {"recall", scores.recall}, {"f1", scores.f1}};
+}
+
+std::optional<Columns> trained_columns(const Pretrained& model) {
+  return model.card ? model.card->columns : std::nullopt;
 }
 
 /// Its sums are the units, those with the right tag, and then in evaluation the EntityCounts.
@@ -88,6 +93,14 @@ class TagPredictor : public Predictor {
     return inputs;
   }
 
+  Accepted accept(const Json& given) const override {
+    Json sentence = given_sentence(given, trained_columns(tagger_.text.files));
+    const int64_t pieces = std::ssize(aligned(sentence).ids);
+    return {.input = std::move(sentence), .tokens = pieces + 2};
+  }
+
+  ModelTraits traits() const override { return {.text = &tagger_.text, .labels = names_}; }
+
   std::vector<Json> answer(std::span<const Query> share) override {
     std::vector<TagExample> examples(share.size());
     TagBatch batch;
@@ -108,12 +121,16 @@ class TagPredictor : public Predictor {
   }
 
  private:
-  TagExample example_of(const Json& input) const {
-    const Pretrained& model = tagger_.text.files;
+  AlignedSentence aligned(const Json& input) const {
     const TaggedSentence given = input.is_array()
                                      ? TaggedSentence{.split = true, .words = input.get<std::vector<std::string>>()}
                                      : TaggedSentence{.text = input.get<std::string>()};
-    TagExample example{.sentence = align(given, model.tokenizer, tagger_.design.unit)};
+    return align(given, tagger_.text.files.tokenizer, tagger_.design.unit);
+  }
+
+  TagExample example_of(const Json& input) const {
+    const Pretrained& model = tagger_.text.files;
+    TagExample example{.sentence = aligned(input)};
     example.windows = cut_into_windows(example.sentence, model.tokenizer, model.max_length);
     return example;
   }
@@ -140,10 +157,6 @@ Pretrained open_for_tagging(Context& context) {
   Pretrained pretrained = Pretrained::open(context.settings, context.log);
   window_room(pretrained.max_length);  // Refuses a length that holds no text, before any input is read.
   return pretrained;
-}
-
-std::optional<Columns> trained_columns(const Pretrained& model) {
-  return model.card ? model.card->columns : std::nullopt;
 }
 
 std::unique_ptr<TagExamples> examples_of(std::string_view title, const Sentences& sentences, const TagDesign& design,
@@ -189,7 +202,7 @@ std::unique_ptr<Predictor> tagging_for_prediction(Context& context) {
   Pretrained pretrained = open_for_tagging(context);
   TagDesign design = TagDesign::of(pretrained);
   std::unique_ptr<TaggedStream> input;
-  if (context.group.leads()) {
+  if (context.group.leads() && context.settings.data) {
     const std::string& path = *context.settings.data;
     input = std::make_unique<TaggedStream>(path, context.settings, trained_columns(pretrained));
     context.log.note("{}: {}", path == "-" ? "standard input" : path, input->description());

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "lockstep/model.h"
+#include "tasks/predictor.h"
+
+namespace lockstep {
+
+/// What stands behind a Model: the predictors of `predict` and `embed`, made as those commands make them but with no
+/// file to read.
+struct LoadedModel {
+  std::unique_ptr<Predictor> predictor;  ///< Null for a model with no head, and `headless` then says so.
+  std::string headless;
+  /// It never normalises. It may use the predictor's weights, and so comes after it.
+  std::unique_ptr<Predictor> embedder;
+  std::optional<int> given_length;  ///< `--max-length`, if the options have it.
+  int threads = 1;
+  ModelInfo info;
+
+  static LoadedModel open(const std::string& name, const Options& options);
+};
+
+}  // namespace lockstep

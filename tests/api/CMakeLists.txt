@@ -1,0 +1,1 @@
+add_dependencies(api_test lockstep)
