@@ -4,6 +4,7 @@
 
 #include "ops/autograd.h"
 #include "ops/rows.h"
+#include "ops/sinusoids.h"
 
 namespace lockstep {
 namespace {
@@ -18,33 +19,43 @@ Dropout dropout_at(std::string_view site, int64_t depth, float rate, const Tenso
 
 Encoder::Encoder(EncoderConfig config, Weights& weights, bool recompute)
     : config_(std::move(config)), compute_(weights.compute()), recompute_(recompute) {
-  const int64_t width = config_.width;
+  const Family& family = *config_.family;
+  const int64_t width = config_.embedding_width();
   const Initializer initial = normal_values(config_.initial_deviation);
   const auto table = [&](std::string_view name, int64_t rows) {
     return &weights.add({fmt::format("bert.embeddings.{}.weight", name)}, {rows, width}, initial, IfMissing::refuse);
   };
-  const auto linear = [&](const std::vector<std::string>& names, int64_t inputs, int64_t outputs) {
-    return weights.linear(names, inputs, outputs, initial, IfMissing::refuse);
-  };
-  const auto norm = [&](const std::string& name) {
-    return weights.norm(name + ".LayerNorm", width, config_.norm_epsilon, IfMissing::refuse);
-  };
 
   words_ = table("word_embeddings", config_.vocabulary);
   words_->by_rows = true;
-  positions_ = table("position_embeddings", config_.positions);
+  if (family.positions == PositionScheme::learned) positions_ = table("position_embeddings", config_.positions);
   segments_ = table("token_type_embeddings", config_.segments);
-  embedding_norm_ = norm("bert.embeddings");
-  for (int64_t depth = 0; depth < config_.layers; ++depth) {
-    const std::string layer = fmt::format("bert.encoder.layer.{}.", depth);
-    const std::string self = layer + "attention.self.";
-    layers_.push_back({.query_key_value = linear({self + "query", self + "key", self + "value"}, width, width),
-                       .attention_output = linear({layer + "attention.output.dense"}, width, width),
-                       .attention_norm = norm(layer + "attention.output"),
-                       .inner = linear({layer + "intermediate.dense"}, width, config_.inner_width),
-                       .output = linear({layer + "output.dense"}, config_.inner_width, width),
-                       .output_norm = norm(layer + "output")});
-  }
+  embedding_norm_ = weights.norm("bert.embeddings.LayerNorm", width, config_.norm_epsilon, IfMissing::refuse);
+  if (config_.projected_from)
+    projection_ = weights.linear({"bert.embeddings_project"}, width, config_.width, initial, IfMissing::refuse);
+  const int64_t distinct = family.shares_layers ? 1 : config_.layers;
+  layers_.reserve(distinct);
+  for (int64_t depth = 0; depth < distinct; ++depth) layers_.push_back(make_layer(depth, weights));
+  if (family.positions == PositionScheme::relative)
+    by_distance_ = sinusoids(at::arange((2 * config_.reach) + 1, compute_.device), config_.head_width());
+}
+
+Encoder::Layer Encoder::make_layer(int64_t depth, Weights& weights) const {
+  const auto linear = [&](const std::vector<std::string>& names, int64_t inputs, int64_t outputs) {
+    return weights.linear(names, inputs, outputs, normal_values(config_.initial_deviation), IfMissing::refuse);
+  };
+  const int64_t width = config_.width;
+  const auto norm = [&](const std::string& name) {
+    return weights.norm(name + ".LayerNorm", width, config_.norm_epsilon, IfMissing::refuse);
+  };
+  const std::string layer = fmt::format("bert.encoder.layer.{}.", depth);
+  const std::string self = layer + "attention.self.";
+  return {.query_key_value = linear({self + "query", self + "key", self + "value"}, width, width),
+          .attention_output = linear({layer + "attention.output.dense"}, width, width),
+          .attention_norm = norm(layer + "attention.output"),
+          .inner = linear({layer + "intermediate.dense"}, width, config_.inner_width),
+          .output = linear({layer + "output.dense"}, config_.inner_width, width),
+          .output_norm = norm(layer + "output")};
 }
 
 Encoded Encoder::forward(const PackedTokens& tokens, const std::optional<Random>& noise) const {
@@ -54,13 +65,14 @@ Encoded Encoder::forward(const PackedTokens& tokens, const std::optional<Random>
 
 Encoded Encoder::forward(const PackedTokens& tokens, const std::optional<Random>& noise,
                          const std::vector<int64_t>& rows) const {
-  return run(tokens, noise, all_queries(tokens), some_queries(tokens, rows), std::ssize(rows));
+  const Queries all = all_queries(tokens);
+  return run(tokens, noise, all, some_queries(tokens, all, rows), std::ssize(rows));
 }
 
 Tensor Encoder::extend(const PackedTokens& tokens, KeyValueCache& cache) const {
   const PackedTokens placed = cache.admit(tokens);
   const Queries all = all_queries(placed);
-  const Queries last = some_queries(placed, placed.last_rows());
+  const Queries last = some_queries(placed, all, placed.last_rows());
   Tensor x = embed(placed, all, std::nullopt);
   for (int64_t depth = 0; depth < config_.layers; ++depth) {
     x = run_layer(depth, x, depth + 1 < config_.layers ? all : last, std::nullopt, &cache);
@@ -74,7 +86,7 @@ Encoded Encoder::run(const PackedTokens& tokens, const std::optional<Random>& no
   for (int64_t depth = 0; depth < config_.layers; ++depth) {
     const Queries& queries = depth + 1 < config_.layers ? all : last;
     if (recompute_) {
-      x = recomputed(x, layers_[depth].values(), [this, depth, queries, noise](const Tensor& input) {
+      x = recomputed(x, layer_at(depth).values(), [this, depth, queries, noise](const Tensor& input) {
         return run_layer(depth, input, queries, noise);
       });
     } else {
@@ -86,36 +98,57 @@ Encoded Encoder::run(const PackedTokens& tokens, const std::optional<Random>& no
 }
 
 Tensor Encoder::embed(const PackedTokens& tokens, const Queries& all, const std::optional<Random>& noise) const {
-  const Tensor sum = lookup(*words_, padded(tokens.ids)) + lookup(*segments_, padded(tokens.segments)) +
-                     lookup(*positions_, all.layout.positions);
+  Tensor sum = lookup(*words_, padded(tokens.ids)) + lookup(*segments_, padded(tokens.segments));
+  if (positions_ != nullptr) sum = sum + learned_positions(all.layout.positions);
   const Norm& norm = embedding_norm_;
-  const Tensor normal = at::layer_norm(sum, {config_.width}, norm.scale->value, norm.shift->value, norm.epsilon);
-  return compute_.operations->dropout(normal.to(compute_.precision),
-                                      dropout_at("embedding", 0, config_.hidden_dropout, all.identities, noise));
+  const Tensor normal = at::layer_norm(sum, {sum.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon);
+  const Tensor dropped = compute_.operations->dropout(
+      normal.to(compute_.precision), dropout_at("embedding", 0, config_.hidden_dropout, all.identities, noise));
+  return projection_ ? compute_.operations->linear(dropped, *projection_) : dropped;
+}
+
+/// With a table p of n rows and the weight w, position t gets p[t % n] + w / (1 - w) (p[t / n] - p[0]). Within the
+/// table that is exactly p[t].
+Tensor Encoder::learned_positions(const Tensor& positions) const {
+  if (!config_.hierarchical_weight) return lookup(*positions_, positions);
+  const double weight = *config_.hierarchical_weight;
+  const Tensor coarse = lookup(*positions_, positions.floor_divide(config_.positions)) -
+                        lookup(*positions_, compute_.zeros({1}, at::kLong));
+  return lookup(*positions_, positions.remainder(config_.positions)).add(coarse, weight / (1 - weight));
 }
 
 Tensor Encoder::run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise,
                           KeyValueCache* cache) const {
   Operations& operations = *compute_.operations;
-  const Layer& layer = layers_[depth];
+  const Layer& layer = layer_at(depth);
   const auto dropout = [&](std::string_view site, float rate) {
     return dropout_at(site, depth, rate, queries.identities, noise);
   };
 
-  const bool some = queries.rows.defined();
-  const int64_t width = config_.width;
-  const Tensor input = some ? x.index_select(0, queries.rows) : x;
-  const bool apart = some || cache != nullptr;  // The queries are not of the same rows as the keys.
-  const Tensor query = apart ? operations.linear(input, layer.query_key_value.outputs(0, width)) : Tensor();
-  Tensor packed = operations.linear(x, apart ? layer.query_key_value.outputs(width, 2 * width) : layer.query_key_value);
-  if (cache != nullptr) packed = cache->store(depth, packed);
-
-  const Tensor context =
-      operations.attention(query, packed, queries.layout, dropout("weights", config_.attention_dropout));
+  const Tensor input = queries.rows.defined() ? x.index_select(0, queries.rows) : x;
+  const Tensor context = attend(depth, x, input, queries, dropout("weights", config_.attention_dropout), cache);
   const Tensor attended = operations.linear_add_norm(
       context, layer.attention_output, dropout("attended", config_.hidden_dropout), input, layer.attention_norm);
   return operations.linear_add_norm(activated(attended, layer.inner), layer.output,
                                     dropout("output", config_.hidden_dropout), attended, layer.output_norm);
+}
+
+/// The queries are of `input`, which is the rows `queries` of `x`.
+Tensor Encoder::attend(int64_t depth, const Tensor& x, const Tensor& input, const Queries& queries,
+                       const Dropout& dropout, KeyValueCache* cache) const {
+  Operations& operations = *compute_.operations;
+  const Linear& dense = layer_at(depth).query_key_value;
+  const int64_t width = config_.width;
+  const auto project = [&](const Tensor& rows, const Linear& part, const Tensor& turns, int64_t turned) {
+    const Tensor projected = operations.linear(rows, part);
+    return turns.defined() ? operations.rotate(projected, turns, turned) : projected;
+  };
+
+  if (!queries.rows.defined() && cache == nullptr)
+    return operations.attention({}, project(x, dense, queries.turns, 2 * width), queries.layout, dropout);
+  const Tensor query = project(input, dense.outputs(0, width), queries.turns, width);
+  const Tensor packed = project(x, dense.outputs(width, 2 * width), queries.key_turns, width);
+  return operations.attention(query, cache != nullptr ? cache->store(depth, packed) : packed, queries.layout, dropout);
 }
 
 Tensor Encoder::activated(const Tensor& x, const Linear& dense) const {
@@ -125,10 +158,14 @@ Tensor Encoder::activated(const Tensor& x, const Linear& dense) const {
 }
 
 Encoder::Queries Encoder::all_queries(const PackedTokens& tokens) const {
-  return {{tokens.sequences, padded(tokens.positions), config_.heads}, padded(tokens.identities)};
+  Queries all{{tokens.sequences, padded(tokens.positions), config_.heads, by_distance_}, padded(tokens.identities)};
+  if (config_.family->positions == PositionScheme::rotary)
+    all.turns = all.key_turns = sinusoids(all.layout.positions, config_.head_width());
+  return all;
 }
 
-Encoder::Queries Encoder::some_queries(const PackedTokens& tokens, const std::vector<int64_t>& rows) const {
+Encoder::Queries Encoder::some_queries(const PackedTokens& tokens, const Queries& all,
+                                       const std::vector<int64_t>& rows) const {
   std::vector<AttentionSpan> spans = tokens.sequences;
   for (AttentionSpan& span : spans) {
     const auto first = std::ranges::lower_bound(rows, span.first_query);
@@ -140,7 +177,12 @@ Encoder::Queries Encoder::some_queries(const PackedTokens& tokens, const std::ve
     std::ranges::transform(rows, chosen.begin(), [&](int64_t row) { return values[row]; });
     return padded(std::move(chosen));
   };
-  return {{std::move(spans), of_rows(tokens.positions), config_.heads}, of_rows(tokens.identities), padded(rows)};
+  Queries some{{std::move(spans), of_rows(tokens.positions), config_.heads, by_distance_},
+               of_rows(tokens.identities),
+               padded(rows)};
+  if (all.turns.defined()) some.turns = all.turns.index_select(0, some.rows);
+  some.key_turns = all.turns;
+  return some;
 }
 
 /// Nothing attends to a filler row and no head reads one, so it changes no output and gets a gradient of zero.

@@ -16,7 +16,7 @@ struct Encoded {
   Dropout head_dropout;  ///< For a head to apply to those rows.
 };
 
-/// BERT's encoder, on packed tokens.
+/// BERT's encoder, on packed tokens. The config's family varies it.
 class Encoder {
  public:
   /// With `recompute`, a layer keeps only its input, and runs again in the backward pass.
@@ -53,26 +53,35 @@ class Encoder {
   struct Queries {
     AttentionLayout layout;
     Tensor identities;
-    Tensor rows;  ///< Which of the input's rows these are; undefined for all of them.
+    Tensor rows;       ///< Which of the input's rows these are; undefined for all of them.
+    Tensor turns;      ///< Rotary positions: those of these rows,
+    Tensor key_turns;  ///< and those of all the input's.
   };
 
+  Layer make_layer(int64_t depth, Weights& weights) const;
+  const Layer& layer_at(int64_t depth) const { return layers_[config_.family->shares_layers ? 0 : depth]; }
   Queries all_queries(const PackedTokens& tokens) const;
-  Queries some_queries(const PackedTokens& tokens, const std::vector<int64_t>& rows) const;
+  Queries some_queries(const PackedTokens& tokens, const Queries& all, const std::vector<int64_t>& rows) const;
   Encoded run(const PackedTokens& tokens, const std::optional<Random>& noise, const Queries& all, const Queries& last,
               int64_t count) const;
   Tensor embed(const PackedTokens& tokens, const Queries& all, const std::optional<Random>& noise) const;
+  Tensor learned_positions(const Tensor& positions) const;
   Tensor run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise,
                    KeyValueCache* cache = nullptr) const;
+  Tensor attend(int64_t depth, const Tensor& x, const Tensor& input, const Queries& queries, const Dropout& dropout,
+                KeyValueCache* cache) const;
   Tensor padded(std::vector<int64_t> values) const;
 
   EncoderConfig config_;
   Compute compute_;
   bool recompute_;
   Parameter* words_;
-  Parameter* positions_;
+  Parameter* positions_ = nullptr;  ///< Only learned positions have a table.
   Parameter* segments_;
   Norm embedding_norm_;
+  std::optional<Linear> projection_;
   std::vector<Layer> layers_;
+  Tensor by_distance_;  ///< For relative positions.
 };
 
 }  // namespace lockstep

@@ -9,10 +9,11 @@ constexpr const char* kDecoderBias = "cls.predictions.decoder.bias";
 
 Linear make_decoder(const Encoder& encoder, Weights& weights, IfMissing missing) {
   const EncoderConfig& config = encoder.config();
-  Parameter& matrix = json_field(config.file, "tie_word_embeddings", true, config.where)
-                          ? encoder.word_embeddings()
-                          : weights.add({"cls.predictions.decoder.weight"}, {config.vocabulary, config.width},
-                                        normal_values(config.initial_deviation), missing);
+  Parameter& matrix =
+      json_field(config.file, "tie_word_embeddings", true, config.where)
+          ? encoder.word_embeddings()
+          : weights.add({"cls.predictions.decoder.weight"}, {config.vocabulary, config.embedding_width()},
+                        normal_values(config.initial_deviation), missing);
   matrix.by_rows = false;  // Every token's row gets a gradient from the softmax.
   weights.prepare_for_products(matrix);
   if (StoredWeights* stored = weights.stored(); stored != nullptr && stored->has(kDecoderBias)) {
@@ -26,9 +27,9 @@ Linear make_decoder(const Encoder& encoder, Weights& weights, IfMissing missing)
 LanguageHead::LanguageHead(const Encoder& encoder, Weights& weights, IfMissing missing)
     : encoder_(encoder), weights_(weights) {
   const EncoderConfig& config = encoder.config();
-  dense_ = weights.linear({"cls.predictions.transform.dense"}, config.width, config.width,
+  dense_ = weights.linear({"cls.predictions.transform.dense"}, config.width, config.embedding_width(),
                           normal_values(config.initial_deviation), missing);
-  norm_ = weights.norm("cls.predictions.transform.LayerNorm", config.width, config.norm_epsilon, missing);
+  norm_ = weights.norm("cls.predictions.transform.LayerNorm", config.embedding_width(), config.norm_epsilon, missing);
   decoder_ = make_decoder(encoder, weights, missing);
 }
 

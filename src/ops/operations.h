@@ -22,6 +22,9 @@ struct AttentionLayout {
   std::vector<AttentionSpan> spans;
   Tensor positions;  ///< [query rows] int64: each query's position in its sequence
   int64_t heads = 1;
+  /// Relative positions, if defined: [2 * reach + 1, head width] in fp32, a constant. For the query at position i, row
+  /// `reach + clamp(j - i, -reach, reach)` is added to the key and to the value at position j, in every head.
+  Tensor by_distance;
 };
 
 /// How well some rows predict their targets. Both are fp32 scalars.
@@ -56,6 +59,9 @@ class Operations {
   virtual Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& dropout, const Tensor& residual,
                                  const Norm& norm) = 0;
   virtual Tensor dropout(const Tensor& x, const Dropout& dropout) = 0;
+  /// Rotary positions. Turns each pair of neighbours in the first `columns` columns of `x`, which are whole heads, and
+  /// keeps the rest. `turns` is the `sinusoids` of each row's position: [rows, head width] in fp32.
+  virtual Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) = 0;
   /// Multi-head attention, with dropout on its weights. `packed` holds keys and values side by side, [rows, 2 * width];
   /// or, where `queries` is undefined, queries, keys and values, [rows, 3 * width]. For a gradient, the spans' keys
   /// must follow each other from row 0.

@@ -20,6 +20,13 @@ Tensor dropout_factors(const Dropout& dropout, const Tensor& identities, int64_t
   return to_tensor(factors, identities.device()).view({identities.size(0), columns});
 }
 
+/// [queries, keys, head width] for `distances`, [queries, keys]; undefined if the layout has no relative positions.
+Tensor relative_positions(const AttentionLayout& layout, const Tensor& distances) {
+  if (!layout.by_distance.defined()) return {};
+  const int64_t reach = layout.by_distance.size(0) / 2;
+  return at::embedding(layout.by_distance, distances.clamp(-reach, reach) + reach);
+}
+
 /// Each operation computes in fp32, from inputs and weights rounded as the tuned forms' are.
 class ReferenceOperations : public Operations {
  public:
@@ -40,6 +47,16 @@ class ReferenceOperations : public Operations {
     return (x * dropout_factors(drop, drop.identities, x.size(1), 0)).to(x.dtype());
   }
 
+  Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) override {
+    const int64_t pairs = turns.size(1) / 2;
+    const std::vector<Tensor> pair = x.narrow(1, 0, columns).to(at::kFloat).unflatten(1, {-1, pairs, 2}).unbind(3);
+    const std::vector<Tensor> turn = turns.unflatten(1, {1, pairs, 2}).unbind(3);
+    const Tensor& sine = turn[0];
+    const Tensor& cosine = turn[1];
+    const Tensor turned = at::stack({(pair[0] * cosine) - (pair[1] * sine), (pair[1] * cosine) + (pair[0] * sine)}, 3);
+    return at::cat({turned.flatten(1).to(x.dtype()), x.slice(1, columns)}, 1);
+  }
+
   Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                    const Dropout& drop) override {
     std::vector<Tensor> parts = packed.to(at::kFloat).chunk(queries.defined() ? 2 : 3, 1);
@@ -56,8 +73,11 @@ class ReferenceOperations : public Operations {
       const Tensor key_position = at::arange(span.keys, layout.positions.options());
       const Tensor query_position = layout.positions.narrow(0, span.first_query, span.queries).unsqueeze(1);
       const Tensor hidden = key_position.ge(span.prefix).logical_and(key_position.gt(query_position));
+      const Tensor relative = relative_positions(layout, key_position - query_position);
 
-      const Tensor scores = query.matmul(key.transpose(1, 2)) / std::sqrt(query.size(2));
+      Tensor scores = query.matmul(key.transpose(1, 2));
+      if (relative.defined()) scores = scores + at::einsum("hqd,qkd->hqk", {query, relative});
+      scores = scores / std::sqrt(query.size(2));
       Tensor weights = scores.masked_fill(hidden, -std::numeric_limits<float>::infinity()).softmax(2);
       if (drop.rate > 0) {
         const Tensor identities = drop.identities.narrow(0, span.first_query, span.queries);
@@ -68,7 +88,9 @@ class ReferenceOperations : public Operations {
         }
         weights = weights * at::stack(factors);
       }
-      output.narrow(0, span.first_query, span.queries).copy_(weights.matmul(value).transpose(0, 1).flatten(1));
+      Tensor context = weights.matmul(value);
+      if (relative.defined()) context = context + at::einsum("hqk,qkd->hqd", {weights, relative});
+      output.narrow(0, span.first_query, span.queries).copy_(context.transpose(0, 1).flatten(1));
     }
     return output.to(packed.dtype());
   }

@@ -135,7 +135,8 @@ std::vector<OptionGroup> declare() {
     }},
     {"Tagging", train, {"tag"}, {
       {"head", &S::head, "crf|softmax|global-pointer", "global-pointer finds nested entities", kAny, kFixed},
-      {"crf-lr-multiplier", &S::crf_lr_multiplier, "X", "the transitions' rate, over --lr", kPositive, kFixed},
+      {"crf-lr-multiplier", &S::crf_lr_multiplier, "X", "the transitions' rate, over --lr (default: 100)",
+       kPositive, kFixed},
       {"negative-rate", &S::negative_rate, "P", "the share of sentences with no entity that each epoch keeps",
        {0, 1}, kFixed},
     }},

@@ -72,7 +72,7 @@ struct Settings : InputOptions {
   double threshold = 0.5;
   std::optional<std::string> positive_label;
 
-  double crf_lr_multiplier = 100;
+  std::optional<double> crf_lr_multiplier;
   double negative_rate = 1;
 
   std::optional<int64_t> max_target_length;

@@ -18,15 +18,21 @@ using TokenIds = std::vector<int32_t>;
 
 /// Random weights, large enough that the next token depends on all before it.
 struct TinyWriter {
+  explicit TinyWriter(const Family& kind = families().front()) : family(&kind) {}
+
+  const Family* family;
   Compute compute = {.operations = make_cpu_operations()};
   Weights weights{compute, Random(1), std::nullopt};
-  Encoder encoder{{.vocabulary = 23,
+  Encoder encoder{{.family = family,
+                   .vocabulary = 23,
                    .width = 24,
                    .layers = 3,
                    .heads = 2,
                    .inner_width = 40,
                    .positions = 64,
                    .segments = 2,
+                   .projected_from = family->shares_layers ? std::optional<int64_t>(8) : std::nullopt,
+                   .reach = 9,
                    .initial_deviation = 0.3},
                   weights,
                   /*recompute=*/false};
@@ -58,15 +64,18 @@ std::vector<Decoding> every_strategy() {
 
 TEST(KeyValueCache, GivesTheLogitsOfWholeSequencesThroughForksAndEnds) {
   const at::NoGradGuard no_gradient;
-  const TinyWriter model;
   const std::vector<std::vector<Extension>> steps = {
       {{0, 5}, {0, 6}, {2, 7}, {2, 8}, {2, 9}, {4, 1}}, {{5, 2}, {3, 3}, {3, 4}, {1, 5}, {5, 6}}, {{2, 7}, {4, 8}}};
-  for (const PromptKind kind : {PromptKind::causal, PromptKind::prefix}) {
-    CachedContinuations cached = model.cached(kind);
-    UncachedContinuations whole = model.uncached(kind);
-    const std::vector<TokenIds> prompts = prompts_of_many_lengths();
-    EXPECT_TRUE(at::allclose(cached.start(prompts, 1, 3), whole.start(prompts, 1, 3), 1e-4, 1e-4));
-    for (const auto& step : steps) EXPECT_TRUE(at::allclose(cached.extend(step), whole.extend(step), 1e-4, 1e-4));
+  for (const Family& family : families()) {
+    SCOPED_TRACE(family.name);
+    const TinyWriter model(family);
+    for (const PromptKind kind : {PromptKind::causal, PromptKind::prefix}) {
+      CachedContinuations cached = model.cached(kind);
+      UncachedContinuations whole = model.uncached(kind);
+      const std::vector<TokenIds> prompts = prompts_of_many_lengths();
+      EXPECT_TRUE(at::allclose(cached.start(prompts, 1, 3), whole.start(prompts, 1, 3), 1e-4, 1e-4));
+      for (const auto& step : steps) EXPECT_TRUE(at::allclose(cached.extend(step), whole.extend(step), 1e-4, 1e-4));
+    }
   }
 }
 

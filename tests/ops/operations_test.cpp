@@ -10,6 +10,7 @@
 
 #include "ops/autograd.h"
 #include "ops/rows.h"
+#include "ops/sinusoids.h"
 
 namespace lockstep {
 namespace {
@@ -143,6 +144,30 @@ TEST(Operations, AttentionOfSomeQueriesMatchesItsReference) {
     const Tensor queries = inputs.activations(4, 32);
     return operations.attention(queries, inputs.activations(282, 64), {spans, positions, 2}, dropout_for(4, 0.2F));
   });
+}
+
+TEST(Operations, AttentionWithRelativePositionsMatchesItsReference) {
+  // Bidirectional, with no query, causal and prefixed. The first's queries are few, and far apart.
+  const std::vector<AttentionSpan> spans = {
+      {0, 3, 0, 90, 90}, {3, 0, 90, 2, 2}, {3, 37, 92, 37, 0}, {40, 48, 129, 48, 17}, {88, 1, 177, 1, 1}};
+  const Tensor positions =
+      at::cat({to_tensor<int64_t>({0, 41, 89}, at::kCPU), at::arange(37), at::arange(48), at::arange(1)});
+  for (const int64_t reach : {3, 64}) {
+    expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
+      const Tensor queries = inputs.activations(89, 36);
+      const AttentionLayout layout = {spans, positions, 2, sinusoids(at::arange((2 * reach) + 1), 18)};
+      return operations.attention(queries, inputs.activations(178, 72), layout, dropout_for(89, 0.2F));
+    });
+  }
+}
+
+TEST(Operations, RotationMatchesItsReference) {
+  for (const int64_t head_width : {6, 32, 40}) {
+    expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
+      const Tensor turns = sinusoids(at::arange(50) * 11, head_width);
+      return operations.rotate(inputs.activations(50, 3 * head_width), turns, 2 * head_width);
+    });
+  }
 }
 
 TEST(Operations, AdamWMatchesItsReference) {

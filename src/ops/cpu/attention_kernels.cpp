@@ -132,10 +132,89 @@ void softmax(float* scores, int64_t visible, int64_t width) {
   for (int64_t at = padded; at < width; at += kLanes) store(splat(0), scores + at);
 }
 
+/// The terms that relative positions add to attention's products. A query meets few distinct distances, so each term is
+/// a product with the table of them, and a shift between columns by distance and columns by key.
+class RelativeTerms {
+ public:
+  /// Keeps the rows of `table` that queries at `positions` need for `keys` keys.
+  void prepare(Matrix table, std::span<const int64_t> positions, int64_t keys) {
+    const auto [earliest, latest] = std::ranges::minmax(positions);
+    reach_ = table.rows / 2;
+    width_ = table.columns;
+    lowest_ = std::max(-reach_, -latest);
+    count_ = std::min(reach_, keys - 1 - earliest) + 1 - lowest_;
+    table_.reshape(count_, width_);
+    for (int64_t row = 0; row < count_; ++row)
+      std::copy_n(table.row<float>(reach_ + lowest_ + row), width_, table_.row(row));
+    transpose(table_, count_, width_, table_transposed_);
+    by_distance_.reshape(kQueryBlock, count_);
+  }
+
+  /// scores[query][key] += vectors[query] · table[distance]
+  void add_to_scores(Panel& vectors, std::span<const int64_t> positions, int64_t keys, Panel& scores) {
+    multiply(plain(vectors), table_transposed_, {std::ssize(positions), width_, count_}, by_distance_);
+    for (int64_t row = 0; row < std::ssize(positions); ++row) {
+      const auto [first, end, column] = within_reach(positions[row], keys);
+      const float* terms = by_distance_.row(row);
+      float* out = scores.row(row);
+      add(out, first, [&](int64_t /*at*/, auto /*count*/) HWY_ATTR { return splat(terms[0]); });
+      add(out + first, end - first,
+          [&, near = terms + column](int64_t at, auto count) HWY_ATTR { return load(near + at, count); });
+      add(out + end, keys - end, [&](int64_t /*at*/, auto /*count*/) HWY_ATTR { return splat(terms[count_ - 1]); });
+    }
+  }
+
+  /// sums[query] += Σ weights[query][key] table[distance]
+  void add_to_sums(Panel& weights, std::span<const int64_t> positions, int64_t keys, Panel& sums) {
+    by_distance_.clear();
+    for (int64_t row = 0; row < std::ssize(positions); ++row) {
+      const auto [first, end, column] = within_reach(positions[row], keys);
+      const float* in = weights.row(row);
+      float* out = by_distance_.row(row);
+      std::copy(in + first, in + end, out + column);
+      out[0] += total(in, first);
+      out[count_ - 1] += total(in + end, keys - end);
+    }
+    multiply(plain(by_distance_), table_, {std::ssize(positions), count_, width_}, sums, true);
+  }
+
+ private:
+  /// The keys whose distance is not clipped, and the column by distance of the first of them.
+  struct Window {
+    int64_t first;
+    int64_t end;
+    int64_t column;
+  };
+
+  Window within_reach(int64_t position, int64_t keys) const {
+    const int64_t first = std::max<int64_t>(position - reach_, 0);
+    return {first, std::min(position + reach_ + 1, keys), first - position - lowest_};
+  }
+
+  template <typename Term>
+  static HWY_INLINE void add(float* values, int64_t size, const Term& term) {
+    for_lanes(size, [&](int64_t at, auto count)
+                        HWY_ATTR { store(hn::Add(load(values + at, count), term(at, count)), values + at, count); });
+  }
+
+  static float total(const float* values, int64_t size) {
+    Vector sum = splat(0);
+    for_lanes(size, [&](int64_t at, auto count) HWY_ATTR { sum = hn::Add(sum, load(values + at, count)); });
+    return sum_lanes(sum);
+  }
+
+  Panel table_, table_transposed_, by_distance_;
+  int64_t reach_ = 0;
+  int64_t width_ = 0;
+  int64_t lowest_ = 0;  ///< The distance of row 0 of `table_`.
+  int64_t count_ = 0;
+};
+
 /// A thread's panels, kept from call to call.
 struct Workspace {
   Panel query, key, value, key_transposed, value_transposed, weights, result;
   Panel output_gradient, score_gradient, key_gradient, value_gradient;
+  RelativeTerms relative;
 };
 
 /// One head of one sequence.
@@ -148,12 +227,15 @@ class Head {
         head_(item % call.heads),
         width_(call.inputs.query.columns / call.heads),
         scale_(1 / std::sqrt(static_cast<float>(width_))),
+        is_relative_(call.by_distance.data != nullptr && span_.queries > 0),
         panels_(panels) {
     read(call.inputs.key, span_.first_key, span_.keys, panels_.key);
     read(call.inputs.value, span_.first_key, span_.keys, panels_.value);
     transpose(panels_.key, span_.keys, width_, panels_.key_transposed);
     panels_.weights.reshape(kQueryBlock, span_.keys);
     panels_.result.reshape(kQueryBlock, width_);
+    if (is_relative_)
+      panels_.relative.prepare(call.by_distance, positions_of(span_.first_query, span_.queries), span_.keys);
   }
 
   void forward(Matrix output) {
@@ -163,7 +245,7 @@ class Head {
         float* weights = panels_.weights.row(row);
         for (int64_t at = 0; at < keys; at += kLanes) store(mask.apply(load(weights + at), at), weights + at);
       }
-      multiply(plain(panels_.weights), panels_.value, {queries, keys, width_}, panels_.result);
+      mix(panels_.weights, panels_.value, first, queries, keys);
       write(panels_.result, output, first, queries);
     });
   }
@@ -177,15 +259,14 @@ class Head {
     }
     for_blocks([&](int64_t first, int64_t queries, int64_t keys) HWY_ATTR {
       read(gradient, first, queries, panels_.output_gradient);
-      multiply(plain(panels_.output_gradient), panels_.value_transposed, {queries, width_, keys},
-               panels_.score_gradient);
+      compare(panels_.output_gradient, panels_.value_transposed, first, queries, keys, panels_.score_gradient);
       for (int64_t row = 0; row < queries; ++row) {
         softmax_backward(mask_of(first + row), keys, panels_.weights.row(row), panels_.score_gradient.row(row));
       }
       const Extent onto_keys = {keys, queries, width_};
       multiply(transposed(panels_.weights), panels_.output_gradient, onto_keys, panels_.value_gradient, true);
       multiply(transposed(panels_.score_gradient), panels_.query, onto_keys, panels_.key_gradient, true);
-      multiply(plain(panels_.score_gradient), panels_.key, {queries, keys, width_}, panels_.result);
+      mix(panels_.score_gradient, panels_.key, first, queries, keys);
       write(panels_.result, gradients.query, first, queries, scale_);
     });
     write(panels_.key_gradient, gradients.key, span_.first_key, span_.keys);
@@ -202,11 +283,27 @@ class Head {
       const int64_t* positions = call_.positions + first;
       const int64_t keys = span_.visible(*std::max_element(positions, positions + queries));
       read(call_.inputs.query, first, queries, panels_.query, scale_);
-      multiply(plain(panels_.query), panels_.key_transposed, {queries, width_, keys}, panels_.weights);
+      compare(panels_.query, panels_.key_transposed, first, queries, keys, panels_.weights);
       for (int64_t row = 0; row < queries; ++row)
         softmax(panels_.weights.row(row), span_.visible(positions[row]), keys);
       body(first, queries, keys);
     }
+  }
+
+  /// Each query's vector times each key or value.
+  void compare(Panel& vectors, Panel& others_transposed, int64_t first, int64_t queries, int64_t keys, Panel& scores) {
+    multiply(plain(vectors), others_transposed, {queries, width_, keys}, scores);
+    if (is_relative_) panels_.relative.add_to_scores(vectors, positions_of(first, queries), keys, scores);
+  }
+
+  /// Each query's weighted sum of the keys or values, as the result.
+  void mix(Panel& weights, Panel& others, int64_t first, int64_t queries, int64_t keys) {
+    multiply(plain(weights), others, {queries, keys, width_}, panels_.result);
+    if (is_relative_) panels_.relative.add_to_sums(weights, positions_of(first, queries), keys, panels_.result);
+  }
+
+  std::span<const int64_t> positions_of(int64_t first, int64_t queries) const {
+    return {call_.positions + first, static_cast<size_t>(queries)};
   }
 
   /// Applies dropout to `weights`, and turns `gradient` from that of the dropped weights into that of the scores.
@@ -254,6 +351,7 @@ class Head {
   int64_t head_;
   int64_t width_;
   float scale_;
+  bool is_relative_;
   Workspace& panels_;
 };
 

@@ -41,6 +41,9 @@ void bias_backward(Matrix gradient, Matrix slope, float* sums);
 
 void dropout(Matrix x, const DropoutRows& dropout, Matrix output);
 
+/// Turns the first `columns` columns by the fp32 `turns`, or back if `direction` is -1, and copies the rest.
+void rotate(Matrix x, Matrix turns, int64_t columns, float direction, Matrix output);
+
 struct AddNorm {
   Matrix x;  ///< Overwritten with the normalised sum, which the backward pass overwrites with x's gradient.
   DropoutRows dropout;
@@ -68,6 +71,7 @@ struct Attention {
   const int64_t* positions = nullptr;  ///< [query rows]
   int64_t heads = 1;
   DropoutRows dropout;
+  Matrix by_distance;  ///< Always fp32; optional.
 };
 
 /// These two write only the rows that the spans cover. The backward pass computes the weights again.

@@ -45,8 +45,10 @@ QueryKeyValue split_heads_input(const Tensor& queries, const Tensor& packed) {
 }
 
 Attention describe(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout) {
-  return {split_heads_input(queries, packed), layout.spans, elements<int64_t>(layout.positions).data(), layout.heads,
-          rows_of(dropout, layout.positions)};
+  return {
+      split_heads_input(queries, packed),         layout.spans,
+      elements<int64_t>(layout.positions).data(), layout.heads,
+      rows_of(dropout, layout.positions),         layout.by_distance.defined() ? matrix(layout.by_distance) : Matrix()};
 }
 
 /// An uninitialised matrix, but for zeros from row `used` on.
@@ -134,6 +136,17 @@ class CpuOperations : public Operations {
     };
     return with_backward(apply(plain(x)), {x},
                          [apply](const Tensor& gradient) { return std::vector{apply(gradient)}; });
+  }
+
+  Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) override {
+    TORCH_CHECK(turns.size(0) == x.size(0) && columns <= x.size(1) && columns % turns.size(1) == 0);
+    const auto turn = [turns, columns](const Tensor& values, float direction) {
+      Tensor output = at::empty_like(values);
+      cpu::rotate(matrix(values), matrix(turns), columns, direction, matrix(output));
+      return output;
+    };
+    return with_backward(turn(plain(x), 1), {x},
+                         [turn](const Tensor& gradient) { return std::vector{turn(gradient, -1)}; });
   }
 
   Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,

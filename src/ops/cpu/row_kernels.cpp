@@ -1,4 +1,5 @@
-// The kernels that work a row at a time: bias, GELU, dropout and layer normalisation.
+// The kernels that work a row at a time: bias, GELU, dropout, rotation and layer normalisation.
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -64,6 +65,25 @@ void dropout_rows(Matrix x, const DropoutRows& dropout, Matrix output, int64_t f
     for_lanes(x.columns, [&](int64_t at, auto count) HWY_ATTR {
       store(mask.apply(load(x.row<T>(row) + at, count), at), output.row<T>(row) + at, count);
     });
+  }
+}
+
+template <typename T>
+void rotate_rows(Matrix x, Matrix turns, int64_t columns, float direction, Matrix output, int64_t first, int64_t end) {
+  const Vector signs = hn::OddEven(splat(direction), splat(-direction));
+  for (int64_t row = first; row < end; ++row) {
+    const T* in = x.row<T>(row);
+    T* out = output.row<T>(row);
+    for_lanes(turns.columns, [&](int64_t at, auto count) HWY_ATTR {
+      const Vector turn = load(turns.row<float>(row) + at, count);
+      const Vector sine = hn::Mul(hn::DupEven(turn), signs);
+      const Vector cosine = hn::DupOdd(turn);
+      for (int64_t column = at; column < columns; column += turns.columns) {
+        const Vector pairs = load(in + column, count);
+        store(hn::MulAdd(pairs, cosine, hn::Mul(hn::Reverse2(Floats(), pairs), sine)), out + column, count);
+      }
+    });
+    std::copy(in + columns, in + x.columns, out + columns);
   }
 }
 
@@ -169,6 +189,12 @@ void bias_backward(Matrix gradient, Matrix slope, float* sums) {
 void dropout(Matrix x, const DropoutRows& dropout, Matrix output) {
   LOCKSTEP_CHOOSE_KERNEL(dropout_rows, x);
   parallel_ranges(x.rows, x.columns, [&](int64_t first, int64_t end) { kernel(x, dropout, output, first, end); });
+}
+
+void rotate(Matrix x, Matrix turns, int64_t columns, float direction, Matrix output) {
+  LOCKSTEP_CHOOSE_KERNEL(rotate_rows, x);
+  parallel_ranges(x.rows, x.columns,
+                  [&](int64_t first, int64_t end) { kernel(x, turns, columns, direction, output, first, end); });
 }
 
 void add_norm(const AddNorm& call, const float* bias, Matrix residual, const float* shift, float epsilon,

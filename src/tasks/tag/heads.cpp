@@ -156,7 +156,7 @@ std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model
   if (missing == IfMissing::initialize) keep_matching_head(model, design.tags);
   if (design.finds_spans()) return std::make_unique<PointerHead>(design, model, missing);
   if (design.head == "softmax") return std::make_unique<SoftmaxHead>(design.tags, model, missing);
-  return std::make_unique<CrfHead>(design.tags, model, settings.crf_lr_multiplier, missing);
+  return std::make_unique<CrfHead>(design.tags, model, settings.crf_lr_multiplier.value_or(1), missing);
 }
 
 }  // namespace lockstep

@@ -170,6 +170,7 @@ Problem tagging_for_training(Context& context) {
   Pretrained pretrained = open_for_tagging(context);
   const bool continued = pretrained.card && pretrained.card->task == "tag";
   if (!settings.head) settings.head = continued ? TagDesign::of(pretrained).head : "crf";
+  settings.crf_lr_multiplier = settings.crf_lr_multiplier.value_or(100);
   TagDesign design{.head = *settings.head, .tags = data.tags, .unit = data.unit};
 
   Problem problem;

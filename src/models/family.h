@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace lockstep {
+
+/// How an encoder learns where a token is.
+enum class PositionScheme {
+  learned,   ///< A table's row is added to the token's embedding.
+  relative,  ///< A sinusoid of the distance from the query is added to each key and value.
+  rotary,    ///< Queries and keys are turned by an angle that grows with the position.
+};
+
+/// What sets a kind of encoder apart from BERT.
+struct Family {
+  std::string_view name;        ///< For `--family`; also Transformers' `model_type`, and the start of its tensor names.
+  std::string_view class_stem;  ///< The start of its classes' names in Transformers.
+  PositionScheme positions = PositionScheme::learned;
+  bool shares_layers = false;  ///< Every layer has the same weights.
+  /// Transformers gives it no pooler, and puts a dense layer with a GELU in its classifier instead.
+  bool has_dense_classifier = false;
+};
+
+/// BERT is the first.
+std::span<const Family> families();
+
+/// Null if there is none of that name.
+const Family* family_named(std::string_view name);
+
+}  // namespace lockstep
