@@ -1,8 +1,24 @@
 # LibTorch as the target lockstep_torch. Its own CMake package is passed over: that asks for MKL's and Protobuf's
 # development files, which nothing here needs.
-find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
-find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
-find_library(TORCH_C10_LIBRARY c10 REQUIRED)
+set(LOCKSTEP_TORCH "" CACHE PATH "The folder of pip's torch package; empty for the LibTorch in CMAKE_PREFIX_PATH")
+
+if(LOCKSTEP_TORCH)
+  if(NOT EXISTS ${LOCKSTEP_TORCH}/include/ATen/ATen.h)
+    message(FATAL_ERROR "LOCKSTEP_TORCH: ${LOCKSTEP_TORCH} has no include/ATen/ATen.h; expected pip's torch package")
+  endif()
+  # pip's torch also ships headers of fmt and oneDNN, which must not hide those of the libraries that we link.
+  set(TORCH_INCLUDE_DIR ${PROJECT_BINARY_DIR}/generated/torch)
+  file(MAKE_DIRECTORY ${TORCH_INCLUDE_DIR})
+  foreach(folder ATen c10 caffe2 torch)
+    file(CREATE_LINK ${LOCKSTEP_TORCH}/include/${folder} ${TORCH_INCLUDE_DIR}/${folder} SYMBOLIC)
+  endforeach()
+  set(TORCH_CPU_LIBRARY ${LOCKSTEP_TORCH}/lib/libtorch_cpu.so)
+  set(TORCH_C10_LIBRARY ${LOCKSTEP_TORCH}/lib/libc10.so)
+else()
+  find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
+  find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)
+  find_library(TORCH_C10_LIBRARY c10 REQUIRED)
+endif()
 
 add_library(lockstep_torch INTERFACE)
 target_include_directories(lockstep_torch SYSTEM INTERFACE
