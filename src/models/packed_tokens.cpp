@@ -6,7 +6,7 @@ void PackedTokens::append(std::span<const int32_t> tokens, int32_t first_segment
                           std::optional<int32_t> prefix) {
   const auto first = static_cast<int32_t>(rows());
   const auto length = static_cast<int32_t>(tokens.size());
-  sequences.push_back({first, length, first, length, prefix.value_or(length)});
+  sequences.push_back({first, length, first, length, prefix.value_or(length), place});
   for (int32_t position = 0; position < length; ++position) {
     ids.push_back(tokens[position]);
     segments.push_back(position < first_segment ? 0 : 1);

@@ -14,6 +14,10 @@ struct AttentionSpan {
   /// Every query sees the first `prefix` keys, and beyond them those up to its own position. So `keys` is
   /// bidirectional, 0 is causal, and the length of the source is UniLM.
   int32_t prefix = 0;
+  /// The sequence's index in the whole batch. A GPU vendor's kernel seeds its dropout from the first span's.
+  int64_t place = 0;
+
+  bool operator==(const AttentionSpan&) const = default;
 
   /// How many keys, from the first, the query at `position` sees.
   int32_t visible(int64_t position) const {

@@ -5,6 +5,7 @@
 
 #include "ops/autograd.h"
 #include "ops/cpu/crf_kernels.h"
+#include "ops/operations.h"
 
 namespace lockstep {
 namespace {
@@ -85,6 +86,10 @@ Tensor crf_best_paths(const CrfScores& scores) {
   cpu::best_chain_paths(HostChains(scores).chains(), elements<int64_t>(tags));
   return tags;
 }
+
+Tensor Operations::crf_loss(const CrfScores& scores, const Tensor& tags) { return lockstep::crf_loss(scores, tags); }
+
+Tensor Operations::crf_best_paths(const CrfScores& scores) { return lockstep::crf_best_paths(scores); }
 
 Tensor reference_crf_loss(const CrfScores& scores, const Tensor& tags) {
   const PaddedChains padded(scores);

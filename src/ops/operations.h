@@ -9,6 +9,9 @@
 
 namespace lockstep {
 
+struct CrfScores;
+struct SparseMatrix;
+
 /// Whether an element is dropped is a function of (key, the row's identity, column), and so never depends on where
 /// the row lies or on what else is in the tensor.
 struct Dropout {
@@ -70,6 +73,10 @@ class Operations {
   /// The softmax cross-entropy of `logits(x, dense)`. `targets` is [rows] int64, and negative for a filler row. A tuned
   /// form never holds the logits of the whole vocabulary.
   virtual VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) = 0;
+  /// By default, the functions of these names in ops/sparse.h and ops/crf.h.
+  virtual Tensor sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& dropout);
+  virtual Tensor crf_loss(const CrfScores& scores, const Tensor& tags);
+  virtual Tensor crf_best_paths(const CrfScores& scores);
 
   /// `linear` with an fp32 result: bf16 would tie the likeliest tokens. `dense` must have a bias.
   virtual Tensor logits(const Tensor& x, const Linear& dense) = 0;

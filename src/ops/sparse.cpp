@@ -7,7 +7,8 @@ namespace lockstep {
 namespace {
 
 Tensor entry_rows(const SparseMatrix& matrix, at::Device device) {
-  return at::repeat_interleave(to_tensor(matrix.starts, device).diff());
+  // On the host, since a device would have to be asked for the result's size.
+  return to_device(at::repeat_interleave(to_tensor(matrix.starts, at::kCPU).diff()), device);
 }
 
 Tensor entry_inputs(const SparseMatrix& matrix, const Tensor& x) {
@@ -37,6 +38,10 @@ Tensor sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& dropo
         // Gathering through the transpose writes each row once, and sums in the same order on any number of threads.
         return std::vector{tuned_product(cpu::transpose(matrix, inputs), gradient, dropout, cpu::Dropped::outputs)};
       });
+}
+
+Tensor Operations::sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& dropout) {
+  return lockstep::sparse_product(std::move(matrix), x, dropout);
 }
 
 Tensor sparse_max(const SparseMatrix& pattern, const Tensor& x) {

@@ -25,10 +25,14 @@ std::vector<T> to_vector(const Tensor& tensor) {
   return {values.begin(), values.end()};
 }
 
+/// A host tensor on `device`: itself on the CPU, and else a copy through pinned memory, which does not wait for the
+/// device. Autograd differentiates it.
+Tensor to_device(const Tensor& host, at::Device device);
+
 /// A 1-D tensor with a copy of `values`.
 template <typename T>
 Tensor to_tensor(const std::vector<T>& values, at::Device device) {
-  return at::tensor(at::ArrayRef<T>(values), at::TensorOptions(device).dtype(c10::CppTypeToScalarType<T>::value));
+  return to_device(at::tensor(at::ArrayRef<T>(values), at::dtype(c10::CppTypeToScalarType<T>::value)), device);
 }
 
 }  // namespace lockstep

@@ -51,13 +51,13 @@ class Embedder : public Predictor {
     model_ = &model;
   }
 
-  /// For each sequence, [width]; or [tokens, width] with no pooling.
+  /// For each sequence, [width]; or [tokens, width] with no pooling. They are on the host.
   std::vector<Tensor> embed(const PackedTokens& tokens) const {
     if (recipe_.pooling == "cls" || pooler_) {
       const Tensor first = model_->encoder.forward(tokens, std::nullopt, tokens.first_rows()).states;
-      return (pooler_ ? pooler_->forward(first) : first.to(at::kFloat)).unbind();
+      return (pooler_ ? pooler_->forward(first) : first.to(at::kFloat)).cpu().unbind();
     }
-    const Tensor states = model_->encoder.forward(tokens, std::nullopt).states.to(at::kFloat);
+    const Tensor states = model_->encoder.forward(tokens, std::nullopt).states.cpu().to(at::kFloat);
     std::vector<Tensor> vectors;
     for (const AttentionSpan& sequence : tokens.sequences) {
       const Tensor rows = states.narrow(0, sequence.first_query, sequence.queries);

@@ -9,7 +9,7 @@ namespace lockstep {
 
 Tensor NodeInputs::gather_dense(SparseMatrix matrix) const {
   if (kept != nullptr) matrix = kept->redirect(std::move(matrix));
-  return sparse_product(std::move(matrix), dense, dropout);
+  return operations.sparse_product(std::move(matrix), dense, dropout);
 }
 
 Projection::Projection(Weights& weights, const std::string& name, InputWidths inputs, int64_t outputs, Bias bias)

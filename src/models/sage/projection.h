@@ -15,6 +15,7 @@ struct InputWidths {
 
 /// What a layer reads of its source nodes. Either part may be absent.
 struct NodeInputs {
+  Operations& operations;
   Tensor dense;                          ///< fp32, a row for each source; filler may follow
   Dropout dropout;                       ///< Yet to be applied to `dense`.
   const KeptInputs* kept = nullptr;      ///< If `dense` has rows for only some of the sources.

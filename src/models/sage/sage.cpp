@@ -88,13 +88,13 @@ Tensor Sage::vectors(const Subgraph& subgraph, const Tensor& table_rows) const {
 Tensor Sage::logits(const Subgraph& subgraph, const Tensor& table_rows, const std::optional<Random>& noise) const {
   const Dropouts dropouts = noise ? Dropouts(dropout_, *noise) : Dropouts();
   const Tensor encoded = encode(subgraph, table_rows, dropouts);
-  const Tensor seeds =
-      sparse_product(pick_seeds(subgraph), encoded, dropouts.before(layers_.size(), encoded, subgraph.nodes));
+  const Tensor seeds = compute_.operations->sparse_product(pick_seeds(subgraph), encoded,
+                                                           dropouts.before(layers_.size(), encoded, subgraph.nodes));
   return classifier_.of_dense(seeds).narrow(0, 0, std::ssize(subgraph.seeds));
 }
 
 Tensor Sage::encode(const Subgraph& subgraph, const Tensor& table_rows, const Dropouts& dropouts) const {
-  NodeInputs inputs;
+  NodeInputs inputs{*compute_.operations};
   inputs.dense = dense_inputs(subgraph, table_rows);
   inputs.dropout = dropouts.before(0, inputs.dense, subgraph.inputs.nodes);
   inputs.kept = &subgraph.inputs;
@@ -102,18 +102,19 @@ Tensor Sage::encode(const Subgraph& subgraph, const Tensor& table_rows, const Dr
   if (config_.sparse_features) inputs.sparse = &sparse;
   Tensor x = layers_[0]->forward(inputs, subgraph.blocks[0]);
   for (size_t layer = 1; layer < layers_.size(); ++layer) {
-    x = layers_[layer]->forward({x.relu_(), dropouts.before(layer, x, subgraph.nodes)}, subgraph.blocks[layer]);
+    x = layers_[layer]->forward({inputs.operations, x.relu_(), dropouts.before(layer, x, subgraph.nodes)},
+                                subgraph.blocks[layer]);
   }
   return x;
 }
 
 /// The dense features, and then the table's row.
 Tensor Sage::dense_inputs(const Subgraph& subgraph, const Tensor& table_rows) const {
-  Tensor rows = table_rows.defined() ? table_rows.to(compute_.device) : Tensor();
+  Tensor rows = table_rows.defined() ? to_device(table_rows, compute_.device) : Tensor();
   if (config_.features == 0 || config_.sparse_features) return rows;
-  const Tensor features = at::from_blob(const_cast<float*>(subgraph.dense_features.data()),
-                                        {std::ssize(subgraph.inputs.nodes), config_.features}, at::kFloat)
-                              .to(compute_.device);
+  const Tensor features = to_device(at::from_blob(const_cast<float*>(subgraph.dense_features.data()),
+                                                  {std::ssize(subgraph.inputs.nodes), config_.features}, at::kFloat),
+                                    compute_.device);
   return rows.defined() ? at::cat({features, rows}, 1) : features;
 }
 

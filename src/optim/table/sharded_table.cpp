@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "ops/cpu/kernels.h"
 #include "optim/table/files.h"
 #include "optim/table/memory.h"
 
@@ -77,7 +78,7 @@ void ShardedTable::initialize() {
 
 Tensor ShardedTable::reduce_gradients() {
   gradient_ = lookup_.collect_gradients();
-  const auto own = compute_.operations->squared_norm(gradient_.values).item<double>();
+  const double own = cpu::squared_norm(elements<float>(gradient_.values));  // The table is on the host.
   return at::scalar_tensor(group_.sum(own), at::TensorOptions(compute_.device).dtype(at::kDouble));
 }
 

@@ -17,7 +17,8 @@ std::vector<Json> labels_of(NodeModel& model, const Subgraph& subgraph) {
 
 std::vector<Json> vectors_of(NodeModel& model, const Subgraph& subgraph) {
   std::vector<Json> lines;
-  for (const Tensor& row : model.vectors(subgraph).unbind()) lines.push_back({{"embedding", to_vector<float>(row)}});
+  for (const Tensor& row : model.vectors(subgraph).cpu().unbind())
+    lines.push_back({{"embedding", to_vector<float>(row)}});
   return lines;
 }
 

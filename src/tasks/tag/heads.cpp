@@ -36,7 +36,8 @@ class SoftmaxHead : public TagHead {
 class CrfHead : public TagHead {
  public:
   CrfHead(const TagSet& tags, TextModel& model, double rate_scale, IfMissing missing)
-      : dense_(tag_classifier(tags, model, missing)),
+      : operations_(*model.weights.compute().operations),
+        dense_(tag_classifier(tags, model, missing)),
         transitions_(model.weights.add({kTransitions}, {tags.size(), tags.size()}, constant_values(0), missing)) {
     transitions_.rate_scale = static_cast<float>(rate_scale);
     transitions_.decays = false;  // They are biases in all but shape.
@@ -58,10 +59,10 @@ class CrfHead : public TagHead {
 
   const Linear& dense() const override { return dense_; }
   Tensor loss(const Tensor& outputs, const TagBatch& batch) const override {
-    return crf_loss(scores(outputs, batch), to_tensor(batch.tags, outputs.device()));
+    return operations_.crf_loss(scores(outputs, batch), to_tensor(batch.tags, outputs.device()));
   }
   TagChoice choose(const Tensor& outputs, const TagBatch& batch) const override {
-    return {crf_best_paths(scores(outputs, batch))};
+    return {operations_.crf_best_paths(scores(outputs, batch))};
   }
 
  private:
@@ -69,6 +70,7 @@ class CrfHead : public TagHead {
     return {outputs, transitions_.value + moves_, first_, last_, batch.lengths};
   }
 
+  Operations& operations_;
   Linear dense_;
   Parameter& transitions_;
   Tensor first_;  ///< These three are 0 for what is legal.
