@@ -35,6 +35,7 @@ Context make_context(const Request& request, const std::vector<Given>& defaults,
   if (settings.precision == "auto") settings.precision = cpu_has_bf16() ? "bf16" : "fp32";
   context.compute =
       make_cpu_compute(settings.precision == "bf16" ? at::kBFloat16 : at::kFloat, static_cast<int>(*settings.threads));
+  context.compute.collectives = make_host_collectives(context.group);
   return context;
 }
 

@@ -25,7 +25,7 @@ std::string try_collective(const Group& group) {
   std::vector<float> values(kFloats, static_cast<float>(group.rank() + 1));
   group.barrier();
   const auto started = std::chrono::steady_clock::now();
-  group.start_sum(values).get();
+  group.all_reduce<float>(values);
   const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - started;
   group.together([&] {
     if (std::ranges::count(values, static_cast<float>(expected)) != kFloats)

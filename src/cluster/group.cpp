@@ -42,6 +42,12 @@ Gathered<T> exchange_values(const Link& link, const Link::Outgoing& outgoing) {
   return gathered;
 }
 
+std::future<void> already_done() {
+  std::promise<void> done;
+  done.set_value();
+  return done.get_future();
+}
+
 }  // namespace
 
 struct Group::Members {
@@ -49,7 +55,7 @@ struct Group::Members {
 
   Link link;
   Reducer reducer{link};
-  BackgroundSums background;
+  BackgroundReducer background;
 };
 
 Group::Group() = default;
@@ -71,11 +77,16 @@ void Group::all_reduce(std::span<T> values, Reduction reduction) const {
   if (members_) members_->reducer.all_reduce(values, reduction);
 }
 
-std::future<void> Group::start_sum(std::span<float> values) const {
-  if (members_) return members_->background.start(values);
-  std::promise<void> done;
-  done.set_value();
-  return done.get_future();
+std::future<void> Group::start_reduce_scatter(std::span<float> values, bool compress) const {
+  if (!members_) return already_done();
+  return members_->background.start(
+      [=](Reducer& reducer, const std::stop_token& stop) { reducer.reduce_scatter(values, compress, stop); });
+}
+
+std::future<void> Group::start_all_gather(std::span<char> bytes) const {
+  if (!members_) return already_done();
+  return members_->background.start(
+      [=](Reducer& reducer, const std::stop_token& stop) { reducer.all_gather(bytes, stop); });
 }
 
 template <typename T>

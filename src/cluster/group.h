@@ -42,9 +42,14 @@ class Group {
   /// In place. Every member gets the same bytes, and so does every run with as many members.
   template <typename T>
   void all_reduce(std::span<T> values, Reduction reduction = Reduction::sum) const;
-  /// Sums in place in the background, in the order started, while the caller computes or calls other collectives.
-  /// `values` must be left alone until the future is ready.
-  std::future<void> start_sum(std::span<float> values) const;
+
+  /// These two work in the background, in the order started, while the caller computes or calls other collectives.
+  /// The array divides evenly among the members, and must be left alone until the future is ready.
+  /// Replaces this member's part by its sum over the members, in rank order, and clears the other parts. With
+  /// `compress`, the terms travel as bf16.
+  std::future<void> start_reduce_scatter(std::span<float> values, bool compress = false) const;
+  /// Fills every other member's part from that member.
+  std::future<void> start_all_gather(std::span<char> bytes) const;
 
   template <typename T>
   T sum(T value) const;

@@ -1,6 +1,7 @@
 #include "cluster/reducer.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace lockstep {
@@ -10,6 +11,8 @@ namespace {
 constexpr size_t kSmallBytes = 2048;
 /// A longer array goes in blocks, which bounds the scratch memory and keeps it in the cache.
 constexpr size_t kBlockBytes = size_t{4} << 20;
+/// Among many members, blocks grow so that a message is still worth its latency.
+constexpr size_t kLeastMessageBytes = size_t{256} << 10;
 
 /// `out` may be `left` or `right`.
 template <typename T, typename Operation>
@@ -55,21 +58,35 @@ void share_parts(const Link& link, const std::vector<std::span<T>>& parts, const
   link.exchange(outgoing, incoming, stop);
 }
 
+/// To the nearest bf16, ties to even. A NaN stays one.
+void narrow(std::span<const float> values, uint16_t* halves) {
+#pragma omp simd
+  for (size_t i = 0; i < values.size(); ++i) {
+    const auto bits = std::bit_cast<uint32_t>(values[i]);
+    halves[i] = (std::isnan(values[i]) ? 0x7FC00000U : bits + 0x7FFFU + ((bits >> 16U) & 1U)) >> 16U;
+  }
+}
+
+void add_widened(const uint16_t* halves, std::span<float> sums) {
+#pragma omp simd
+  for (size_t i = 0; i < sums.size(); ++i) sums[i] += std::bit_cast<float>(uint32_t{halves[i]} << 16U);
+}
+
 }  // namespace
 
 template <typename T>
 void Reducer::all_reduce(std::span<T> values, Reduction reduction, const std::stop_token& stop) {
-  if (values.size_bytes() <= kSmallBytes) return reduce_scatter(std::vector(link_.size(), values), reduction, stop);
+  if (values.size_bytes() <= kSmallBytes) return reduce_parts(std::vector(link_.size(), values), reduction, stop);
   constexpr size_t kBlock = kBlockBytes / sizeof(T);
   for (size_t at = 0; at < values.size(); at += kBlock) {
     const auto parts = even_parts(values.subspan(at, std::min(kBlock, values.size() - at)), link_.size());
-    reduce_scatter(parts, reduction, stop);
+    reduce_parts(parts, reduction, stop);
     share_parts(link_, parts, stop);
   }
 }
 
 template <typename T>
-void Reducer::reduce_scatter(const std::vector<std::span<T>>& parts, Reduction reduction, const std::stop_token& stop) {
+void Reducer::reduce_parts(const std::vector<std::span<T>>& parts, Reduction reduction, const std::stop_token& stop) {
   const int size = link_.size();
   const std::span<T> mine = parts[link_.rank()];
   received_.resize(std::max(received_.size(), mine.size_bytes() * size));
@@ -91,31 +108,68 @@ void Reducer::reduce_scatter(const std::vector<std::span<T>>& parts, Reduction r
   }
 }
 
+void Reducer::reduce_scatter(std::span<float> values, bool compress, const std::stop_token& stop) {
+  const size_t each = values.size() / link_.size();
+  const size_t block = std::max(kBlockBytes / link_.size(), kLeastMessageBytes) / sizeof(float);
+  for (size_t at = 0; at < each; at += block) {
+    std::vector<std::span<float>> parts = even_parts(values, link_.size());
+    for (std::span<float>& part : parts) part = part.subspan(at, std::min(block, each - at));
+    compress ? sum_compressed_parts(parts, stop) : reduce_parts(parts, Reduction::sum, stop);
+    parts[link_.rank()] = {};
+    for (const std::span<float> part : parts) std::ranges::fill(part, 0.0F);
+  }
+}
+
+/// This member's own term is not rounded, and comes first in the sum.
+void Reducer::sum_compressed_parts(const std::vector<std::span<float>>& parts, const std::stop_token& stop) {
+  const int size = link_.size();
+  const size_t count = parts[0].size();
+  halves_.resize(std::max(halves_.size(), count * size * 2));
+  const auto room = [&](int index) { return std::span(halves_).subspan(index * count, count); };
+
+  Link::Outgoing outgoing(size);
+  Link::Incoming incoming(size);
+  for (int peer = 0; peer < size; ++peer) {
+    if (peer == link_.rank()) continue;
+    narrow(parts[peer], room(peer).data());
+    outgoing[peer] = std::as_bytes(room(peer));
+    incoming[peer] = std::as_writable_bytes(room(size + peer));
+  }
+  link_.exchange(outgoing, incoming, stop);
+  for (int peer = 0; peer < size; ++peer) {
+    if (peer != link_.rank()) add_widened(room(size + peer).data(), parts[link_.rank()]);
+  }
+}
+
+void Reducer::all_gather(std::span<char> bytes, const std::stop_token& stop) const {
+  share_parts(link_, even_parts(bytes, link_.size()), stop);
+}
+
 template void Reducer::all_reduce(std::span<char>, Reduction, const std::stop_token&);
 template void Reducer::all_reduce(std::span<int32_t>, Reduction, const std::stop_token&);
 template void Reducer::all_reduce(std::span<int64_t>, Reduction, const std::stop_token&);
 template void Reducer::all_reduce(std::span<float>, Reduction, const std::stop_token&);
 template void Reducer::all_reduce(std::span<double>, Reduction, const std::stop_token&);
 
-std::future<void> BackgroundSums::start(std::span<float> values) {
+std::future<void> BackgroundReducer::start(std::function<void(Reducer&, const std::stop_token&)> work) {
   if (!thread_.joinable()) thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });
-  Sum sum([this, values](const std::stop_token& stop) { reducer_.all_reduce(values, Reduction::sum, stop); });
-  std::future<void> done = sum.get_future();
+  Work task(std::move(work));
+  std::future<void> done = task.get_future();
   {
     const std::scoped_lock lock(mutex_);
-    queue_.push_back(std::move(sum));
+    queue_.push_back(std::move(task));
   }
   queued_.notify_one();
   return done;
 }
 
-void BackgroundSums::serve(const std::stop_token& stop) {
+void BackgroundReducer::serve(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (queued_.wait(lock, stop, [this] { return !queue_.empty(); }) && !stop.stop_requested()) {
-    Sum sum = std::move(queue_.front());
+    Work work = std::move(queue_.front());
     queue_.pop_front();
     lock.unlock();
-    sum(stop);
+    work(reducer_, stop);
     lock.lock();
   }
 }

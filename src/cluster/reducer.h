@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
+#include <functional>
 #include <future>
 #include <mutex>
 #include <span>
@@ -23,33 +24,38 @@ class Reducer {
 
   template <typename T>
   void all_reduce(std::span<T> values, Reduction reduction, const std::stop_token& stop = {});
+  /// As Group's `start_reduce_scatter` and `start_all_gather`.
+  void reduce_scatter(std::span<float> values, bool compress, const std::stop_token& stop);
+  void all_gather(std::span<char> bytes, const std::stop_token& stop) const;
 
  private:
   /// Sends `parts[r]` to each rank r, and replaces this member's part by its reduction with those that come.
   template <typename T>
-  void reduce_scatter(const std::vector<std::span<T>>& parts, Reduction reduction, const std::stop_token& stop);
+  void reduce_parts(const std::vector<std::span<T>>& parts, Reduction reduction, const std::stop_token& stop);
+  void sum_compressed_parts(const std::vector<std::span<float>>& parts, const std::stop_token& stop);
 
   const Link& link_;
   std::vector<std::byte> received_;  ///< Kept between calls, to spare the page faults.
+  std::vector<uint16_t> halves_;     ///< Likewise: the bf16 terms that go to each rank, then those that come.
 };
 
-/// Sums arrays on a thread of its own, first come first served, since MPI moves data only while something calls it.
-class BackgroundSums {
+/// A Reducer on a thread of its own, first come first served, since MPI moves data only while something calls it.
+class BackgroundReducer {
  public:
-  explicit BackgroundSums(Link link) : link_(std::move(link)) {}
+  explicit BackgroundReducer(Link link) : link_(std::move(link)) {}
 
-  std::future<void> start(std::span<float> values);
+  std::future<void> start(std::function<void(Reducer&, const std::stop_token&)> work);
 
  private:
-  using Sum = std::packaged_task<void(const std::stop_token&)>;
+  using Work = std::packaged_task<void(Reducer&, const std::stop_token&)>;
   void serve(const std::stop_token& stop);
 
   Link link_;
   Reducer reducer_{link_};
   std::mutex mutex_;
   std::condition_variable_any queued_;
-  std::deque<Sum> queue_;
-  std::jthread thread_;  ///< Started by the first sum. Last, so that it ends before what it uses.
+  std::deque<Work> queue_;
+  std::jthread thread_;  ///< Started by the first work. Last, so that it ends before what it uses.
 };
 
 }  // namespace lockstep

@@ -15,6 +15,12 @@ Dropout dropout_at(std::string_view site, int64_t depth, float rate, const Tenso
   return {rate, (*noise)("dropout")(depth)(site), identities};
 }
 
+/// Nothing attends to a filler row and no head reads one, so it changes no output and gets a gradient of zero.
+std::vector<int64_t> filled(std::vector<int64_t> values) {
+  values.resize(round_rows(std::ssize(values)));
+  return values;
+}
+
 }  // namespace
 
 Encoder::Encoder(EncoderConfig config, Weights& weights, bool recompute)
@@ -28,6 +34,7 @@ Encoder::Encoder(EncoderConfig config, Weights& weights, bool recompute)
 
   words_ = table("word_embeddings", config_.vocabulary);
   words_->by_rows = true;
+  weights.prepare_for_products(*words_);
   if (family.positions == PositionScheme::learned) positions_ = table("position_embeddings", config_.positions);
   segments_ = table("token_type_embeddings", config_.segments);
   embedding_norm_ = weights.norm("bert.embeddings.LayerNorm", width, config_.norm_epsilon, IfMissing::refuse);
@@ -98,8 +105,8 @@ Encoded Encoder::run(const PackedTokens& tokens, const std::optional<Random>& no
 }
 
 Tensor Encoder::embed(const PackedTokens& tokens, const Queries& all, const std::optional<Random>& noise) const {
-  Tensor sum = lookup(*words_, padded(tokens.ids)) + lookup(*segments_, padded(tokens.segments));
-  if (positions_ != nullptr) sum = sum + learned_positions(all.layout.positions);
+  Tensor sum = lookup(*words_, filled(tokens.ids)) + lookup(*segments_, filled(tokens.segments));
+  if (positions_ != nullptr) sum = sum + learned_positions(filled(tokens.positions));
   const Norm& norm = embedding_norm_;
   const Tensor normal = at::layer_norm(sum, {sum.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon);
   const Tensor dropped = compute_.operations->dropout(
@@ -109,12 +116,15 @@ Tensor Encoder::embed(const PackedTokens& tokens, const Queries& all, const std:
 
 /// With a table p of n rows and the weight w, position t gets p[t % n] + w / (1 - w) (p[t / n] - p[0]). Within the
 /// table that is exactly p[t].
-Tensor Encoder::learned_positions(const Tensor& positions) const {
+Tensor Encoder::learned_positions(const std::vector<int64_t>& positions) const {
   if (!config_.hierarchical_weight) return lookup(*positions_, positions);
   const double weight = *config_.hierarchical_weight;
-  const Tensor coarse = lookup(*positions_, positions.floor_divide(config_.positions)) -
-                        lookup(*positions_, compute_.zeros({1}, at::kLong));
-  return lookup(*positions_, positions.remainder(config_.positions)).add(coarse, weight / (1 - weight));
+  std::vector<int64_t> quotients = positions;
+  std::vector<int64_t> remainders = positions;
+  for (int64_t& position : quotients) position /= config_.positions;
+  for (int64_t& position : remainders) position %= config_.positions;
+  const Tensor coarse = lookup(*positions_, std::move(quotients)) - lookup(*positions_, {0});
+  return lookup(*positions_, std::move(remainders)).add(coarse, weight / (1 - weight));
 }
 
 Tensor Encoder::run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise,
@@ -185,11 +195,7 @@ Encoder::Queries Encoder::some_queries(const PackedTokens& tokens, const Queries
   return some;
 }
 
-/// Nothing attends to a filler row and no head reads one, so it changes no output and gets a gradient of zero.
-Tensor Encoder::padded(std::vector<int64_t> values) const {
-  values.resize(round_rows(std::ssize(values)));
-  return compute_.tensor(values);
-}
+Tensor Encoder::padded(std::vector<int64_t> values) const { return compute_.tensor(filled(std::move(values))); }
 
 std::vector<Tensor> Encoder::Layer::values() const {
   std::vector<Tensor> all;

@@ -65,7 +65,7 @@ class Encoder {
   Encoded run(const PackedTokens& tokens, const std::optional<Random>& noise, const Queries& all, const Queries& last,
               int64_t count) const;
   Tensor embed(const PackedTokens& tokens, const Queries& all, const std::optional<Random>& noise) const;
-  Tensor learned_positions(const Tensor& positions) const;
+  Tensor learned_positions(const std::vector<int64_t>& positions) const;
   Tensor run_layer(int64_t depth, const Tensor& x, const Queries& queries, const std::optional<Random>& noise,
                    KeyValueCache* cache = nullptr) const;
   Tensor attend(int64_t depth, const Tensor& x, const Tensor& input, const Queries& queries, const Dropout& dropout,

@@ -33,7 +33,7 @@ class Weights {
   Linear linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs, const Initializer& initial,
                 IfMissing missing);
   Norm norm(const std::string& name, int64_t width, double epsilon, IfMissing missing);
-  /// Keeps a bf16 copy of a matrix that products read, if they run in bf16. `linear` does so by itself.
+  /// Has the forward pass read a bf16 copy of a matrix, if activations are bf16. `linear` does so by itself.
   void prepare_for_products(Parameter& matrix) const;
 
   std::vector<Parameter*> parameters();

@@ -3,7 +3,7 @@ find_package(hwy REQUIRED GLOBAL)
 find_package(OpenMP REQUIRED GLOBAL)
 include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
 
-lockstep_layer(ops PUBLIC lockstep_formats lockstep_torch PRIVATE DNNL::dnnl hwy::hwy)
+lockstep_layer(ops PUBLIC lockstep_cluster lockstep_formats lockstep_torch PRIVATE DNNL::dnnl hwy::hwy)
 
 # The vector kernels see no LibTorch. Highway compiles each for every instruction set that is not listed here.
 file(GLOB kernels CONFIGURE_DEPENDS cpu/*_kernels.cpp cpu/parallel.cpp)

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "ops/collectives.h"
 #include "ops/operations.h"
 
 namespace lockstep {
@@ -12,6 +13,7 @@ struct Compute {
   at::Device device = at::kCPU;
   at::ScalarType precision = at::kFloat;  ///< Of activations: fp32 or bf16.
   std::shared_ptr<Operations> operations;
+  std::shared_ptr<Collectives> collectives = make_host_collectives(Group());
 
   template <typename T>
   Tensor tensor(const std::vector<T>& values) const {

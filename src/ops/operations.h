@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "base/random.h"
 #include "ops/attention_span.h"
 #include "ops/parameter.h"
+#include "ops/slice.h"
 
 namespace lockstep {
 
@@ -36,7 +38,7 @@ struct VocabularyLoss {
   Tensor correct;  ///< How many rows have their highest logit at the target.
 };
 
-/// One parameter's step of AdamW.
+/// One step of AdamW.
 struct AdamStep {
   float rate = 0;
   float decay = 0;
@@ -44,6 +46,9 @@ struct AdamStep {
   float first_correction = 1;   ///< 1 - beta1^t
   float second_correction = 1;  ///< 1 - beta2^t
   Tensor gradient_scale;        ///< An fp32 scalar, from clipping.
+
+  float rate_of(const Slice& slice) const { return rate * slice.rate_scale; }
+  float decay_of(const Slice& slice) const { return slice.decays ? decay : 0; }
 
   static constexpr double kBeta1 = 0.9;
   static constexpr double kBeta2 = 0.999;
@@ -82,16 +87,13 @@ class Operations {
   virtual Tensor logits(const Tensor& x, const Linear& dense) = 0;
   /// Of a contiguous fp32 tensor, as an fp64 scalar.
   virtual Tensor squared_norm(const Tensor& values) = 0;
-  /// Updates the parameter, its bf16 copy and its moments, and clears its gradient. A gradient kept by rows must be at
-  /// most one RowGradient, with ascending ids; the other rows' gradient is zero.
-  virtual void adamw(Parameter& parameter, const Tensor& first_moment, const Tensor& second_moment,
-                     const AdamStep& step) = 0;
+  /// Updates each slice, its bf16 copy and its moments, which start its state, and clears its gradient.
+  virtual void adamw(std::span<const Slice> slices, const AdamStep& step) = 0;
 };
 
 /// In plain ATen: advances the moments, clears the gradient, and returns what AdamW multiplies by the rate and
 /// subtracts.
-Tensor adamw_direction(Parameter& parameter, const Tensor& first_moment, const Tensor& second_moment,
-                       const AdamStep& step);
+Tensor adamw_direction(const Slice& slice, const AdamStep& step);
 
 /// Plain ATen, for any device: the oracle in tests.
 std::unique_ptr<Operations> make_reference_operations();

@@ -9,8 +9,8 @@ namespace lockstep {
 
 /// Some rows of a matrix's gradient. An id may repeat.
 struct RowGradient {
-  Tensor ids;     ///< [rows] int64
-  Tensor values;  ///< [rows, width] fp32
+  std::vector<int64_t> ids;  ///< [rows]; on the host, so that routing them never waits for the device
+  Tensor values;             ///< [rows, width] fp32
 };
 
 /// A tensor that training changes.
@@ -20,7 +20,8 @@ struct Parameter {
   /// The fp32 master copy, and an autograd leaf. In training, `value.grad()` lies in the ParameterSet's flat buffer,
   /// and a tuned operation adds to it directly.
   Tensor value;
-  /// `value` in bf16, kept only for the matrices that bf16 products read.
+  /// `value` in bf16, kept for large matrices where activations are bf16. A forward pass must then read only this:
+  /// between updates a worker's `value` is current only in the part that it updates.
   Tensor rounded;
   /// False for biases and norms, which get neither weight decay nor LAMB's trust ratio.
   bool decays = true;
@@ -30,10 +31,8 @@ struct Parameter {
   bool by_rows = false;
   std::vector<RowGradient> row_gradients;
 
-  /// Call after changing `value`.
-  void refresh_rounded() const {
-    if (rounded.defined()) rounded.copy_(value.detach());
-  }
+  /// What a forward pass reads, outside autograd.
+  Tensor current() const { return rounded.defined() ? rounded : value.detach(); }
 };
 
 /// x Wᵀ + b.

@@ -3,7 +3,6 @@
 
 #include "ops/dropout_hash.h"
 #include "ops/operations.h"
-#include "ops/rows.h"
 
 namespace lockstep {
 namespace {
@@ -105,29 +104,30 @@ class ReferenceOperations : public Operations {
 
   Tensor squared_norm(const Tensor& values) override { return values.detach().to(at::kDouble).square().sum(); }
 
-  void adamw(Parameter& parameter, const Tensor& first, const Tensor& second, const AdamStep& step) override {
-    parameter.value.detach().sub_(adamw_direction(parameter, first, second, step), step.rate);
-    parameter.refresh_rounded();
+  void adamw(std::span<const Slice> slices, const AdamStep& step) override {
+    for (const Slice& slice : slices) {
+      slice.value.sub_(adamw_direction(slice, step), step.rate_of(slice));
+      slice.refresh_rounded();
+    }
   }
 
  private:
   static Tensor project(const Tensor& x, const Linear& dense) {
-    const Tensor weight = dense.part(dense.weight->value).to(x.dtype()).to(at::kFloat);
+    // The difference is zero, and leads the gradient to the master copy without reading what may be out of date.
+    const Tensor master = dense.part(dense.weight->value);
+    const Tensor weight = dense.part(dense.weight->current()).to(x.dtype()).to(at::kFloat) + (master - master.detach());
     return at::linear(x.to(at::kFloat), weight, dense.bias != nullptr ? dense.part(dense.bias->value) : Tensor());
   }
 };
 
 }  // namespace
 
-Tensor adamw_direction(Parameter& parameter, const Tensor& first_moment, const Tensor& second_moment,
-                       const AdamStep& step) {
-  Tensor gradient = take_gradient(parameter, step.gradient_scale);
-  first_moment.lerp_(gradient, 1 - AdamStep::kBeta1);
-  second_moment.lerp_(gradient.square_(), 1 - AdamStep::kBeta2);
-  const Tensor root = at::div_out(gradient, second_moment, step.second_correction).sqrt_().add_(step.epsilon);
-  return at::div_out(gradient, first_moment, root)
-      .div_(step.first_correction)
-      .add_(parameter.value.detach(), step.decay);
+Tensor adamw_direction(const Slice& slice, const AdamStep& step) {
+  Tensor gradient = slice.take_gradient(step.gradient_scale);
+  const Tensor& first = slice.state[0].lerp_(gradient, 1 - AdamStep::kBeta1);
+  const Tensor& second = slice.state[1].lerp_(gradient.square_(), 1 - AdamStep::kBeta2);
+  const Tensor root = at::div_out(gradient, second, step.second_correction).sqrt_().add_(step.epsilon);
+  return at::div_out(gradient, first, root).div_(step.first_correction).add_(slice.value, step.decay_of(slice));
 }
 
 std::unique_ptr<Operations> make_reference_operations() { return std::make_unique<ReferenceOperations>(); }

@@ -14,34 +14,32 @@ int64_t round_rows(int64_t rows) {
   return (rows + unit - 1) / unit * unit;
 }
 
-Tensor lookup(Parameter& table, const Tensor& ids) {
-  return with_backward(table.value.detach().index_select(0, ids), {table.value}, [&table, ids](const Tensor& gradient) {
-    if (table.by_rows) {
-      table.row_gradients.push_back({ids, gradient});
-    } else {
-      table.value.grad().index_add_(0, ids, gradient);
-    }
-    return std::vector<Tensor>{};
-  });
+Tensor lookup(Parameter& table, std::vector<int64_t> ids) {
+  const Tensor index = to_tensor(ids, table.value.device());
+  return with_backward(table.current().index_select(0, index).to(at::kFloat), {table.value},
+                       [&table, index, ids = std::move(ids)](const Tensor& gradient) mutable {
+                         if (table.by_rows) {
+                           table.row_gradients.push_back({std::move(ids), gradient});
+                         } else {
+                           table.value.grad().index_add_(0, index, gradient);
+                         }
+                         return std::vector<Tensor>{};
+                       });
 }
 
-RowGradient merge_rows(const std::vector<RowGradient>& gradients, const Tensor& ids, int64_t width) {
-  Tensor sums = at::zeros({ids.size(0), width}, ids.options().dtype(at::kFloat));
-  for (const RowGradient& gradient : gradients)
-    sums.index_add_(0, at::searchsorted(ids, gradient.ids), gradient.values);
-  return {ids, sums};
-}
+RowGradient merge_rows(const std::vector<RowGradient>& gradients, const Parameter& table) {
+  std::vector<int64_t> ids;
+  for (const RowGradient& gradient : gradients) ids.insert(ids.end(), gradient.ids.begin(), gradient.ids.end());
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
 
-Tensor take_gradient(Parameter& parameter, const Tensor& scale) {
-  if (!parameter.by_rows) {
-    Tensor gradient = parameter.value.grad() * scale;
-    parameter.value.grad().zero_();
-    return gradient;
+  const Tensor sums = at::zeros({std::ssize(ids), table.value.size(1)}, table.value.options());
+  for (const RowGradient& gradient : gradients) {
+    std::vector<int64_t> places = gradient.ids;
+    for (int64_t& id : places) id = std::ranges::lower_bound(ids, id) - ids.begin();
+    sums.index_add_(0, to_tensor(places, sums.device()), gradient.values);
   }
-  Tensor gradient = at::zeros_like(parameter.value);
-  for (const RowGradient& rows : parameter.row_gradients) gradient.index_add_(0, rows.ids, rows.values * scale);
-  parameter.row_gradients.clear();
-  return gradient;
+  return {std::move(ids), sums};
 }
 
 }  // namespace lockstep

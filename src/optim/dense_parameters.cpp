@@ -4,15 +4,23 @@
 
 #include <cmath>
 
-#include "cluster/leader.h"
-
 namespace lockstep {
 namespace {
 
-constexpr std::string_view kFile = "parameters.safetensors";
-
 /// The weight that an average with this decay has gathered after `step` steps from zero.
 double gathered(double decay, int64_t step) { return 1 - std::pow(decay, step); }
+
+AdamStep step_of(const Update& update, const Settings& settings) {
+  AdamStep step{.rate = static_cast<float>(*settings.lr * update.rate_factor),
+                .decay = static_cast<float>(settings.weight_decay),
+                .epsilon = static_cast<float>(settings.adam_epsilon),
+                .gradient_scale = update.gradient_scale};
+  if (settings.bias_correction) {
+    step.first_correction = static_cast<float>(gathered(AdamStep::kBeta1, update.step));
+    step.second_correction = static_cast<float>(gathered(AdamStep::kBeta2, update.step));
+  }
+  return step;
+}
 
 }  // namespace
 
@@ -22,63 +30,79 @@ DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, cons
       compute_(compute),
       group_(group),
       rule_(update_rule(settings.optimizer)),
-      gradients_(parameters, compute, group) {
-  for (Parameter* parameter : parameters) {
-    Member member{.parameter = parameter};
-    while (member.state.size() < rule_.state.size()) member.state.push_back(compute.zeros(parameter->value.sizes()));
-    if (settings.ema) member.average = parameter->value.detach().clone();
-    members_.push_back(std::move(member));
+      buckets_(make_buckets(parameters, compute, group)),
+      exchange_(buckets_, compute, group, settings.compress == "bf16") {
+  for (Bucket& bucket : buckets_) {
+    for (Slice& slice : bucket.slices) {
+      while (slice.state.size() < rule_.state.size()) slice.state.push_back(at::zeros_like(slice.value));
+      if (settings.ema) slice.state.push_back(slice.value.clone());
+    }
   }
 }
 
 void DenseParameters::apply(const Update& update) {
-  AdamStep step{.epsilon = static_cast<float>(settings_.adam_epsilon), .gradient_scale = update.gradient_scale};
-  if (settings_.bias_correction) {
-    step.first_correction = static_cast<float>(gathered(AdamStep::kBeta1, update.step));
-    step.second_correction = static_cast<float>(gathered(AdamStep::kBeta2, update.step));
+  const AdamStep step = step_of(update, settings_);
+  for (const Bucket& bucket : buckets_) {
+    rule_.apply(compute_, bucket.slices, step);
+    compute_.collectives->start_all_gather(bucket.shared());
+    if (!settings_.ema) continue;
+    // The same as an average that starts at zero and is divided by its gathered weight.
+    const double gain = (1 - *settings_.ema) / gathered(*settings_.ema, update.step);
+    for (const Slice& slice : bucket.slices) slice.state.back().lerp_(slice.value, gain);
   }
-  for (const Member& member : members_) {
-    Parameter& parameter = *member.parameter;
-    step.rate = static_cast<float>(*settings_.lr * update.rate_factor * parameter.rate_scale);
-    step.decay = parameter.decays ? static_cast<float>(settings_.weight_decay) : 0;
-    rule_.apply(*compute_.operations, parameter, member.state, step);
-    if (settings_.ema) {
-      // The same as an average that starts at zero and is divided by its gathered weight.
-      member.average.lerp_(parameter.value.detach(), (1 - *settings_.ema) / gathered(*settings_.ema, update.step));
-    }
-  }
+  compute_.collectives->finish();
 }
 
 void DenseParameters::swap_averages() {
   if (!settings_.ema) return;
-  for (Member& member : members_) {
-    const Tensor value = member.parameter->value.detach();
-    const Tensor average = std::exchange(member.average, value.clone());
-    value.copy_(average);
-    member.parameter->refresh_rounded();
+  for (Bucket& bucket : buckets_) {
+    for (Slice& slice : bucket.slices) slice.value.copy_(std::exchange(slice.state.back(), slice.value.clone()));
   }
+  share_values();
 }
 
-NamedTensors DenseParameters::named_tensors() const {
-  NamedTensors tensors;
-  for (const Member& member : members_) {
-    const std::vector<std::string>& names = member.parameter->names;
-    add_slices(tensors, names, member.parameter->value);
-    for (size_t i = 0; i < member.state.size(); ++i) {
-      add_slices(tensors, names, member.state[i], fmt::format("/{}", rule_.state[i]));
-    }
-    if (member.average.defined()) add_slices(tensors, names, member.average, "/average");
+void DenseParameters::share_values() {
+  for (const Bucket& bucket : buckets_) {
+    for (const Slice& slice : bucket.slices) slice.refresh_rounded();
+    compute_.collectives->start_all_gather(bucket.shared());
   }
-  return tensors;
+  compute_.collectives->finish();
+}
+
+void DenseParameters::gather() {
+  for (const Bucket& bucket : buckets_) {
+    if (bucket.rounded.defined()) compute_.collectives->start_all_gather(bucket.values);
+  }
+  compute_.collectives->finish();
+}
+
+std::vector<PlacedSlice> DenseParameters::placed_slices() const {
+  std::vector<PlacedSlice> placed;
+  for (const Bucket& bucket : buckets_) {
+    for (size_t i = 0; i < bucket.slices.size(); ++i) {
+      const Slice& slice = bucket.slices[i];
+      placed.push_back({bucket.origins[i], slice.value});
+      for (size_t kind = 0; kind < slice.state.size(); ++kind) {
+        placed.push_back({bucket.origins[i], slice.state[kind]});
+        placed.back().origin.name += fmt::format("/{}", kind < rule_.state.size() ? rule_.state[kind] : "average");
+      }
+    }
+  }
+  return placed;
 }
 
 void DenseParameters::save(const std::filesystem::path& folder) const {
-  on_leader(group_, [&] { write_tensors(folder / kFile, named_tensors()); });
+  group_.together([&] { write_slices(folder, placed_slices(), group_); });
 }
 
 void DenseParameters::load(const std::filesystem::path& folder) {
-  group_.together([&] { read_tensors(folder / kFile, named_tensors()); });
-  for (const Member& member : members_) member.parameter->refresh_rounded();
+  group_.together([&] { read_slices(folder, placed_slices()); });
+  for (const Bucket& bucket : buckets_) {
+    if (!bucket.is_table()) continue;
+    const Slice& slice = bucket.slices[0];
+    for (size_t kind = 0; kind < rule_.state.size(); ++kind) slice.touched.logical_or_(slice.state[kind].ne(0).any(1));
+  }
+  share_values();
 }
 
 }  // namespace lockstep

@@ -3,36 +3,38 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "ops/rows.h"
 
 namespace lockstep {
 namespace {
 
-void adamw(Operations& operations, Parameter& parameter, std::span<const Tensor> state, const AdamStep& step) {
-  operations.adamw(parameter, state[0], state[1], step);
+void adamw(const Compute& compute, std::span<const Slice> slices, const AdamStep& step) {
+  compute.operations->adamw(slices, step);
 }
 
-/// AdamW's direction, rescaled to the size of the weights that it moves.
-void lamb(Operations& operations, Parameter& parameter, std::span<const Tensor> state, const AdamStep& step) {
-  const Tensor direction = adamw_direction(parameter, state[0], state[1], step);
-  // Query, key and value are stored as one, but each has a trust ratio of its own.
-  const std::vector<Tensor> values = parameter.value.detach().chunk(std::ssize(parameter.names));
-  const std::vector<Tensor> directions = direction.chunk(std::ssize(parameter.names));
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (parameter.decays) {
-      const Tensor size = operations.squared_norm(values[i]);
-      const Tensor length = operations.squared_norm(directions[i]);
-      directions[i].mul_(at::where(size.gt(0).logical_and(length.gt(0)), (size / length).sqrt(), 1));
-    }
-    values[i].sub_(directions[i], step.rate);
+/// AdamW's direction, rescaled to the size of the whole tensor that it moves.
+void lamb(const Compute& compute, std::span<const Slice> slices, const AdamStep& step) {
+  std::vector<Tensor> directions;
+  std::vector<Tensor> squares;
+  for (const Slice& slice : slices) {
+    directions.push_back(adamw_direction(slice, step));
+    squares.push_back(compute.operations->squared_norm(slice.value));
+    squares.push_back(compute.operations->squared_norm(directions.back()));
   }
-  parameter.refresh_rounded();
+  const Tensor sums = compute.collectives->sum(at::stack(squares)).view({-1, 2});
+  const Tensor trust = at::where(sums.gt(0).all(1), (sums.select(1, 0) / sums.select(1, 1)).sqrt(), 1);
+  for (int64_t i = 0; const Slice& slice : slices) {
+    if (slice.decays) directions[i].mul_(trust[i]);
+    slice.value.sub_(directions[i++], step.rate_of(slice));
+    slice.refresh_rounded();
+  }
 }
 
-void sgd(Operations& /*operations*/, Parameter& parameter, std::span<const Tensor> /*state*/, const AdamStep& step) {
-  const Tensor value = parameter.value.detach();
-  value.sub_(take_gradient(parameter, step.gradient_scale).add_(value, step.decay), step.rate);
-  parameter.refresh_rounded();
+void sgd(const Compute& /*compute*/, std::span<const Slice> slices, const AdamStep& step) {
+  for (const Slice& slice : slices) {
+    const Tensor direction = slice.take_gradient(step.gradient_scale).add_(slice.value, step.decay_of(slice));
+    slice.value.sub_(direction, step.rate_of(slice));
+    slice.refresh_rounded();
+  }
 }
 
 }  // namespace

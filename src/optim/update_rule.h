@@ -4,17 +4,18 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/operations.h"
+#include "ops/compute.h"
 
 namespace lockstep {
 
-/// An optimizer, as it treats one parameter.
+/// An optimizer, as it treats the slices that one worker updates.
 struct UpdateRule {
   std::string_view name;
-  /// The names of its tensors of state. Each has the parameter's shape, and starts at zero.
+  /// The names of its tensors of state. Each has the slice's shape, and starts at zero.
   std::vector<std::string_view> state;
-  /// Updates the parameter, its bf16 copy and its state, and clears its gradient.
-  void (*apply)(Operations& operations, Parameter& parameter, std::span<const Tensor> state, const AdamStep& step);
+  /// Updates the slices, their bf16 copies and their state, and clears their gradients. Every worker calls it with its
+  /// own parts of the same tensors.
+  void (*apply)(const Compute& compute, std::span<const Slice> slices, const AdamStep& step);
 };
 
 /// `name` is one of the choices of `--optimizer`.

@@ -112,6 +112,9 @@ std::vector<OptionGroup> declare() {
       {"threads", &S::threads, "N", "for each worker (default: its share of the cores)", kProcesses},
       {"recompute", &S::recompute, "", "run each layer again in the backward pass, to save memory"},
     }},
+    {"Machine", train, {}, {
+      {"compress", &S::compress, "none|bf16", "send gradients in half the bytes; the result then depends on --workers"},
+    }},
     {"Run", train, {}, {
       {"seed", &S::seed, "N", "decides new weights, the order of examples and dropout", kAny, kFixed},
       {"log-every", &S::log_every, "STEPS", "between lines of metrics.jsonl", kCount},

@@ -15,7 +15,7 @@ namespace lockstep {
 /// absent. Every worker calls each function.
 class Checkpoints {
  public:
-  static constexpr int kFormatVersion = 1;
+  static constexpr int kFormatVersion = 2;
 
   Checkpoints(std::filesystem::path run_folder, Group group, Log log);
 

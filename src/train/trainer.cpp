@@ -149,7 +149,7 @@ class Trainer {
     if (!std::isfinite(metrics["loss"].get<double>())) stop_diverged("validation loss", state_.step);
     const bool best = is_best(metrics);
     if (best) {
-      output_.save_model(*problem_.task);
+      save_model();
       state_.best_metrics = metrics;
       state_.best_step = state_.step;
     }
@@ -172,6 +172,11 @@ class Trainer {
     for (ParameterSet* set : stepper_.parameter_sets()) set->swap_averages();
   }
 
+  void save_model() const {
+    for (ParameterSet* set : stepper_.parameter_sets()) set->gather();
+    output_.save_model(*problem_.task);
+  }
+
   void write_metrics(const Json& line) const {
     on_leader(group_, [&] {
       metrics_log_->write(line);
@@ -183,7 +188,7 @@ class Trainer {
   void check_finite_weights() {
     read_reports();
     for (const Parameter* parameter : problem_.task->parameters()) {
-      const Tensor size = context_.compute.operations->squared_norm(parameter->value);
+      const Tensor size = context_.compute.operations->squared_norm(parameter->current().to(at::kFloat));
       if (!std::isfinite(size.item<double>())) stop_diverged("size of the weights", state_.step);
     }
   }
@@ -219,7 +224,7 @@ class Trainer {
       summary.update(state_.best_metrics);
     } else {
       swap_averages();
-      output_.save_model(*problem_.task);
+      save_model();
     }
     log_.note("the model of step {} is in {}", problem_.validation ? state_.best_step : state_.step,
               output_.path().string());

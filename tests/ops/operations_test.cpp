@@ -173,16 +173,20 @@ TEST(Operations, RotationMatchesItsReference) {
 TEST(Operations, AdamWMatchesItsReference) {
   const auto updated = [](const std::unique_ptr<Operations>& operations, bool by_rows) {
     at::manual_seed(2);
-    Parameter parameter{
-        .value = at::randn({900, 21}), .rounded = at::zeros({900, 21}, at::kBFloat16), .by_rows = by_rows};
-    const Tensor first = at::randn({900, 21});
-    const Tensor second = at::rand({900, 21});
-    if (by_rows) parameter.row_gradients = {{to_tensor<int64_t>({0, 7, 449, 450, 899}, at::kCPU), at::randn({5, 21})}};
-    if (!by_rows) parameter.value.mutable_grad() = at::randn({900, 21});
-    operations->adamw(parameter, first, second, {0.01F, 0.1F, 1e-6F, 0.5F, 0.25F, at::scalar_tensor(0.7)});
-    EXPECT_TRUE(by_rows ? parameter.row_gradients.empty() : parameter.value.grad().eq(0).all().item<bool>());
-    EXPECT_TRUE(parameter.rounded.equal(parameter.value.to(at::kBFloat16)));
-    return at::stack({parameter.value, first, second});
+    Slice slice{.value = at::randn({900, 21}),
+                .state = {at::randn({900, 21}), at::rand({900, 21})},
+                .gradient = at::randn({by_rows ? 5 : 900, 21}),
+                .rate_scale = 3};
+    slice.rounded = slice.value.to(at::kBFloat16);
+    if (by_rows) {
+      slice.ids = to_tensor<int64_t>({0, 7, 255, 256, 899}, at::kCPU);
+      slice.touched = at::rand({900}).lt(0.5).index_fill_(0, slice.ids, true);
+      for (const Tensor& moment : slice.state) moment.mul_(slice.touched.unsqueeze(1));
+    }
+    operations->adamw({&slice, 1}, {0.01F, 0.1F, 1e-6F, 0.5F, 0.25F, at::scalar_tensor(0.7)});
+    EXPECT_TRUE(slice.gradient.eq(0).all().item<bool>());
+    EXPECT_TRUE(slice.rounded.equal(slice.value.to(at::kBFloat16)));
+    return at::stack({slice.value, slice.state[0], slice.state[1]});
   };
   for (const bool by_rows : {false, true}) {
     const Tensor expected = updated(make_reference_operations(), by_rows);
@@ -220,15 +224,17 @@ TEST(Dropout, FollowsARowWhereverItLies) {
 }
 
 TEST(Lookup, GivesTheGradientOfAnEmbeddingEitherWay) {
-  const Tensor ids = to_tensor<int64_t>({3, 0, 3, 5}, at::kCPU);
+  const std::vector<int64_t> ids = {3, 0, 3, 5};
   const Tensor upstream = at::randn({4, 6});
   const Tensor plain = at::randn({7, 6}).requires_grad_();
-  at::embedding(plain, ids).backward(upstream);
+  at::embedding(plain, to_tensor(ids, at::kCPU)).backward(upstream);
   for (const bool by_rows : {false, true}) {
     Parameter table{.value = plain.detach().clone().requires_grad_(), .by_rows = by_rows};
-    if (!by_rows) table.value.mutable_grad() = at::zeros({7, 6});
+    table.value.mutable_grad() = at::zeros({7, 6});
     lookup(table, ids).backward(upstream);
-    EXPECT_TRUE(take_gradient(table, at::ones({})).allclose(plain.grad()));
+    const RowGradient rows = merge_rows(table.row_gradients, table);
+    EXPECT_EQ(rows.ids.size(), by_rows ? 3U : 0U);
+    EXPECT_TRUE(table.value.grad().index_add(0, to_tensor(rows.ids, at::kCPU), rows.values).allclose(plain.grad()));
   }
 }
 

@@ -56,7 +56,7 @@ TEST(DenseParameters, FollowEveryRunRecordedFromBert4keras) {
       kernel.value.grad().copy_(tensor_of(gradients["kernel"]));
       bias.value.grad().copy_(tensor_of(gradients["bias"]));
       const Tensor rows = tensor_of(gradients["embedding_rows"]).to(at::kLong);
-      embeddings.row_gradients = {{rows, tensor_of(gradients["embeddings"]).index_select(0, rows)}};
+      embeddings.row_gradients = {{to_vector<int64_t>(rows), tensor_of(gradients["embeddings"]).index_select(0, rows)}};
       step(set, i + 1, schedule.factor(i));
       for (const Parameter* parameter : {&kernel, &bias, &embeddings}) {
         EXPECT_TRUE(parameter->value.allclose(tensor_of(run["steps"][i][parameter->names[0]]), 0, kTolerance))
@@ -93,8 +93,7 @@ TEST(DenseParameters, LambTreatsStackedTensorsAsSeparateOnes) {
 TEST(DenseParameters, RepeatedRowsAreMergedBeforeTheNorm) {
   Parameter table{.names = {"table"}, .value = at::zeros({5, 1}), .by_rows = true};
   DenseParameters set({&table}, Settings(), fp32_compute(), Group());
-  table.row_gradients = {{to_tensor<int64_t>({2, 2}, at::kCPU), at::ones({2, 1})},
-                         {to_tensor<int64_t>({4, 2}, at::kCPU), at::ones({2, 1})}};
+  table.row_gradients = {{{2, 2}, at::ones({2, 1})}, {{4, 2}, at::ones({2, 1})}};
   EXPECT_EQ(set.reduce_gradients().item<double>(), (3 * 3) + 1);
 }
 

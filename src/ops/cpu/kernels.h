@@ -102,15 +102,14 @@ void cross_entropy_backward(const VocabularySlice& slice, const RunningSoftmax* 
 double squared_norm(std::span<const float> values);
 
 struct AdamUpdate {
-  float* value = nullptr;  ///< [rows, columns], as are the next three
+  float* value = nullptr;  ///< [size], as are the next three
   float* first = nullptr;
   float* second = nullptr;
   void* rounded = nullptr;  ///< bf16; optional
-  int64_t rows = 0;
-  int64_t columns = 0;
-  float* gradient = nullptr;  ///< Cleared. [rows, columns], or [ids, columns] if `by_rows`.
-  bool by_rows = false;
-  std::span<const int64_t> ids;  ///< Ascending.
+  int64_t size = 0;
+  float* gradient = nullptr;      ///< Cleared. [size], or for a table a row for each of `ids`.
+  std::span<const int64_t> ids;   ///< Ascending.
+  std::span<const bool> touched;  ///< [rows], only for a table. A row that is false has moments of zero.
 
   float gradient_scale = 1;
   float first_gain = 0;   ///< 1 - beta1

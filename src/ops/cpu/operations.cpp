@@ -28,11 +28,7 @@ DropoutRows rows_of(const Dropout& dropout, const Tensor& x) {
 }
 
 /// The weight in the type of `x`.
-Tensor weight_for(const Tensor& x, const Linear& dense) {
-  const Parameter& weight = *dense.weight;
-  const bool rounded = x.scalar_type() == at::kBFloat16 && weight.rounded.defined();
-  return dense.part(rounded ? weight.rounded : weight.value.detach()).to(x.dtype());
-}
+Tensor weight_for(const Tensor& x, const Linear& dense) { return dense.part(dense.weight->current()).to(x.dtype()); }
 
 Tensor bias_of(const Linear& dense) {
   return dense.bias != nullptr ? dense.part(dense.bias->value.detach()) : Tensor();
@@ -77,6 +73,27 @@ VocabularyLoss sum_losses(std::span<const RunningSoftmax> rows, std::span<const 
     correct += rows[i].likeliest == targets[i] ? 1 : 0;
   }
   return {at::full({}, loss, at::kDouble).to(at::kFloat), at::scalar_tensor(correct, at::kFloat)};
+}
+
+AdamUpdate describe(const Slice& slice, const AdamStep& step) {
+  AdamUpdate update{.value = floats(slice.value),
+                    .first = floats(slice.state[0]),
+                    .second = floats(slice.state[1]),
+                    .rounded = slice.rounded.defined() ? slice.rounded.data_ptr() : nullptr,
+                    .size = slice.value.numel(),
+                    .gradient = floats(slice.gradient),
+                    .gradient_scale = *floats(step.gradient_scale),
+                    .first_gain = static_cast<float>(1 - AdamStep::kBeta1),
+                    .second_gain = static_cast<float>(1 - AdamStep::kBeta2),
+                    .shrink = 1 - (step.rate_of(slice) * step.decay_of(slice)),
+                    .step_size = step.rate_of(slice) / step.first_correction,
+                    .root_scale = 1 / std::sqrt(step.second_correction),
+                    .epsilon = step.epsilon};
+  if (slice.by_rows()) {
+    update.ids = elements<int64_t>(slice.ids);
+    update.touched = elements<bool>(slice.touched);
+  }
+  return update;
 }
 
 class CpuOperations : public Operations {
@@ -202,31 +219,10 @@ class CpuOperations : public Operations {
     return at::scalar_tensor(cpu::squared_norm(elements<float>(values)), at::kDouble);
   }
 
-  void adamw(Parameter& parameter, const Tensor& first, const Tensor& second, const AdamStep& step) override {
-    const Tensor& value = parameter.value;
-    AdamUpdate update{.value = floats(value),
-                      .first = floats(first),
-                      .second = floats(second),
-                      .rounded = parameter.rounded.defined() ? parameter.rounded.data_ptr() : nullptr,
-                      .rows = value.size(0),
-                      .columns = value.numel() / value.size(0),
-                      .by_rows = parameter.by_rows,
-                      .gradient_scale = step.gradient_scale.item<float>(),
-                      .first_gain = static_cast<float>(1 - AdamStep::kBeta1),
-                      .second_gain = static_cast<float>(1 - AdamStep::kBeta2),
-                      .shrink = 1 - (step.rate * step.decay),
-                      .step_size = step.rate / step.first_correction,
-                      .root_scale = 1 / std::sqrt(step.second_correction),
-                      .epsilon = step.epsilon};
-    if (!parameter.by_rows) {
-      update.gradient = floats(value.grad());
-    } else if (!parameter.row_gradients.empty()) {
-      TORCH_CHECK(parameter.row_gradients.size() == 1);
-      update.gradient = floats(parameter.row_gradients[0].values);
-      update.ids = elements<int64_t>(parameter.row_gradients[0].ids);
+  void adamw(std::span<const Slice> slices, const AdamStep& step) override {
+    for (const Slice& slice : slices) {
+      if (slice.value.numel() > 0) cpu::adamw(describe(slice, step));
     }
-    cpu::adamw(update);
-    parameter.row_gradients.clear();
   }
 
  private:

@@ -58,6 +58,18 @@ void adamw_elements(const AdamUpdate& shared, int64_t offset, int64_t size, floa
   });
 }
 
+/// All that AdamW does to elements with no gradient and no moments.
+void decay_elements(const AdamUpdate& update, int64_t offset, int64_t size) {
+  float* values = update.value + offset;
+  Bf16* rounded = update.rounded != nullptr ? static_cast<Bf16*>(update.rounded) + offset : nullptr;
+  const Vector shrink = splat(update.shrink);
+  for_lanes(size, [&](int64_t at, auto count) HWY_ATTR {
+    const Vector value = hn::Mul(load(values + at, count), shrink);
+    store(value, values + at, count);
+    if (rounded != nullptr) store(value, rounded + at, count);
+  });
+}
+
 }  // namespace lockstep::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -66,6 +78,7 @@ namespace lockstep::cpu {
 
 HWY_EXPORT(sum_of_squares);
 HWY_EXPORT(adamw_elements);
+HWY_EXPORT(decay_elements);
 
 double squared_norm(std::span<const float> values) {
   constexpr int64_t kBlock = 4096;  // Short enough for fp32 to sum well.
@@ -80,20 +93,36 @@ double squared_norm(std::span<const float> values) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-void adamw(const AdamUpdate& update) {
-  const auto kernel = HWY_DYNAMIC_POINTER(adamw_elements);
-  const int64_t columns = update.columns;
-  parallel_ranges(update.rows, columns, [&](int64_t first, int64_t end) {
-    if (!update.by_rows)
-      return kernel(update, first * columns, (end - first) * columns, update.gradient + (first * columns));
-    int64_t row = first;
-    for (auto id = std::ranges::lower_bound(update.ids, first); id != update.ids.end() && *id < end; ++id) {
-      kernel(update, row * columns, (*id - row) * columns, nullptr);
-      kernel(update, *id * columns, columns, update.gradient + ((id - update.ids.begin()) * columns));
-      row = *id + 1;
+namespace {
+
+void adamw_rows(const AdamUpdate& update, int64_t first, int64_t end) {
+  const int64_t width = update.size / std::ssize(update.touched);
+  auto id = std::ranges::lower_bound(update.ids, first);
+  for (int64_t row = first; row < end; ++row) {
+    if (update.touched[row]) {
+      const bool has_gradient = id != update.ids.end() && *id == row;
+      float* gradient = has_gradient ? update.gradient + ((id++ - update.ids.begin()) * width) : nullptr;
+      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, row * width, width, gradient);
+    } else if (update.shrink != 1) {
+      HWY_DYNAMIC_DISPATCH(decay_elements)(update, row * width, width);
     }
-    kernel(update, row * columns, (end - row) * columns, nullptr);
-  });
+  }
+}
+
+}  // namespace
+
+void adamw(const AdamUpdate& update) {
+  if (update.touched.empty()) {
+    parallel_ranges(update.size, 1, [&](int64_t first, int64_t end) {
+      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, first, end - first, update.gradient + first);
+    });
+    return;
+  }
+  // Common words have low ids, so equal ranges of rows would be unequal work.
+  constexpr int64_t kRows = 256;
+  const int64_t rows = std::ssize(update.touched);
+  parallel_items((rows + kRows - 1) / kRows,
+                 [&](int64_t block) { adamw_rows(update, block * kRows, std::min(rows, (block + 1) * kRows)); });
 }
 
 }  // namespace lockstep::cpu

@@ -81,32 +81,45 @@ void exchanges(Job& job, const Arguments&) {
   check_all_to_all(half);
 }
 
+std::span<char> bytes_of(std::vector<float>& values) {
+  return {reinterpret_cast<char*>(values.data()), values.size() * sizeof(float)};
+}
+
 void background_sums(Job& job, const Arguments&) {
   const Group& group = job.world();
   std::vector<std::vector<float>> buckets;
-  std::vector<std::future<void>> sums;
-  for (const size_t count : {1'500'000, 3, 0, 40'000}) {
-    sums.push_back(group.start_sum(buckets.emplace_back(terms_of(group.rank(), count))));
+  std::vector<std::future<void>> started;
+  for (const size_t each : {700'000, 3, 0, 10'000}) {
+    std::vector<float>& bucket = buckets.emplace_back(terms_of(group.rank(), each * group.size()));
+    started.push_back(group.start_reduce_scatter(bucket));
+    started.push_back(group.start_all_gather(bytes_of(bucket)));
     CHECK(group.sum(1) == group.size());
   }
   // Nothing on this thread drives MPI from here on.
-  while (sums.back().wait_for(0s) != std::future_status::ready) std::this_thread::sleep_for(1ms);
-  for (size_t i = 0; i < sums.size(); ++i) {
-    CHECK(sums[i].wait_for(0s) == std::future_status::ready);
-    CHECK(buckets[i] == sum_in_rank_order(group.size(), buckets[i].size()));
-  }
+  while (started.back().wait_for(0s) != std::future_status::ready) std::this_thread::sleep_for(1ms);
+  for (const std::future<void>& done : started) CHECK(done.wait_for(0s) == std::future_status::ready);
+  for (const std::vector<float>& bucket : buckets) CHECK(bucket == sum_in_rank_order(group.size(), bucket.size()));
+
+  // 257 and 259 lie halfway between bf16 numbers, and round to 256 and 260. No sum of them is a bf16 number.
+  std::vector<float> values;
+  for (int rank = 0; rank < group.size(); ++rank) values.insert(values.end(), {257, 259, std::nanf("")});
+  group.start_reduce_scatter(values, /*compress=*/true).get();
+  const std::span<float> own = std::span(values).subspan(size_t{3} * group.rank(), 3);
+  const auto others = static_cast<float>(group.size() - 1);
+  CHECK(own[0] == 257 + (256 * others) && own[1] == 259 + (260 * others) && std::isnan(own[2]));
+  CHECK(std::ranges::count(values, 0.0F) == std::ssize(values) - 3);
 }
 
 /// Prints the largest share of a core that anyone used while waiting for the leader.
 void idle_waits(Job& job, const Arguments&) {
   const Group& group = job.world();
-  std::vector<float> values(1000);
+  std::vector<float> values(1200);
   const std::clock_t before = std::clock();
   for (int kind = 0; kind < 4; ++kind) {
     if (group.leads()) std::this_thread::sleep_for(250ms);
     if (kind == 0) group.barrier();
     if (kind == 1) group.all_reduce<float>(values);
-    if (kind == 2) group.start_sum(values).get();
+    if (kind == 2) group.start_reduce_scatter(values).get();
     if (kind == 3) group.broadcast("late");
   }
   fmt::print("{}\n", group.max(static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC));
@@ -140,8 +153,6 @@ void timings(Job& job, const Arguments&) {
   std::vector<float> values(45'000'000 / sizeof(float));
   fmt::print("one number: {:.4f} ms\n", median_milliseconds(group, [&] { group.sum(1); }));
   fmt::print("45 MB: {:.1f} ms\n", median_milliseconds(group, [&] { group.all_reduce<float>(values); }));
-  fmt::print("45 MB in the background: {:.1f} ms\n",
-             median_milliseconds(group, [&] { group.start_sum(values).get(); }));
 }
 
 }  // namespace

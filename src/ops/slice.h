@@ -1,0 +1,34 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/tensor.h"
+
+namespace lockstep {
+
+/// What one worker updates of one named tensor: a run of its elements, or some whole rows of a table. It may be empty.
+struct Slice {
+  Tensor value;               ///< fp32 and contiguous: [elements], or [rows, width] for a table.
+  Tensor rounded;             ///< `value` in bf16; optional.
+  std::vector<Tensor> state;  ///< The optimizer's, each like `value`.
+  /// Like `value`. For a table it is [ids, width], and the gradient of the other rows is zero.
+  Tensor gradient;
+  Tensor ids;      ///< Only for a table: int64 and ascending.
+  Tensor touched;  ///< Only for a table: [rows] bool. A row that is false has neither a gradient nor any state.
+  bool decays = true;
+  float rate_scale = 1;
+
+  bool by_rows() const { return touched.defined(); }
+  /// Call after changing `value`.
+  void refresh_rounded() const {
+    if (rounded.defined()) rounded.copy_(value);
+  }
+  /// The gradient times `scale`, as a new tensor like `value`. Clears the slice's own.
+  Tensor take_gradient(const Tensor& scale) const {
+    Tensor scaled = gradient * scale;
+    gradient.zero_();
+    return by_rows() ? at::zeros_like(value).index_copy_(0, ids, scaled) : scaled;
+  }
+};
+
+}  // namespace lockstep
