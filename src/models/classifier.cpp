@@ -7,7 +7,7 @@ constexpr double kStandInScale = 0x1p-16;
 
 Linear head_layer(TextModel& model, const std::string& name, int64_t outputs, IfMissing missing) {
   const EncoderConfig& config = model.files.config;
-  return model.weights.linear({name}, config.width, outputs, normal_values(config.initial_deviation), missing);
+  return model.weights.fp32_linear({name}, config.width, outputs, normal_values(config.initial_deviation), missing);
 }
 
 }  // namespace

@@ -58,8 +58,14 @@ Parameter& Weights::add(std::vector<std::string> names, at::IntArrayRef shape, c
 
 Linear Weights::linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs,
                        const Initializer& initial, IfMissing missing) {
+  const Linear dense = fp32_linear(names, inputs, outputs, initial, missing);
+  prepare_for_products(*dense.weight);
+  return dense;
+}
+
+Linear Weights::fp32_linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs,
+                            const Initializer& initial, IfMissing missing) {
   Parameter& weight = add(with_suffix(names, ".weight"), {outputs, inputs}, initial, missing);
-  prepare_for_products(weight);
   return {&weight, &add(with_suffix(names, ".bias"), {outputs}, constant_values(0), missing)};
 }
 

@@ -32,6 +32,9 @@ class Weights {
   /// `<name>.weight` and a zero `<name>.bias`; several names are stacked, with `outputs` each.
   Linear linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs, const Initializer& initial,
                 IfMissing missing);
+  /// The same for a head, whose inputs are fp32 in any precision.
+  Linear fp32_linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs, const Initializer& initial,
+                     IfMissing missing);
   Norm norm(const std::string& name, int64_t width, double epsilon, IfMissing missing);
   /// Has the forward pass read a bf16 copy of a matrix, if activations are bf16. `linear` does so by itself.
   void prepare_for_products(Parameter& matrix) const;

@@ -114,7 +114,8 @@ class LstmLayer : public SageLayer {
  public:
   LstmLayer(Weights& weights, const std::string& name, InputWidths inputs, int64_t outputs)
       : input_gates_(weights, name + ".lstm.input", inputs, 4 * outputs, Bias::with),
-        state_gates_(weights, name + ".lstm.state", {.dense = outputs}, 4 * outputs, Bias::without),
+        state_gates_(weights.add({name + ".lstm.state.weight"}, {4 * outputs, outputs},
+                                 uniform_values(1 / std::sqrt(outputs)), IfMissing::refuse)),
         own_(weights, name + ".own", inputs, outputs, Bias::with),
         neighbours_(weights, name + ".neighbours", {.dense = outputs}, outputs, Bias::without) {}
 
@@ -136,7 +137,7 @@ class LstmLayer : public SageLayer {
     for (const Tensor& input : steps) {
       const int64_t running = input.size(0);
       const Tensor sums =
-          states.empty() ? input : at::addmm(input, states.back().narrow(0, 0, running), state_gates_.weight().t());
+          states.empty() ? input : at::addmm(input, states.back().narrow(0, 0, running), state_gates_.value.t());
       const std::vector<Tensor> gates = sums.chunk(4, 1);
       const Tensor kept = states.empty() ? Tensor() : gates[1].sigmoid() * cell.narrow(0, 0, running);
       cell = add_terms(kept, gates[0].sigmoid() * gates[2].tanh());
@@ -146,7 +147,7 @@ class LstmLayer : public SageLayer {
   }
 
   Projection input_gates_;
-  Projection state_gates_;
+  Parameter& state_gates_;  ///< For ATen's products: their rows can't be padded to a few sizes.
   Projection own_;
   Projection neighbours_;
 };

@@ -42,8 +42,6 @@ class Projection {
   Tensor of(const NodeInputs& x, int64_t count) const;
 
   Parameter& bias() const { return *dense_.bias; }
-  /// The dense part's weight, for a product whose number of rows can't be padded.
-  const Tensor& weight() const { return dense_.weight->value; }
 
  private:
   Compute compute_;

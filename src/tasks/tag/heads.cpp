@@ -14,8 +14,8 @@ constexpr const char* kTransitions = "crf.transitions";
 /// Named as in BertForTokenClassification.
 Linear tag_classifier(const TagSet& tags, TextModel& model, IfMissing missing) {
   const EncoderConfig& config = model.files.config;
-  return model.weights.linear({"classifier"}, config.width, tags.size(), normal_values(config.initial_deviation),
-                              missing);
+  return model.weights.fp32_linear({"classifier"}, config.width, tags.size(), normal_values(config.initial_deviation),
+                                   missing);
 }
 
 class SoftmaxHead : public TagHead {
@@ -84,8 +84,8 @@ class PointerHead : public TagHead {
       : tags_(design.tags), types_(tags_.types()), longest_(design.longest_span) {
     constexpr int64_t kQuerySize = 64;
     const int64_t width = model.files.config.width;
-    dense_ = model.weights.linear({"global_pointer"}, width, std::ssize(types_) * 2 * kQuerySize,
-                                  normal_values(1 / std::sqrt(width)), missing);
+    dense_ = model.weights.fp32_linear({"global_pointer"}, width, std::ssize(types_) * 2 * kQuerySize,
+                                       normal_values(1 / std::sqrt(width)), missing);
     // A score is a product of two of its outputs, and at the encoder's rate it is still near its start after a short
     // run.
     dense_.weight->rate_scale = dense_.bias->rate_scale = 10;
