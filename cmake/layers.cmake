@@ -1,6 +1,6 @@
 # The folders under src/, lowest first. A layer may include only those before it, and only the second list may include
 # LibTorch. scripts/check_layers.py reads these two lines.
-set(LOCKSTEP_HOST_LAYERS base formats text graph cluster options)
+set(LOCKSTEP_HOST_LAYERS base formats text graph cluster options report)
 set(LOCKSTEP_TENSOR_LAYERS ops optim models train tasks api)
 set(LOCKSTEP_LAYERS ${LOCKSTEP_HOST_LAYERS} ${LOCKSTEP_TENSOR_LAYERS})
 

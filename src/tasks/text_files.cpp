@@ -44,6 +44,10 @@ void report_overlap(const TextData& data, const Log& log) {
 
 }  // namespace
 
+Excerpt SourcedRecord::excerpt() const {
+  return {fmt::format("{}:{}", file, line), shortened(text) + (text_pair ? '\n' + shortened(*text_pair) : "")};
+}
+
 TextData read_training_data(Shape shape, const Context& context) {
   const Settings& settings = context.settings;
   TextData data;

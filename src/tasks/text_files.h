@@ -12,6 +12,8 @@ namespace lockstep {
 /// A record that knows its file.
 struct SourcedRecord : Record {
   std::string_view file;  ///< Points into the settings.
+
+  Excerpt excerpt() const;
 };
 
 /// The records of a run.

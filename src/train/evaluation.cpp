@@ -13,6 +13,18 @@ void add_to(Tensor& total, const Tensor& term) {
   total = total.defined() ? total + wide : wide;
 }
 
+Review merge_over_workers(const Review& own, const Group& group) {
+  const std::string text = json_line(own);
+  const auto [bytes, counts] = group.all_gather<char>(text);
+  Review whole;
+  auto first = bytes.begin();
+  for (const int64_t count : counts) {
+    whole.merge(Json::parse(first, first + count).get<Review>());
+    first += count;
+  }
+  return whole;
+}
+
 }  // namespace
 
 void Totals::add(const Outcome& outcome) {
@@ -37,12 +49,13 @@ Tally make_tally(std::span<const double> totals, int64_t targets, bool training)
 }
 
 Json evaluate(Task& task, const Examples& examples, int64_t batch_size, const Division& division, const Group& group,
-              const Log& log) {
+              const Log& log, Review* review) {
   const at::NoGradGuard no_gradient;
   Progress progress(log, "evaluate", "examples", examples.size());
   Totals totals;
   int64_t targets = 0;
   std::vector<double> records;
+  Review own;
   for (int64_t first = 0; first < examples.size(); first += batch_size) {
     std::vector<int64_t> chosen(std::min(batch_size, examples.size() - first));
     std::iota(chosen.begin(), chosen.end(), first);
@@ -52,6 +65,7 @@ Json evaluate(Task& task, const Examples& examples, int64_t batch_size, const Di
       const Outcome outcome = task.forward(*batch);
       totals.add(outcome);
       records.insert(records.end(), outcome.records.begin(), outcome.records.end());
+      if (review != nullptr) own.merge(outcome.review);
     }
     targets += share.targets;
     progress.update(first + share.examples);
@@ -59,6 +73,7 @@ Json evaluate(Task& task, const Examples& examples, int64_t batch_size, const Di
   targets = group.sum(targets);
   Tally tally = make_tally(totals.reduce(group), targets, false);
   tally.records = group.all_gather<double>(records).values;
+  if (review != nullptr) *review = merge_over_workers(own, group);
 
   Json metrics = {{"count", examples.size()}, {"loss", tally.loss}};
   metrics.update(task.metrics(tally));

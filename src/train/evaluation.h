@@ -22,8 +22,8 @@ class Totals {
 Tally make_tally(std::span<const double> totals, int64_t targets, bool training);
 
 /// `count`, `loss` and the task's metrics over all of `examples`, each counted once, on every worker alike. It takes
-/// `batch_size` examples at a time, and divides them as in training.
+/// `batch_size` examples at a time, and divides them as in training. `review`, if given, gets the outcomes' reviews.
 Json evaluate(Task& task, const Examples& examples, int64_t batch_size, const Division& division, const Group& group,
-              const Log& log);
+              const Log& log, Review* review = nullptr);
 
 }  // namespace lockstep

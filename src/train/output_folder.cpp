@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "cluster/leader.h"
+#include "report/metrics_log.h"
 #include "train/checkpoints.h"
-#include "train/metrics_log.h"
 
 namespace lockstep {
 
@@ -33,7 +33,7 @@ bool holds_our_run(const fs::path& folder) {
 void check_nothing_in_the_way(const fs::path& folder) {
   for (const char* name :
        {"config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json", "run.toml", "metrics.jsonl",
-        "checkpoints", "tokenizer.json", "special_tokens_map.json", "modules.json"}) {
+        "metrics.csv", "report.html", "checkpoints", "tokenizer.json", "special_tokens_map.json", "modules.json"}) {
     const fs::path path = folder / name;
     if (!fs::exists(path) || fs::is_empty(path)) continue;
     reject(
@@ -83,7 +83,7 @@ void remove_earlier_run(const fs::path& folder) {
       fs::remove(folder / ModelCard::kFile);  // Unreadable. The files that it listed are replaced as they are written.
     }
   }
-  fs::remove(folder / MetricsLog::kFile);
+  MetricsLog::remove_all(folder);
 }
 
 }  // namespace
@@ -109,6 +109,9 @@ void OutputFolder::check(const Settings& settings) {
         path_.string());
   }
   if (!holds_our_run(path_)) check_nothing_in_the_way(path_);
+  if (const fs::path events = path_ / MetricsLog::kEventsFolder; fs::is_regular_file(events)) {
+    reject("--output {}: {} is a file, where a folder is needed", path_.string(), events.string());
+  }
 }
 
 void OutputFolder::lock() {

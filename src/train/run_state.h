@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "formats/json.h"
+#include "report/review.h"
 
 namespace lockstep {
 
@@ -22,6 +23,7 @@ struct RunState {
   int64_t unlogged_targets = 0;
 
   Json best_metrics;  ///< Null before the first evaluation.
+  Review best_review;
   int64_t best_step = 0;
   int64_t evaluations_since_best = 0;
 
@@ -29,7 +31,9 @@ struct RunState {
   std::map<std::string, std::string> facts;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, step, examples, tokens, seconds, data_seconds, unlogged_totals,
-                                   unlogged_targets, best_metrics, best_step, evaluations_since_best, facts)
+// A field that an earlier release did not store keeps its default.
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, step, examples, tokens, seconds, data_seconds,
+                                                unlogged_totals, unlogged_targets, best_metrics, best_review, best_step,
+                                                evaluations_since_best, facts)
 
 }  // namespace lockstep

@@ -12,6 +12,7 @@
 #include "models/model_card.h"
 #include "ops/parameter.h"
 #include "optim/parameter_set.h"
+#include "report/review.h"
 #include "train/share.h"
 
 namespace lockstep {
@@ -60,6 +61,7 @@ struct Outcome {
   /// Optional, in evaluation: values for metrics that do not add up. They are gathered in no particular order, though
   /// a batch's stay together.
   std::vector<double> records;
+  Review review;  ///< Optional, in evaluation: what the report shows of the model that is kept.
 };
 
 /// Outcomes added up over batches and workers.

@@ -6,9 +6,9 @@
 #include "cluster/leader.h"
 #include "cluster/signals.h"
 #include "options/config_file.h"
+#include "report/metrics_log.h"
 #include "train/checkpoints.h"
 #include "train/facts.h"
-#include "train/metrics_log.h"
 #include "train/plan.h"
 #include "train/stepper.h"
 
@@ -84,6 +84,7 @@ class Trainer {
     output_.claim(write_config(context_.command, settings_), settings_.overwrite);
     checkpoints_.restore_best_model(state_);
     on_leader(group_, [&] { metrics_log_.emplace(output_.path(), state_.step); });
+    write_report();
   }
 
   void take_step() {
@@ -144,13 +145,15 @@ class Trainer {
   void validate() {
     check_finite_weights();
     swap_averages();
+    Review review;
     const Json metrics =
-        evaluate(*problem_.task, *problem_.validation, settings_.batch_size, plan_.division, group_, log_);
+        evaluate(*problem_.task, *problem_.validation, settings_.batch_size, plan_.division, group_, log_, &review);
     if (!std::isfinite(metrics["loss"].get<double>())) stop_diverged("validation loss", state_.step);
     const bool best = is_best(metrics);
     if (best) {
       save_model();
       state_.best_metrics = metrics;
+      state_.best_review = std::move(review);
       state_.best_step = state_.step;
     }
     state_.evaluations_since_best = best ? 0 : state_.evaluations_since_best + 1;
@@ -159,6 +162,7 @@ class Trainer {
     Json line = {{"event", "eval"}, {"step", state_.step}};
     line.update(metrics);
     write_metrics(line);
+    write_report();
     log_.note("validation at step {}: {}{}", state_.step, brief(metrics), best ? "  (best so far)" : "");
   }
 
@@ -177,11 +181,17 @@ class Trainer {
     output_.save_model(*problem_.task);
   }
 
-  void write_metrics(const Json& line) const {
+  void write_metrics(const Json& line) {
     on_leader(group_, [&] {
       metrics_log_->write(line);
       if (context_.on_metrics) context_.on_metrics(line);
     });
+  }
+
+  void write_report() const {
+    const RunSummary run = {context_.command, settings_,        state_.step,
+                            plan_.steps,      state_.best_step, state_.best_review};
+    on_leader(group_, [&] { metrics_log_->write_report(run); });
   }
 
   /// A step's loss is from before its update, so the last update has yet to show in one.
@@ -196,6 +206,7 @@ class Trainer {
   void save_checkpoint() {
     check_finite_weights();
     checkpoints_.save(state_, stepper_.parameter_sets(), settings_.keep_checkpoints);
+    write_report();
   }
 
   [[noreturn]] void stop(int signal) const {

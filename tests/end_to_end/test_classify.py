@@ -95,7 +95,8 @@ def test_a_model_learns_from_scratch(learned):
 
 def test_the_folder_holds_the_documented_files(learned):
     model = {"config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json", "lockstep.json"}
-    assert {path.name for path in learned.folder.iterdir()} == model | {"run.toml", "metrics.jsonl", "checkpoints"}
+    run = {"run.toml", "metrics.jsonl", "metrics.csv", "report.html", "runs", "checkpoints"}
+    assert {path.name for path in learned.folder.iterdir()} == model | run
     assert {path.name for path in (learned.folder / "checkpoints").iterdir()} == {"step-120", "step-150"}
     counters = {"event", "step", "epoch", "lr", "grad_norm", "examples", "tokens", "seconds", "data_seconds"}
     assert set(learned.events[0]) == counters | {"loss", "accuracy", "precision", "recall"}

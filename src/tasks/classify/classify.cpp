@@ -12,6 +12,7 @@ namespace {
 struct ClassifyBatch : Batch {
   PackedTokens packed;
   std::vector<Target> wanted;
+  std::vector<const Excerpt*> excerpts;  ///< Empty where the examples keep none.
 };
 
 LabelCell cell_of(const SourcedRecord& record) { return {record.labels, record.file, record.line}; }
@@ -34,6 +35,11 @@ class LabelledTexts : public Examples {
     counts.report(title, model, log);
   }
 
+  /// Lets the report show these examples.
+  void keep_excerpts(const std::vector<SourcedRecord>& records) {
+    std::ranges::transform(records, std::back_inserter(excerpts_), &SourcedRecord::excerpt);
+  }
+
   int64_t size() const override { return std::ssize(targets_); }
   int64_t cost(int64_t example) const override { return offsets_[example + 1] - offsets_[example]; }
   const std::vector<Target>& targets() const { return targets_; }
@@ -44,6 +50,7 @@ class LabelledTexts : public Examples {
       const auto ids = std::span(ids_).subspan(offsets_[pick.example], cost(pick.example));
       batch->packed.append(ids, first_segments_[pick.example], pick.place);
       batch->wanted.push_back(targets_[pick.example]);
+      if (!excerpts_.empty()) batch->excerpts.push_back(&excerpts_[pick.example]);
     }
     batch->targets = std::ssize(picks);
     batch->tokens = batch->packed.rows();
@@ -62,6 +69,7 @@ class LabelledTexts : public Examples {
   std::vector<int64_t> offsets_ = {0};
   std::vector<int32_t> first_segments_;
   std::vector<Target> targets_;
+  std::vector<Excerpt> excerpts_;
 };
 
 class ClassifyTask : public Task {
@@ -76,7 +84,13 @@ class ClassifyTask : public Task {
   Outcome forward(const Batch& any) override {
     const auto& batch = static_cast<const ClassifyBatch&>(any);
     const Tensor logits = model_->classifier.logits(batch.packed, batch.noise);
-    return score_labels(model_->labels, logits, batch.wanted, batch.training(), model_->text.weights.compute());
+    Outcome outcome =
+        score_labels(model_->labels, logits, batch.wanted, batch.training(), model_->text.weights.compute());
+    if (!batch.excerpts.empty()) {
+      outcome.review =
+          review_labels(model_->labels, logits, batch.wanted, [&](size_t row) { return *batch.excerpts[row]; });
+    }
+    return outcome;
   }
 
   Json metrics(const Tally& tally) const override {
@@ -149,8 +163,9 @@ Problem for_training(Context& context) {
   Problem problem;
   auto training = std::make_unique<LabelledTexts>("training", data.training, labels, pretrained, context.log);
   if (!data.validation.empty()) {
-    problem.validation =
-        std::make_unique<LabelledTexts>("validation", data.validation, labels, pretrained, context.log);
+    auto validation = std::make_unique<LabelledTexts>("validation", data.validation, labels, pretrained, context.log);
+    validation->keep_excerpts(data.validation);
+    problem.validation = std::move(validation);
   }
   context.log.note("labels: {}", labels.describe(training->targets()));
   labels.warn_of_doubtful(context.log);

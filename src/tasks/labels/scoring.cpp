@@ -1,5 +1,7 @@
 #include "tasks/labels/scoring.h"
 
+#include <fmt/ranges.h>
+
 #include "base/statistics.h"
 
 namespace lockstep {
@@ -56,6 +58,54 @@ Json prediction_line(const Labels& labels, std::span<const float> outputs) {
   return {{"label", names[best - outputs.begin()]}, {"score", *best}, {"scores", std::move(scores)}};
 }
 
+/// What the logits stand for, row after row: probabilities, or in regression the values themselves.
+std::vector<float> outputs_of(const Labels& labels, const Tensor& logits) {
+  const Kind kind = labels.kind();
+  return to_vector<float>(kind == Kind::classes   ? logits.softmax(1)
+                          : kind == Kind::several ? logits.sigmoid()
+                                                  : logits);
+}
+
+// These three count one example in `review`, and return its mistake, without the excerpt, if it has one.
+
+std::optional<Mistake> judge_class(const Labels& labels, std::span<const float> scores, const Target& target,
+                                   Review& review) {
+  const auto best = std::ranges::max_element(scores);
+  const std::string& expected = labels.names()[target.classes[0]];
+  const std::string& predicted = labels.names()[best - scores.begin()];
+  review.count(expected, predicted);
+  if (expected == predicted) return std::nullopt;
+  return Mistake{.gravity = *best, .expected = expected, .predicted = predicted};
+}
+
+std::optional<Mistake> judge_several(const Labels& labels, std::span<const float> scores, const Target& target,
+                                     Review& review) {
+  std::vector<std::string_view> missed;
+  std::vector<std::string_view> added;
+  float confidence = 0;  // In the surest of its wrong decisions.
+  for (int64_t i = 0; i < labels.outputs(); ++i) {
+    const std::string& name = labels.names()[i];
+    const bool expected = std::ranges::binary_search(target.classes, i);
+    const bool predicted = scores[i] >= static_cast<float>(labels.threshold());
+    if (expected || predicted) review.count(expected ? name : "", predicted ? name : "");
+    if (expected == predicted) continue;
+    (expected ? missed : added).push_back(name);
+    confidence = std::max(confidence, predicted ? scores[i] : 1 - scores[i]);
+  }
+  if (missed.empty() && added.empty()) return std::nullopt;
+  return Mistake{.gravity = confidence,
+                 .expected = fmt::to_string(fmt::join(missed, "\n")),
+                 .predicted = fmt::to_string(fmt::join(added, "\n"))};
+}
+
+std::optional<Mistake> judge_value(const Labels& /*labels*/, std::span<const float> value, const Target& target,
+                                   Review& /*review*/) {
+  if (value[0] == target.value) return std::nullopt;
+  return Mistake{.gravity = std::abs(value[0] - target.value),
+                 .expected = fmt::format("{}", target.value),
+                 .predicted = fmt::format("{:.4g}", value[0])};
+}
+
 }  // namespace
 
 Outcome score_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets, bool training,
@@ -69,6 +119,23 @@ Outcome score_labels(const Labels& labels, const Tensor& logits, std::span<const
   const Tensor predicted = logits.argmax(1, true).eq(at::arange(labels.outputs(), logits.options().dtype(at::kLong)));
   return {at::cross_entropy_loss(logits, truth.argmax(1), {}, at::Reduction::Sum),
           count_matches(predicted, truth.gt(0))};
+}
+
+Review review_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets,
+                     const std::function<Excerpt(size_t row)>& excerpt) {
+  const auto [kind, judge] = labels.kind() == Kind::classes   ? std::pair(Review::Kind::classes, &judge_class)
+                             : labels.kind() == Kind::several ? std::pair(Review::Kind::labels, &judge_several)
+                                                              : std::pair(Review::Kind::values, &judge_value);
+  const std::vector<float> all = outputs_of(labels, logits);
+  Review review(kind);
+  for (size_t row = 0; row < targets.size(); ++row) {
+    const auto outputs = std::span(all).subspan(row * labels.outputs(), labels.outputs());
+    std::optional<Mistake> mistake = judge(labels, outputs, targets[row], review);
+    if (!mistake) continue;
+    mistake->example = excerpt(row);
+    review.add(std::move(*mistake));
+  }
+  return review;
 }
 
 Json label_metrics(const Labels& labels, const Tally& tally, bool detailed) {
@@ -90,9 +157,7 @@ std::vector<Criterion> label_criteria(const Labels& labels) {
 }
 
 std::vector<Json> label_predictions(const Labels& labels, const Tensor& logits) {
-  const Kind kind = labels.kind();
-  const Tensor outputs = kind == Kind::classes ? logits.softmax(1) : kind == Kind::several ? logits.sigmoid() : logits;
-  const std::vector<float> all = to_vector<float>(outputs);
+  const std::vector<float> all = outputs_of(labels, logits);
   std::vector<Json> lines;
   for (size_t first = 0; first < all.size(); first += labels.outputs()) {
     lines.push_back(prediction_line(labels, std::span(all).subspan(first, labels.outputs())));

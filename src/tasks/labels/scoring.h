@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "ops/compute.h"
 #include "tasks/labels/labels.h"
 #include "train/task.h"
@@ -10,6 +12,10 @@ namespace lockstep {
 /// cross-entropy, its mean binary cross-entropy over several labels, or its squared error.
 Outcome score_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets, bool training,
                      const Compute& compute);
+
+/// What those logits got right and wrong. `excerpt` shows the example of a row.
+Review review_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets,
+                     const std::function<Excerpt(size_t row)>& excerpt);
 
 /// Accuracy, precision, recall and F1; or, in regression, the correlations. In training, only the accuracy, with
 /// precision and recall if `detailed`.

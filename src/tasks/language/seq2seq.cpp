@@ -13,6 +13,7 @@ struct Seq2seqBatch : LanguageBatch {
   std::vector<std::vector<int32_t>> prompts;
   std::vector<int64_t> positions;
   std::vector<std::string_view> references;  ///< Into the examples.
+  std::vector<const Excerpt*> excerpts;      ///< Empty where the examples keep none.
 };
 
 /// Each is [CLS] source [SEP] target [SEP]. A source is cut as `predict` cuts it, whatever its target's length.
@@ -46,6 +47,11 @@ class TextPairs : public Examples {
     }
   }
 
+  /// Lets the report show these examples.
+  void keep_excerpts(const std::vector<SourcedRecord>& records) {
+    std::ranges::transform(records, std::back_inserter(excerpts_), &SourcedRecord::excerpt);
+  }
+
   int64_t size() const override { return std::ssize(pairs_); }
   int64_t cost(int64_t example) const override { return std::ssize(pairs_[example].ids); }
 
@@ -58,6 +64,7 @@ class TextPairs : public Examples {
       batch->prompts.emplace_back(pair.ids.begin(), pair.ids.begin() + pair.prompt);
       batch->positions.push_back(pick.example);
       batch->references.emplace_back(pair.reference);
+      if (!excerpts_.empty()) batch->excerpts.push_back(&excerpts_[pick.example]);
     }
     return batch;
   }
@@ -85,6 +92,7 @@ class TextPairs : public Examples {
   }
 
   std::vector<Pair> pairs_;
+  std::vector<Excerpt> excerpts_;
 };
 
 /// In evaluation it also writes each target from its source alone, and compares the two.
@@ -99,7 +107,14 @@ class Seq2seqTask : public LanguageTask {
     const auto& batch = static_cast<const Seq2seqBatch&>(any);
     const std::vector<std::string> texts = generator_.write(model(), batch.prompts, batch.positions);
     OverlapCounts counts;
-    for (size_t i = 0; i < texts.size(); ++i) counts += OverlapCounts::of(texts[i], batch.references[i]);
+    outcome.review = Review(Review::Kind::texts);
+    for (size_t i = 0; i < texts.size(); ++i) {
+      const OverlapCounts own = OverlapCounts::of(texts[i], batch.references[i]);
+      counts += own;
+      const double shortfall = 1 - own.scores().rouge_l;
+      if (batch.excerpts.empty() || shortfall <= 0) continue;
+      outcome.review.add({shortfall, *batch.excerpts[i], std::string(batch.references[i]), texts[i]});
+    }
     outcome.sums = model().text.weights.compute().tensor(std::vector(counts.values.begin(), counts.values.end()));
     return outcome;
   }
@@ -147,7 +162,9 @@ Problem seq2seq_training(Context& context) {
   Problem problem;
   problem.training = std::make_unique<TextPairs>("training", data.training, pretrained, generator, context.log);
   if (!data.validation.empty()) {
-    problem.validation = std::make_unique<TextPairs>("validation", data.validation, pretrained, generator, context.log);
+    auto validation = std::make_unique<TextPairs>("validation", data.validation, pretrained, generator, context.log);
+    validation->keep_excerpts(data.validation);
+    problem.validation = std::move(validation);
   }
   settle_epochs(*problem.training, context.settings);
 

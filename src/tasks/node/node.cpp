@@ -32,7 +32,12 @@ class NodeTask : public Task {
   Outcome forward(const Batch& any) override {
     const auto& batch = static_cast<const NodeBatch&>(any);
     const Tensor logits = model_->logits(batch.subgraph, batch.noise);
-    return score_labels(model_->labels(), logits, batch.wanted, batch.training(), model_->compute());
+    Outcome outcome = score_labels(model_->labels(), logits, batch.wanted, batch.training(), model_->compute());
+    if (batch.training()) return outcome;
+    outcome.review = review_labels(model_->labels(), logits, batch.wanted, [&](size_t row) {
+      return Excerpt{.text = "node " + model_->graph().ids().id(batch.subgraph.nodes[batch.subgraph.seeds[row]])};
+    });
+    return outcome;
   }
 
   Json metrics(const Tally& tally) const override { return label_metrics(model_->labels(), tally, true); }

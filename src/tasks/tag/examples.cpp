@@ -90,6 +90,7 @@ TagExamples::TagExamples(std::string_view title, const Sentences& sentences, con
     } catch (const Error& error) {  // A model that others trained may lack a letter of its scheme.
       reject("{}: {}\nIts tags are: {}.", sentences.where(examples_.size()), error.what(), list_names(tags.names()));
     }
+    examples_.back().where = sentences.where(examples_.size() - 1);
     survey.add(examples_.back(), model.tokenizer);
     progress.update(size());
   }

@@ -13,6 +13,7 @@ struct TagExample {
   AlignedSentence sentence;
   Windows windows;
   std::vector<int32_t> tags;  ///< [units]; empty in prediction
+  std::string where;          ///< "file:line" of a whole sentence.
 
   int64_t tokens() const;
 };

@@ -2,6 +2,7 @@
 
 #include "cluster/leader.h"
 #include "tasks/given_input.h"
+#include "tasks/tag/review.h"
 #include "tasks/tag/tagger.h"
 #include "text/entity_counts.h"
 
@@ -35,8 +36,14 @@ class TagTask : public Task {
     const TagChoice choice = tagger_.head->choose(outputs.detach(), batch);
     const Tensor right = choice.tags.eq(compute().tensor(batch.tags)).sum(0, /*keepdim=*/true, at::kDouble);
     std::vector<Tensor> sums = {at::full_like(right, std::ssize(batch.tags)), right};
-    if (!batch.training()) sums.push_back(count_entities(choice, batch));
-    return {.loss = tagger_.head->loss(outputs, batch), .sums = at::cat(sums)};
+    Outcome outcome{.loss = tagger_.head->loss(outputs, batch)};
+    if (!batch.training()) {
+      const std::vector<Tagging> found = tagger_.taggings(choice, batch);
+      sums.push_back(count_entities(found, batch));
+      outcome.review = review_taggings(*tagger_.head, outputs, choice, found, batch);
+    }
+    outcome.sums = at::cat(sums);
+    return outcome;
   }
 
   Json metrics(const Tally& tally) const override {
@@ -66,9 +73,8 @@ class TagTask : public Task {
  private:
   const Compute& compute() const { return tagger_.text.weights.compute(); }
 
-  Tensor count_entities(const TagChoice& choice, const TagBatch& batch) const {
+  Tensor count_entities(std::span<const Tagging> found, const TagBatch& batch) const {
     EntityCounts counts(tagger_.design.tags.types());
-    const std::vector<Tagging> found = tagger_.taggings(choice, batch);
     for (size_t i = 0; i < found.size(); ++i) counts.add(batch.examples[i]->sentence.gold, found[i].entities);
     return compute().tensor<double>({counts.counts().begin(), counts.counts().end()});
   }

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "formats/json.h"
+
+namespace lockstep {
+
+/// As much of an example as a person needs to find it.
+struct Excerpt {
+  std::string where;  ///< "file:line"; empty where the text is a name, as a node's is.
+  std::string text;
+};
+
+/// `text`, or its first few hundred characters and an ellipsis.
+std::string shortened(std::string_view text);
+
+/// An example that the model got wrong.
+struct Mistake {
+  double gravity = 0;  ///< The larger, the worse. `Review::Kind` says what it measures.
+  Excerpt example;
+  std::string expected;
+  std::string predicted;
+};
+
+/// What an evaluation shows beyond its metrics. Reviews merge to the same result in any order, so it does not depend on
+/// how the examples were divided.
+class Review {
+ public:
+  enum class Kind {
+    none,
+    classes,   ///< Gravity is the probability that the model gave its answer, here and in the next two.
+    labels,    ///< Several an example.
+    entities,  ///< The counts are of entities, and the mistakes of sentences.
+    values,    ///< Gravity is the size of the error.
+    texts,     ///< Gravity is 1 - ROUGE-L.
+  };
+  /// By the expected name and the predicted one. An empty name stands for nothing: a miss, or a false find.
+  using Confusion = std::map<std::pair<std::string, std::string>, int64_t>;
+
+  static constexpr size_t kMostMistakes = 30;
+
+  Review() = default;
+  explicit Review(Kind kind) : kind_(kind) {}
+
+  void count(const std::string& expected, const std::string& predicted) { ++confusion_[{expected, predicted}]; }
+  void add(Mistake mistake);
+  void merge(const Review& other);
+
+  Kind kind() const { return kind_; }
+  const Confusion& confusion() const { return confusion_; }
+  /// The gravest first, kMostMistakes at the most.
+  const std::vector<Mistake>& mistakes() const { return mistakes_; }
+
+  friend void to_json(Json& json, const Review& review);
+  friend void from_json(const Json& json, Review& review);
+
+ private:
+  Kind kind_ = Kind::none;
+  Confusion confusion_;
+  std::vector<Mistake> mistakes_;
+};
+
+}  // namespace lockstep
