@@ -13,6 +13,8 @@ namespace {
 
 using Kind = Review::Kind;
 
+constexpr size_t kMostAtAGlance = 10;  ///< Classes.
+
 struct ClassResult {
   std::string name;
   Matches matches;
@@ -55,7 +57,11 @@ std::string keep_worst(std::vector<ClassResult>& results, size_t most) {
 
 std::string class_section(std::vector<ClassResult> results, Kind kind) {
   constexpr size_t kMostRows = 500;
-  const std::string note = keep_worst(results, kMostRows);
+  std::string note = keep_worst(results, kMostRows);
+  if (results.size() > kMostAtAGlance) {
+    std::ranges::stable_sort(results, {}, [](const ClassResult& result) { return scores_of(result.matches).f1; });
+    note += fmt::format("<p>{} rows, the lowest F1 first.</p>\n", results.size());
+  }
   std::string rows;
   for (const auto& [name, matches] : results) {
     const Scores scores = scores_of(matches);
@@ -94,7 +100,6 @@ std::string commonest_confusions(const Review::Confusion& confusion) {
 
 std::string confusion_section(std::vector<ClassResult> results, const Review& review) {
   constexpr size_t kMostNames = 100;
-  constexpr size_t kMostAtAGlance = 10;
   std::string html = "<h2>Confusion matrix</h2>\n" + keep_worst(results, kMostNames);
   std::vector<std::string> names(results.size());
   std::ranges::transform(results, names.begin(), &ClassResult::name);

@@ -53,7 +53,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { padding: 4px 12px; border-bottom: 1px solid var(--line); text-align: right; vertical-align: top }
 th { position: sticky; top: 0; background: var(--panel); font-weight: 600 }
 .text { text-align: left; overflow-wrap: break-word; unicode-bidi: plaintext }
-.long { width: fit-content; max-width: 100%; max-height: 560px; overflow: auto }
+.long { width: fit-content; max-width: 100%; max-height: 660px; overflow: auto }
 .bar { width: 160px; vertical-align: middle }
 .bar i { display: block; height: 8px; border-radius: 2px; background: var(--blue) }
 #mistakes { width: 100% }
