@@ -23,6 +23,7 @@ foreach(layer IN LISTS LOCKSTEP_LAYERS)
 endforeach()
 
 add_subdirectory(cli)
+add_subdirectory(serve)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 if(LOCKSTEP_TESTS)

@@ -1,4 +1,4 @@
-lockstep_layer(api PUBLIC lockstep_tasks)
+lockstep_layer(api PUBLIC lockstep_tasks PRIVATE lockstep_serve)
 
 configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/api/version.h)
 target_include_directories(lockstep_api PRIVATE ${PROJECT_BINARY_DIR}/generated)

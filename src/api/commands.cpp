@@ -7,6 +7,7 @@
 #include "api/context.h"
 #include "api/doctor.h"
 #include "api/results.h"
+#include "api/serving.h"
 #include "api/stream.h"
 #include "cluster/leader.h"
 #include "tasks/embed.h"
@@ -137,6 +138,7 @@ std::span<const CommandKind> command_kinds() {
       {"predict", "--model DIR --data FILE|-", "print one JSON line for each input, in input order", run_predict},
       {"embed", "--model MODEL --data FILE|-", "print a vector for each input", run_embed},
       {"tokenize", "--model MODEL --data FILE|-", "print each input's tokens, ids, segments and offsets", run_tokenize},
+      {"serve", "--model DIR", "answer requests over HTTP", run_serve},
       {"doctor", "[--workers N]", "describe this machine, and try the workers", run_doctor},
   });
   return kCommands;

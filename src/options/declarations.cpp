@@ -23,10 +23,12 @@ constexpr OnResume kFixed = OnResume::must_match;
 std::vector<OptionGroup> declare() {
   const Names train = {"train"};
   const Names models = {"train", "evaluate", "predict", "embed"};
+  const Names loaders = {"train", "evaluate", "predict", "embed", "serve"};
+  const Names openers = {"train", "evaluate", "predict", "embed", "tokenize", "serve"};
   const Names readers = {"train", "evaluate", "predict", "embed", "tokenize"};
   const Names machines = {"train", "evaluate", "predict", "embed", "doctor"};
   const Names text_tasks = {"classify", "tag", "seq2seq", "mlm", "lm"};
-  const Names uses = {"train", "evaluate", "predict"};
+  const Names uses = {"train", "evaluate", "predict", "serve"};
 
   return {
     {"Files", train, {}, {
@@ -39,14 +41,14 @@ std::vector<OptionGroup> declare() {
       {"data", &S::data, "FILE", "the input; - for standard input"},
       {"output", &S::output, "FILE", "write the results here instead of to standard output"},
     }},
-    {"Model", readers, {}, {
+    {"Model", openers, {}, {
       {"model", &S::model, "MODEL", "a folder, or a name on the Hugging Face hub"},
     }},
-    {"Model", readers, text_tasks, {
+    {"Model", openers, text_tasks, {
       {"lower-case", &S::lower_case, "", "lower-case the text (default: as the model's files say)", kAny, kFixed},
       {"max-length", &S::max_length, "N", "the most tokens in a sequence (default: the model's)", {2, 1e6}, kFixed},
     }},
-    {"Model", models, text_tasks, {
+    {"Model", loaders, text_tasks, {
       {"num-layers", &S::num_layers, "N", "keep only the first N layers", kCount, kFixed},
     }},
     {"Model", train, text_tasks, {
@@ -88,7 +90,7 @@ std::vector<OptionGroup> declare() {
       {"grad-accum-steps", &S::grad_accum_steps, "N", "split each worker's share in N, to save memory", kCount},
       {"micro-batch-size", &S::micro_batch_size, "N", "or compute at most N examples at once", kCount},
     }},
-    {"Batch", {"evaluate", "predict", "embed"}, {}, {
+    {"Batch", {"evaluate", "predict", "embed", "serve"}, {}, {
       {"batch-size", &S::batch_size, "N", "inputs that a worker computes at once", {1, 1e6}},
     }},
     {"Optimizer", train, {}, {
@@ -105,11 +107,13 @@ std::vector<OptionGroup> declare() {
       {"warmup", &S::warmup, "N", "steps, or a fraction below 1 (default: 0.1, but 0 for constant)",
        kNotNegative, kFixed},
     }},
-    {"Machine", machines, {}, {
+    {"Machine", {"train", "evaluate", "predict", "embed", "serve", "doctor"}, {}, {
       {"device", &S::device, "auto|cpu|cuda", "where to compute"},
       {"precision", &S::precision, "auto|fp32|bf16", "auto is bf16 where the processor has it"},
-      {"workers", &S::workers, "N", "processes to start; changes the speed, never the result", kProcesses},
       {"threads", &S::threads, "N", "for each worker (default: its share of the cores)", kProcesses},
+    }},
+    {"Machine", machines, {}, {
+      {"workers", &S::workers, "N", "processes to start; changes the speed, never the result", kProcesses},
       {"recompute", &S::recompute, "", "run each layer again in the backward pass, to save memory"},
     }},
     {"Machine", train, {}, {
@@ -150,7 +154,7 @@ std::vector<OptionGroup> declare() {
       {"top-p", &S::top_p, "P", "sample from the likeliest tokens that add up to P", {0, 1, true}},
       {"temperature", &S::temperature, "T", "sample, with the logits divided by T", kPositive},
     }},
-    {"Run", {"evaluate", "predict"}, {"seq2seq", "mlm", "lm"}, {
+    {"Run", {"evaluate", "predict", "serve"}, {"seq2seq", "mlm", "lm"}, {
       {"seed", &S::seed, "N", "decides what is sampled or masked"},
     }},
     {"Masking", {"train", "evaluate"}, {"mlm"}, {
@@ -161,7 +165,7 @@ std::vector<OptionGroup> declare() {
     {"Language model", {"train", "evaluate"}, {"lm"}, {
       {"prefix-lm", &S::prefix_lm, "", "let a random start of each sequence see ahead, as UniLM does", kAny, kFixed},
     }},
-    {"Graph", models, {"node"}, {
+    {"Graph", loaders, {"node"}, {
       {"edges", &S::edges, "FILE", "the edge list"},
       {"features", &S::features, "FILE", "the nodes' features: dense columns, index:value pairs, or .npy"},
     }},
@@ -178,8 +182,15 @@ std::vector<OptionGroup> declare() {
     {"Graph", models, {"node"}, {
       {"servers", &S::servers, "N", "processes beside the workers that hold the table", {0, 4096}},
     }},
-    {"Embedding", {"embed"}, text_tasks, {
+    {"Embedding", {"embed", "serve"}, text_tasks, {
       {"pooling", &S::pooling, "mean|cls|pooler|none", "none gives a row a token (default: the model's own, else mean)"},
+    }},
+    {"Server", {"serve"}, {}, {
+      {"host", &S::host, "ADDRESS", "where to listen; 0.0.0.0 lets other machines in"},
+      {"port", &S::port, "N", "0 takes any that is free", {0, 65535}},
+      {"api-key", &S::api_key, "KEY", "clients must send it as a bearer token"},
+      {"max-body-bytes", &S::max_body_bytes, "N", "a larger request gets status 413", kCount},
+      {"max-queue", &S::max_queue, "N", "inputs that may wait or be computed; more get status 429", {1, 1e6}},
     }},
   };
 }

@@ -1,0 +1,107 @@
+#include "serve/request_body.h"
+
+#include <algorithm>
+
+#include "serve/http.h"
+
+namespace lockstep {
+namespace {
+
+constexpr int kDeepestBody = 16;
+constexpr size_t kMostQuoted = 80;
+
+/// Checked ahead of parsing, since copying and printing a value recurse.
+bool is_too_deep(std::string_view text) {
+  int depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    switch (text[i]) {
+      case '"':
+        quoted = !quoted;
+        break;
+      case '\\':
+        ++i;
+        break;
+      case '[':
+      case '{':
+        if (!quoted && ++depth > kDeepestBody) return true;
+        break;
+      case ']':
+      case '}':
+        if (!quoted) --depth;
+        break;
+      default:
+        break;
+    }
+  }
+  return false;
+}
+
+std::string shown(const nlohmann::json& value) { return value.dump().substr(0, kMostQuoted); }
+
+}  // namespace
+
+RequestBody::RequestBody(const std::string& text) {
+  if (is_too_deep(text)) refuse(Status::bad_request, "the JSON nests deeper than the limit of {} levels", kDeepestBody);
+  try {
+    object_ = nlohmann::json::parse(text);
+  } catch (const nlohmann::json::exception& error) {
+    std::string_view reason = error.what();
+    reason.remove_prefix(reason.find(' ') + 1);  // The library's code for the error.
+    refuse(Status::bad_request, "the body is not valid JSON: {}",
+           reason.substr(0, reason.find("; last read")).substr(0, 200));
+  }
+  if (!object_.contains("inputs")) {
+    refuse(Status::unprocessable, R"(found {}, expected an object such as {{"inputs": "a text"}})", shown(object_));
+  }
+}
+
+Inputs RequestBody::inputs(StringList string_list, int64_t most) const {
+  const nlohmann::json& given = object_["inputs"];
+  if (!given.is_array()) return {.each = std::vector<Json>(1, Json(given))};
+  if (given.empty()) throw Refusal(Status::bad_request, "Empty", "\"inputs\" is an empty list");
+  if (string_list == StringList::one_pair && std::ranges::all_of(given, &nlohmann::json::is_string)) {
+    if (given.size() <= 2) return {.each = std::vector<Json>(1, Json(given))};
+    refuse(Status::unprocessable,
+           R"("inputs" is a list of {} strings, but such a list is one pair; send a batch as [["a"], ["b"], ["c"]])",
+           given.size());
+  }
+  if (std::ssize(given) > most) {
+    refuse(Status::too_large, "there are {} inputs, and the queue holds {} (--max-queue); send fewer at a time",
+           given.size(), most);
+  }
+  return {.each = std::vector<Json>(given.begin(), given.end()), .is_batch = true};
+}
+
+const nlohmann::json* RequestBody::setting(const std::string& name) const {
+  const auto parameters = object_.find("parameters");
+  for (const nlohmann::json* holder : {&object_, parameters == object_.end() ? &object_ : &*parameters}) {
+    const auto found = holder->find(name);
+    if (found != holder->end() && !found->is_null()) return &*found;
+  }
+  return nullptr;
+}
+
+bool RequestBody::flag(const std::string& name, bool fallback) const {
+  const nlohmann::json* value = setting(name);
+  if (value == nullptr) return fallback;
+  if (!value->is_boolean()) refuse(Status::unprocessable, "\"{}\" is {}, expected true or false", name, shown(*value));
+  return value->get<bool>();
+}
+
+std::optional<int64_t> RequestBody::count(const std::string& name) const {
+  const nlohmann::json* value = setting(name);
+  if (value == nullptr) return std::nullopt;
+  if (!value->is_number_integer() || value->get<int64_t>() < 1) {
+    refuse(Status::unprocessable, "\"{}\" is {}, expected a whole number from 1", name, shown(*value));
+  }
+  return value->get<int64_t>();
+}
+
+void RequestBody::allow_only(const std::string& name, const std::vector<nlohmann::json>& harmless) const {
+  const nlohmann::json* value = setting(name);
+  if (value == nullptr || std::ranges::count(harmless, *value) > 0) return;
+  refuse(Status::unprocessable, "\"{}\" is {}, which this server does not support; leave it out", name, shown(*value));
+}
+
+}  // namespace lockstep

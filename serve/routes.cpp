@@ -1,0 +1,191 @@
+#include "serve/routes.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+
+#include "serve/shapes.h"
+
+namespace lockstep {
+namespace {
+
+using StringList = RequestBody::StringList;
+
+/// Takes as long wherever the first difference lies.
+bool is_same_secret(std::string_view given, std::string_view secret) {
+  size_t difference = given.size() ^ secret.size();
+  for (size_t i = 0; i < given.size(); ++i)
+    difference |= static_cast<unsigned char>(given[i] ^ secret[i % secret.size()]);
+  return difference == 0;
+}
+
+void refuse_empty_texts(const Inputs& inputs) {
+  const auto is_empty = [](const Json& part) { return part.is_string() && part.get_ref<const std::string&>().empty(); };
+  for (size_t i = 0; i < inputs.each.size(); ++i) {
+    const Json& input = inputs.each[i];
+    if (input.is_array() ? !input.empty() && std::all_of(input.begin(), input.end(), is_empty) : is_empty(input)) {
+      throw Refusal(Status::bad_request, "Empty", fmt::format("input {} is an empty text", i));
+    }
+  }
+}
+
+[[noreturn]] void refuse_model(const std::string& message) { throw Refusal(Status::wrong_model, "Backend", message); }
+
+}  // namespace
+
+Routes::Routes(Model model, ServerOptions options)
+    : model_(std::move(model)),
+      options_(std::move(options)),
+      predict_batch_([this](const std::vector<Json>& inputs) {
+        counters_.count_batch(inputs.size());
+        return model_.predict(inputs);
+      }),
+      embed_batch_([this](const std::vector<Json>& inputs) {
+        counters_.count_batch(inputs.size());
+        const std::vector<std::vector<float>> vectors = model_.embed(inputs, /*normalize=*/false);
+        return std::vector<Json>(vectors.begin(), vectors.end());
+      }),
+      batcher_(model_.info().batch_size, options_.max_queue) {}
+
+HttpResponse Routes::respond(const HttpRequest& request) {
+  const auto counted = [&](const Refusal& refusal) {
+    counters_.count_failure(refusal.type());
+    return refusal.response();
+  };
+  try {
+    return route(request);
+  } catch (const Refusal& refusal) {
+    return counted(refusal);
+  } catch (const std::exception& error) {
+    return counted({Status::failed, "Backend", error.what()});
+  }
+}
+
+HttpResponse Routes::route(const HttpRequest& request) {
+  static const std::map<std::string_view, Post> posts = {{"/", &Routes::root},
+                                                         {"/predict", &Routes::predict},
+                                                         {"/embed", &Routes::embed},
+                                                         {"/tokenize", &Routes::tokenize}};
+  const std::string_view path = request.path;
+  const bool takes_post = posts.contains(path);
+  const bool takes_get = path == "/" || path == "/health" || path == "/info" || path == "/metrics";
+  if (takes_post && request.method == "POST") return post(request, posts.at(path));
+  if (takes_get && (request.method == "GET" || request.method == "HEAD")) return get(request);
+  if (!takes_post && !takes_get) {
+    refuse(Status::not_found,
+           "there is no such route; use POST /predict, /embed or /tokenize, or GET /health, /info or /metrics");
+  }
+  const char* allowed = !takes_get ? "POST" : takes_post ? "GET, HEAD, POST" : "GET, HEAD";
+  HttpResponse response =
+      Refusal(Status::wrong_method, "Validation", fmt::format("{} takes {}", path, allowed)).response();
+  response.headers["Allow"] = allowed;
+  return response;
+}
+
+HttpResponse Routes::get(const HttpRequest& request) const {
+  // Probes and scrapers need no key.
+  if (request.path == "/metrics") {
+    return {.body = counters_.text(batcher_.held()), .content_type = "text/plain; version=0.0.4"};
+  }
+  if (request.path != "/info") return {.content_type = "text/plain"};
+  authorize(request);
+  return {.body = json_body(server_info(model_.info(), options_))};
+}
+
+HttpResponse Routes::post(const HttpRequest& request, Post handler) {
+  const auto started = std::chrono::steady_clock::now();
+  authorize(request);
+  HttpResponse response{.body = (this->*handler)(RequestBody(request.read_body()))};
+  counters_.count_success(std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
+  return response;
+}
+
+void Routes::authorize(const HttpRequest& request) const {
+  if (!options_.api_key || is_same_secret(request.authorization, "Bearer " + *options_.api_key)) return;
+  refuse(Status::unauthorized, "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"");
+}
+
+std::string Routes::root(const RequestBody& body) {
+  const std::string& task = model_.info().task;
+  // Most encoders on the hub have a masked-LM head, and are served for their vectors.
+  return task.empty() || task == "mlm" ? embed(body) : predictions(body, /*always_listed=*/task == "classify");
+}
+
+std::string Routes::predict(const RequestBody& body) { return predictions(body, /*always_listed=*/false); }
+
+std::string Routes::predictions(const RequestBody& body, bool always_listed) {
+  const ModelInfo& info = model_.info();
+  if (info.task.empty()) refuse_model("this model has no head to predict with; POST /embed gives its vectors");
+  const bool classifies = info.task == "classify";
+  Inputs inputs = body.inputs(classifies ? StringList::one_pair : StringList::batch, options_.max_queue);
+  body.allow_only("raw_scores", {false});
+  body.allow_only("function_to_apply", {});
+  if (classifies) {
+    refuse_empty_texts(inputs);
+  } else {
+    body.allow_only("parameters", {nlohmann::json::object()});  // How to decode is settled when the server starts.
+  }
+  const int64_t top = body.count("top_k").value_or(std::numeric_limits<int64_t>::max());
+  check_each(inputs, &Model::check_for_predict, body);
+
+  std::vector<Json> answers = batcher_.run(predict_batch_, std::move(inputs.each));
+  if (classifies) {
+    for (Json& answer : answers) answer = ranked_classes(answer, info, top);
+  }
+  return json_body(inputs.is_batch || always_listed ? Json(std::move(answers)) : std::move(answers[0]));
+}
+
+std::string Routes::embed(const RequestBody& body) {
+  const ModelInfo& info = model_.info();
+  Inputs inputs = body.inputs(StringList::batch, options_.max_queue);
+  body.allow_only("prompt_name", {});
+  body.allow_only("encoding_format", {"float"});
+  const bool normalize = body.flag("normalize", true);
+  const int64_t dimensions = body.count("dimensions").value_or(info.width);
+  if (dimensions > info.width) {
+    refuse(Status::unprocessable, "\"dimensions\" is {}, and the model's vectors have {}", dimensions, info.width);
+  }
+  refuse_empty_texts(inputs);
+  check_each(inputs, &Model::check_for_embed, body);
+
+  std::vector<Json> vectors = batcher_.run(embed_batch_, std::move(inputs.each));
+  for (Json& vector : vectors) vector = embedding_shape(vector, info, dimensions, normalize);
+  return json_body(std::move(vectors));
+}
+
+std::string Routes::tokenize(const RequestBody& body) {
+  if (model_.info().max_length == 0) refuse_model("a graph model has no tokenizer");
+  const Inputs inputs = body.inputs(StringList::batch, options_.max_queue);
+  body.allow_only("prompt_name", {});
+  const bool with_special = body.flag("add_special_tokens", true);
+  if (!std::ranges::all_of(inputs.each, &Json::is_string)) {
+    refuse(Status::unprocessable, "\"inputs\" must be a text or a list of texts");
+  }
+  refuse_empty_texts(inputs);
+
+  const std::vector<std::vector<Token>> tokens = model_.tokenize(inputs.each);
+  std::string lists;
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    lists += (i == 0 ? '[' : ',') + token_list(inputs.each[i].get_ref<const std::string&>(), tokens[i], with_special);
+  }
+  return lists + ']';
+}
+
+void Routes::check_each(const Inputs& inputs, Check check, const RequestBody& body) const {
+  body.allow_only("truncation_direction", {"right", "Right"});
+  const bool may_truncate = body.flag("truncate", true);
+  for (size_t i = 0; i < inputs.each.size(); ++i) {
+    InputSize size;
+    try {
+      size = (model_.*check)(inputs.each[i]);
+    } catch (const InputError& error) {
+      refuse(Status::unprocessable, "input {}: {}", i, error.what());
+    }
+    if (size.truncated && !may_truncate) {
+      refuse(Status::too_large, "input {} has {} tokens, more than the model reads, and \"truncate\" is false", i,
+             size.tokens);
+    }
+  }
+}
+
+}  // namespace lockstep

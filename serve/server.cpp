@@ -1,0 +1,30 @@
+#include "serve/server.h"
+
+#include <fmt/format.h>
+
+#include "serve/listener.h"
+#include "serve/routes.h"
+
+namespace lockstep {
+
+struct Server::Parts {
+  // The address comes first, so that a port in use is reported without waiting for the model.
+  explicit Parts(const ServerOptions& options)
+      : listener(options.host, options.port), routes(Model(options.model, options.model_options), options) {}
+
+  Listener listener;
+  Routes routes;
+};
+
+Server::Server(const ServerOptions& options) : parts_(std::make_unique<Parts>(options)) {
+  const bool is_ipv6 = options.host.find(':') != std::string::npos;
+  url_ = fmt::format("http://{}:{}", is_ipv6 ? '[' + options.host + ']' : options.host, parts_->listener.port());
+  // A full queue must leave connections over, on which to say that it is full.
+  constexpr int64_t kSpareConnections = 512;
+  parts_->listener.start([&routes = parts_->routes](const HttpRequest& request) { return routes.respond(request); },
+                         {.body_bytes = options.max_body_bytes, .connections = options.max_queue + kSpareConnections});
+}
+
+Server::~Server() { parts_->listener.drain(); }
+
+}  // namespace lockstep

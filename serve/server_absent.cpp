@@ -1,0 +1,16 @@
+// Stands in for the rest of this folder in a build that found no cpp-httplib.
+
+#include "lockstep/error.h"
+#include "serve/server.h"
+
+namespace lockstep {
+
+struct Server::Parts {};
+
+Server::Server(const ServerOptions& /*options*/) {
+  throw Error("this build of Lockstep has no server\nInstall cpp-httplib, and build it again.");
+}
+
+Server::~Server() = default;
+
+}  // namespace lockstep
