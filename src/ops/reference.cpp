@@ -1,8 +1,9 @@
+#include "ops/reference.h"
+
 #include <cmath>
 #include <limits>
 
 #include "ops/dropout_hash.h"
-#include "ops/operations.h"
 
 namespace lockstep {
 namespace {
@@ -26,101 +27,98 @@ Tensor relative_positions(const AttentionLayout& layout, const Tensor& distances
   return at::embedding(layout.by_distance, distances.clamp(-reach, reach) + reach);
 }
 
-/// Each operation computes in fp32, from inputs and weights rounded as the tuned forms' are.
-class ReferenceOperations : public Operations {
- public:
-  Tensor linear(const Tensor& x, const Linear& dense) override { return project(x, dense).to(x.dtype()); }
-
-  Tensor linear_gelu(const Tensor& x, const Linear& dense) override {
-    return at::gelu(project(x, dense)).to(x.dtype());
-  }
-
-  Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
-                         const Norm& norm) override {
-    const Tensor sum = dropout(project(x, dense), drop) + residual.to(at::kFloat);
-    return at::layer_norm(sum, {sum.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon).to(x.dtype());
-  }
-
-  Tensor dropout(const Tensor& x, const Dropout& drop) override {
-    if (drop.rate == 0) return x;
-    return (x * dropout_factors(drop, drop.identities, x.size(1), 0)).to(x.dtype());
-  }
-
-  Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) override {
-    const int64_t pairs = turns.size(1) / 2;
-    const std::vector<Tensor> pair = x.narrow(1, 0, columns).to(at::kFloat).unflatten(1, {-1, pairs, 2}).unbind(3);
-    const std::vector<Tensor> turn = turns.unflatten(1, {1, pairs, 2}).unbind(3);
-    const Tensor& sine = turn[0];
-    const Tensor& cosine = turn[1];
-    const Tensor turned = at::stack({(pair[0] * cosine) - (pair[1] * sine), (pair[1] * cosine) + (pair[0] * sine)}, 3);
-    return at::cat({turned.flatten(1).to(x.dtype()), x.slice(1, columns)}, 1);
-  }
-
-  Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
-                   const Dropout& drop) override {
-    std::vector<Tensor> parts = packed.to(at::kFloat).chunk(queries.defined() ? 2 : 3, 1);
-    if (queries.defined()) parts.insert(parts.begin(), queries.to(at::kFloat));
-    const auto by_head = [&](const Tensor& part, int64_t first, int64_t count) {
-      return part.narrow(0, first, count).unflatten(1, {layout.heads, part.size(1) / layout.heads}).transpose(0, 1);
-    };
-
-    Tensor output = at::zeros_like(parts[0]);
-    for (const AttentionSpan& span : layout.spans) {
-      const Tensor query = by_head(parts[0], span.first_query, span.queries);
-      const Tensor key = by_head(parts[1], span.first_key, span.keys);
-      const Tensor value = by_head(parts[2], span.first_key, span.keys);
-      const Tensor key_position = at::arange(span.keys, layout.positions.options());
-      const Tensor query_position = layout.positions.narrow(0, span.first_query, span.queries).unsqueeze(1);
-      const Tensor hidden = key_position.ge(span.prefix).logical_and(key_position.gt(query_position));
-      const Tensor relative = relative_positions(layout, key_position - query_position);
-
-      Tensor scores = query.matmul(key.transpose(1, 2));
-      if (relative.defined()) scores = scores + at::einsum("hqd,qkd->hqk", {query, relative});
-      scores = scores / std::sqrt(query.size(2));
-      Tensor weights = scores.masked_fill(hidden, -std::numeric_limits<float>::infinity()).softmax(2);
-      if (drop.rate > 0) {
-        const Tensor identities = drop.identities.narrow(0, span.first_query, span.queries);
-        std::vector<Tensor> factors;
-        factors.reserve(layout.heads);
-        for (uint32_t head = 0; head < layout.heads; ++head) {
-          factors.push_back(dropout_factors(drop, identities, span.keys, head * dropout_hash::kHeadStride));
-        }
-        weights = weights * at::stack(factors);
-      }
-      Tensor context = weights.matmul(value);
-      if (relative.defined()) context = context + at::einsum("hqk,qkd->hqd", {weights, relative});
-      output.narrow(0, span.first_query, span.queries).copy_(context.transpose(0, 1).flatten(1));
-    }
-    return output.to(packed.dtype());
-  }
-
-  VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) override {
-    const Tensor all = project(x, dense);
-    const Tensor chosen = all.log_softmax(1).gather(1, targets.clamp_min(0).unsqueeze(1)).squeeze(1);
-    return {-(chosen * targets.ge(0)).sum(), all.argmax(1).eq(targets).sum(at::kFloat)};
-  }
-
-  Tensor logits(const Tensor& x, const Linear& dense) override { return project(x, dense).detach(); }
-
-  Tensor squared_norm(const Tensor& values) override { return values.detach().to(at::kDouble).square().sum(); }
-
-  void adamw(std::span<const Slice> slices, const AdamStep& step) override {
-    for (const Slice& slice : slices) {
-      slice.value.sub_(adamw_direction(slice, step), step.rate_of(slice));
-      slice.refresh_rounded();
-    }
-  }
-
- private:
-  static Tensor project(const Tensor& x, const Linear& dense) {
-    // The difference is zero, and leads the gradient to the master copy without reading what may be out of date.
-    const Tensor master = dense.part(dense.weight->value);
-    const Tensor weight = dense.part(dense.weight->current()).to(x.dtype()).to(at::kFloat) + (master - master.detach());
-    return at::linear(x.to(at::kFloat), weight, dense.bias != nullptr ? dense.part(dense.bias->value) : Tensor());
-  }
-};
+Tensor project(const Tensor& x, const Linear& dense) {
+  // The difference is zero, and leads the gradient to the master copy without reading what may be out of date.
+  const Tensor master = dense.part(dense.weight->value);
+  const Tensor weight = dense.part(dense.weight->current()).to(x.dtype()).to(at::kFloat) + (master - master.detach());
+  return at::linear(x.to(at::kFloat), weight, dense.bias != nullptr ? dense.part(dense.bias->value) : Tensor());
+}
 
 }  // namespace
+
+Tensor ReferenceOperations::linear(const Tensor& x, const Linear& dense) { return project(x, dense).to(x.dtype()); }
+
+Tensor ReferenceOperations::linear_gelu(const Tensor& x, const Linear& dense) {
+  return at::gelu(project(x, dense)).to(x.dtype());
+}
+
+Tensor ReferenceOperations::linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop,
+                                            const Tensor& residual, const Norm& norm) {
+  const Tensor sum = dropout(project(x, dense), drop) + residual.to(at::kFloat);
+  return at::layer_norm(sum, {sum.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon).to(x.dtype());
+}
+
+Tensor ReferenceOperations::dropout(const Tensor& x, const Dropout& drop) {
+  if (drop.rate == 0) return x;
+  return (x * dropout_factors(drop, drop.identities, x.size(1), 0)).to(x.dtype());
+}
+
+Tensor ReferenceOperations::rotate(const Tensor& x, const Tensor& turns, int64_t columns) {
+  const int64_t pairs = turns.size(1) / 2;
+  const std::vector<Tensor> pair = x.narrow(1, 0, columns).to(at::kFloat).unflatten(1, {-1, pairs, 2}).unbind(3);
+  const std::vector<Tensor> turn = turns.unflatten(1, {1, pairs, 2}).unbind(3);
+  const Tensor& sine = turn[0];
+  const Tensor& cosine = turn[1];
+  const Tensor turned = at::stack({(pair[0] * cosine) - (pair[1] * sine), (pair[1] * cosine) + (pair[0] * sine)}, 3);
+  return at::cat({turned.flatten(1).to(x.dtype()), x.slice(1, columns)}, 1);
+}
+
+Tensor ReferenceOperations::attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                                      const Dropout& drop) {
+  std::vector<Tensor> parts = packed.to(at::kFloat).chunk(queries.defined() ? 2 : 3, 1);
+  if (queries.defined()) parts.insert(parts.begin(), queries.to(at::kFloat));
+  const auto by_head = [&](const Tensor& part, int64_t first, int64_t count) {
+    return part.narrow(0, first, count).unflatten(1, {layout.heads, part.size(1) / layout.heads}).transpose(0, 1);
+  };
+
+  Tensor output = at::zeros_like(parts[0]);
+  for (const AttentionSpan& span : layout.spans) {
+    const Tensor query = by_head(parts[0], span.first_query, span.queries);
+    const Tensor key = by_head(parts[1], span.first_key, span.keys);
+    const Tensor value = by_head(parts[2], span.first_key, span.keys);
+    const Tensor key_position = at::arange(span.keys, layout.positions.options());
+    const Tensor query_position = layout.positions.narrow(0, span.first_query, span.queries).unsqueeze(1);
+    const Tensor hidden = key_position.ge(span.prefix).logical_and(key_position.gt(query_position));
+    const Tensor relative = relative_positions(layout, key_position - query_position);
+
+    Tensor scores = query.matmul(key.transpose(1, 2));
+    if (relative.defined()) scores = scores + at::einsum("hqd,qkd->hqk", {query, relative});
+    scores = scores / std::sqrt(query.size(2));
+    Tensor weights = scores.masked_fill(hidden, -std::numeric_limits<float>::infinity()).softmax(2);
+    if (drop.rate > 0) {
+      const Tensor identities = drop.identities.narrow(0, span.first_query, span.queries);
+      std::vector<Tensor> factors;
+      factors.reserve(layout.heads);
+      for (uint32_t head = 0; head < layout.heads; ++head) {
+        factors.push_back(dropout_factors(drop, identities, span.keys, head * dropout_hash::kHeadStride));
+      }
+      weights = weights * at::stack(factors);
+    }
+    Tensor context = weights.matmul(value);
+    if (relative.defined()) context = context + at::einsum("hqk,qkd->hqd", {weights, relative});
+    output.narrow(0, span.first_query, span.queries).copy_(context.transpose(0, 1).flatten(1));
+  }
+  return output.to(packed.dtype());
+}
+
+VocabularyLoss ReferenceOperations::vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) {
+  const Tensor all = project(x, dense);
+  const Tensor chosen = all.log_softmax(1).gather(1, targets.clamp_min(0).unsqueeze(1)).squeeze(1);
+  return {-(chosen * targets.ge(0)).sum(), all.argmax(1).eq(targets).sum(at::kFloat)};
+}
+
+Tensor ReferenceOperations::logits(const Tensor& x, const Linear& dense) { return project(x, dense).detach(); }
+
+Tensor ReferenceOperations::squared_norm(const Tensor& values) {
+  return values.detach().to(at::kDouble).square().sum();
+}
+
+void ReferenceOperations::adamw(std::span<const Slice> slices, const AdamStep& step) {
+  for (const Slice& slice : slices) {
+    slice.value.sub_(adamw_direction(slice, step), step.rate_of(slice));
+    slice.refresh_rounded();
+  }
+}
 
 Tensor adamw_direction(const Slice& slice, const AdamStep& step) {
   Tensor gradient = slice.take_gradient(step.gradient_scale);
