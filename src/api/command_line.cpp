@@ -4,6 +4,7 @@
 
 #include "api/child.h"
 #include "api/commands.h"
+#include "api/device.h"
 #include "api/results.h"
 #include "api/version.h"
 #include "cluster/launch.h"
@@ -84,7 +85,7 @@ int run_as_worker(const std::vector<std::string>& arguments, std::optional<Invoc
     command_named(request->command.name).run(*request, job);
     return job.finish(0);
   } catch (const c10::Error& error) {
-    return job.finish(Error(error.what_without_backtrace()));
+    return job.finish(explain(error));
   } catch (const std::exception& error) {
     return job.finish(error);
   }

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "api/context.h"
+#include "api/device.h"
 #include "api/doctor.h"
 #include "api/results.h"
 #include "api/serving.h"
@@ -65,6 +66,7 @@ void run_train(const Invocation& request, const Job& job) {
     problem = task_named(request.command.task, request.tasks).for_training(context);
   });
   describe_machine(context);
+  if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
   if (request.prints_metrics) context.on_metrics = print_metrics;
 
   Json summary = train(problem, context, output);

@@ -1,5 +1,7 @@
 #include "api/context.h"
 
+#include "api/device.h"
+
 namespace lockstep {
 namespace {
 
@@ -23,25 +25,20 @@ void settle_workers(Settings& settings, const Group& group) {
 Context make_context(const Request& request, const std::vector<Given>& defaults, const Job& job) {
   Context context{request.command, request.resolve(defaults), job.world(), {}, job.log()};
   Settings& settings = context.settings;
-  if (settings.device == "cuda")
-    reject("--device cuda: this build of Lockstep computes on the CPU only\nUse --device cpu.");
   settle_workers(settings, context.group);
   if (settings.threads > job.threads()) {
     context.log.warn("--threads {} is more than this worker's share of the cores, {}, which slows it down",
                      *settings.threads, job.threads());
   }
-  settings.device = "cpu";
+  if (request.command.name == "tokenize") settings.device = "cpu";  // Starting a GPU takes seconds.
   settings.threads = settings.threads.value_or(job.threads());
-  if (settings.precision == "auto") settings.precision = cpu_has_bf16() ? "bf16" : "fp32";
-  context.compute =
-      make_cpu_compute(settings.precision == "bf16" ? at::kBFloat16 : at::kFloat, static_cast<int>(*settings.threads));
-  context.compute.collectives = make_host_collectives(context.group);
+  context.compute = make_compute(settings, job);
   return context;
 }
 
 void describe_machine(const Context& context) {
   const Settings& settings = context.settings;
-  context.log.note("machine: {} with {}, {}, {} x {}{}", settings.device, cpu_vector_instructions(), settings.precision,
+  context.log.note("machine: {}, {}, {} x {}{}", describe_device(context.compute), settings.precision,
                    count_of(settings.workers, "worker"), count_of(*settings.threads, "thread"),
                    settings.servers > 0 ? ", and " + count_of(settings.servers, "server") : "");
 }

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "api/context.h"
+#include "api/device.h"
 #include "api/results.h"
 #include "api/version.h"
 #include "cluster/leader.h"
@@ -40,16 +41,17 @@ void run_doctor(const Request& request, const Job& job) {
   const Group& group = job.world();
   Context context;
   group.together([&] { context = make_context(request, {}, job); });
-  const std::vector<std::pair<std::string, std::string>> rows = {
+  std::vector<std::pair<std::string, std::string>> rows = {
       {"Lockstep", fmt::format("{} ({})", kVersion, compute_library_versions())},
       {"devices", fmt::format("cpu ({}, {})", processor_name(), count_of(available_cores(), "core"))},
       {"vector instructions",
        fmt::format("{}; bf16 is {}", cpu_vector_instructions(), cpu_has_bf16() ? "native" : "emulated")},
       {"precision", context.settings.precision},
-      {"CUDA and NCCL", "not in this build"},
       {"MPI", mpi_version()},
       {"workers", fmt::format("{} x {}", group.size(), count_of(*context.settings.threads, "thread"))},
       {"collective", group.size() > 1 ? try_collective(group) : "not tried; add --workers 2"}};
+  std::ranges::copy(describe_gpus(), std::back_inserter(rows));
+  if (const std::string way = connect_gpus(context); !way.empty()) rows.emplace_back("between GPUs", way);
   on_leader(group, [&] {
     for (const auto& [name, value] : rows) print(fmt::format("{:21}{}\n", name + ':', value));
   });

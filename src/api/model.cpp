@@ -7,6 +7,7 @@
 #include <mutex>
 #include <numeric>
 
+#include "api/device.h"
 #include "api/loaded_model.h"
 #include "models/text_model.h"
 #include "tasks/text_input.h"
@@ -45,7 +46,7 @@ auto with_our_errors(const Work& work) {
   try {
     return work();
   } catch (const c10::Error& error) {
-    throw Error(error.what_without_backtrace());
+    throw explain(error);
   }
 }
 

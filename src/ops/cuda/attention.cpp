@@ -1,0 +1,165 @@
+#include "ops/cuda/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <mutex>
+
+#include "ops/autograd.h"
+#include "ops/cuda/binding.h"
+
+namespace lockstep::cuda {
+namespace {
+
+/// Views of [rows, heads, head width].
+struct Heads {
+  Tensor query;
+  Tensor key;
+  Tensor value;
+
+  Heads(const Tensor& queries, const Tensor& packed, int64_t heads) {
+    const std::vector<Tensor> parts = packed.unflatten(1, {queries.defined() ? 2 : 3, heads, -1}).unbind(1);
+    query = queries.defined() ? queries.unflatten(1, {heads, -1}) : parts[0];
+    key = parts[parts.size() - 2];
+    value = parts.back();
+  }
+};
+
+int64_t most(const std::vector<AttentionSpan>& spans, int32_t AttentionSpan::* count) {
+  return spans.empty() ? 0 : std::ranges::max(spans, {}, count).*count;
+}
+
+bool is_bidirectional(const AttentionSpan& span) { return span.prefix >= span.keys; }
+/// Flash attention puts a sequence's queries at its last positions, so every position must have one.
+bool is_causal(const AttentionSpan& span) { return span.prefix <= 1 && span.queries == span.keys; }
+
+/// The kernels leave the rows after the last span unwritten.
+Tensor with_zero_filler(Tensor rows, int64_t used) {
+  if (used < rows.size(0)) rows.slice(0, used).zero_();
+  return rows;
+}
+
+void seed_generator(at::Device device, uint64_t seed) {
+  at::Generator generator = at::globalContext().defaultGenerator(device);
+  const std::scoped_lock lock(generator.mutex());
+  generator.set_current_seed(seed);  // This also rewinds it.
+}
+
+/// For each query and key, their row of `by_distance`: [sequences, heads, queries, keys].
+Tensor distance_rows(const AttentionLayout& layout, const Tensor& query_positions, const Tensor& key_positions) {
+  const int64_t reach = layout.by_distance.size(0) / 2;
+  const Tensor rows = (key_positions - query_positions.unsqueeze(2)).clamp(-reach, reach) + reach;
+  return rows.unsqueeze(1).expand({-1, layout.heads, -1, -1});
+}
+
+}  // namespace
+
+bool FlashAttention::suits(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout) {
+  constexpr int64_t kWidestHead = 128;  // Wider ones need more shared memory than some GPUs have.
+  const int64_t head_width = packed.size(1) / (queries.defined() ? 2 : 3) / layout.heads;
+  if (packed.scalar_type() != at::kBFloat16 || head_width % 8 != 0 || head_width > kWidestHead) return false;
+  if (layout.by_distance.defined() || most(layout.spans, &AttentionSpan::queries) == 0) return false;
+  if (!fits_packs(packed) || (queries.defined() && !fits_packs(queries))) return false;
+  for (AttentionSpan before; const AttentionSpan& span : layout.spans) {
+    if (span.first_query != before.first_query + before.queries || span.first_key != before.first_key + before.keys)
+      return false;
+    before = span;
+  }
+  return std::ranges::all_of(layout.spans, is_bidirectional) || std::ranges::all_of(layout.spans, is_causal);
+}
+
+Tensor FlashAttention::operator()(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                                  const Dropout& dropout) {
+  if (spans_ != layout.spans) {
+    std::vector<int32_t> offsets = {0};
+    offsets.reserve(2 * (layout.spans.size() + 1));
+    for (const AttentionSpan& span : layout.spans) offsets.push_back(span.first_query + span.queries);
+    offsets.push_back(0);
+    for (const AttentionSpan& span : layout.spans) offsets.push_back(span.first_key + span.keys);
+    offsets_ = to_tensor(offsets, packed.device()).view({2, -1});
+    spans_ = layout.spans;
+  }
+  const bool apart = queries.defined();
+  const Heads heads(apart ? plain(queries) : Tensor(), plain(packed), layout.heads);
+  const std::vector<Tensor> offsets = offsets_.unbind();
+  const int64_t most_queries = most(spans_, &AttentionSpan::queries);
+  const int64_t most_keys = most(spans_, &AttentionSpan::keys);
+  const int64_t used_queries = spans_.back().first_query + spans_.back().queries;
+  const int64_t used_keys = spans_.back().first_key + spans_.back().keys;
+  const bool causal = !std::ranges::all_of(spans_, is_bidirectional);
+  const double rate = dropout.rate;
+
+  if (rate > 0) seed_generator(packed.device(), dropout.key.bits(spans_.front().place));
+  const auto results = at::_flash_attention_forward(heads.query, heads.key, heads.value, offsets[0], offsets[1],
+                                                    most_queries, most_keys, rate, causal, /*return_debug_mask=*/false);
+  Tensor output = with_zero_filler(std::get<0>(results), used_queries).flatten(1).detach();
+  return with_backward(std::move(output), apart ? std::vector{packed, queries} : std::vector{packed},
+                       [=](const Tensor& gradient) {
+                         const auto& [context, log_sums, generator_state, unused, mask] = results;
+                         const auto [query, key, value] = at::_flash_attention_backward(
+                             gradient.view(context.sizes()), heads.query, heads.key, heads.value, context, log_sums,
+                             offsets[0], offsets[1], most_queries, most_keys, rate, causal, generator_state, unused);
+                         const Tensor for_packed = apart ? at::cat({key, value}, 1) : at::cat({query, key, value}, 1);
+                         return std::vector{with_zero_filler(for_packed.flatten(1), used_keys),
+                                            apart ? with_zero_filler(query.flatten(1), used_queries) : Tensor()};
+                       });
+}
+
+void PaddedAttention::lay_out(const std::vector<AttentionSpan>& spans, at::Device device) {
+  const int64_t most_queries = most(spans, &AttentionSpan::queries);
+  const int64_t most_keys = (most(spans, &AttentionSpan::keys) + 7) / 8 * 8;  // cuBLAS likes rows of 16 bytes.
+  std::vector<int64_t> query_rows;
+  std::vector<int64_t> key_rows;
+  std::vector<int64_t> limits;
+  std::vector<int64_t> places;
+  for (const AttentionSpan& span : spans) {
+    for (int64_t i = 0; i < most_queries; ++i) {
+      if (i < span.queries) places.push_back(std::ssize(query_rows));
+      query_rows.push_back(i < span.queries ? span.first_query + i : 0);
+    }
+    for (int64_t i = 0; i < most_keys; ++i) key_rows.push_back(span.first_key + (i < span.keys ? i : 0));
+    limits.insert(limits.end(), {span.keys, span.prefix});
+  }
+  query_rows_ = to_tensor(query_rows, device).view({-1, most_queries});
+  key_rows_ = to_tensor(key_rows, device).view({-1, most_keys});
+  const std::vector<Tensor> both = to_tensor(limits, device).view({-1, 2}).chunk(2, 1);
+  keys_ = both[0];
+  prefixes_ = both[1];
+  places_ = to_tensor(places, device);
+  spans_ = spans;
+}
+
+Tensor PaddedAttention::operator()(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                                   const Dropout& dropout) {
+  const Heads heads(queries, packed, layout.heads);
+  if (most(layout.spans, &AttentionSpan::queries) == 0) return at::zeros_like(heads.query).flatten(1);
+  if (spans_ != layout.spans) lay_out(layout.spans, packed.device());
+  const auto padded = [](const Tensor& all, const Tensor& rows) {
+    return all.index_select(0, rows.flatten()).unflatten(0, rows.sizes());
+  };
+  const Tensor query = padded(heads.query, query_rows_).transpose(1, 2);  // [sequences, heads, queries, head width]
+  const Tensor query_positions = padded(layout.positions, query_rows_);
+  const Tensor key_positions = at::arange(key_rows_.size(1), key_rows_.options());
+  const Tensor visible = at::minimum(keys_, at::maximum(prefixes_, query_positions + 1));
+  const bool relative = layout.by_distance.defined();
+  const Tensor table = relative ? layout.by_distance.to(query.dtype()) : Tensor();
+  const Tensor distances = relative ? distance_rows(layout, query_positions, key_positions) : Tensor();
+
+  Tensor scores = query.matmul(padded(heads.key, key_rows_).permute({0, 2, 3, 1}));
+  if (relative) scores = scores + query.matmul(table.t()).gather(3, distances);
+  scores =
+      (scores / std::sqrt(query.size(3))).masked_fill_(key_positions.ge(visible.unsqueeze(2)).unsqueeze(1), -INFINITY);
+  const Tensor identities = dropout.rate > 0 ? padded(dropout.identities, query_rows_) : Tensor();
+  const Tensor weights = dropped(scores.softmax(3), {dropout.rate, dropout.key, identities});
+
+  Tensor context = weights.matmul(padded(heads.value, key_rows_).transpose(1, 2));
+  if (relative) {
+    // In fp32, since all the keys beyond the table's reach add to one element.
+    const Tensor none =
+        at::zeros({query.size(0), query.size(1), query.size(2), table.size(0)}, layout.by_distance.options());
+    context = context + none.scatter_add(3, distances, weights.to(at::kFloat)).to(table.dtype()).matmul(table);
+  }
+  const Tensor rows = context.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, places_);
+  return at::constant_pad_nd(rows, {0, 0, 0, heads.query.size(0) - rows.size(0)});
+}
+
+}  // namespace lockstep::cuda

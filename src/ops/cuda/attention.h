@@ -1,0 +1,38 @@
+#pragma once
+
+#include "ops/operations.h"
+
+// Two forms of Operations::attention. Every layer has the same spans, so each keeps what it made of the last ones.
+namespace lockstep::cuda {
+
+/// LibTorch's variable-length flash attention, on the packed tokens. Its dropout is LibTorch's, seeded from the
+/// dropout's key and the first sequence's place: it repeats in a resumed run, but depends on how a batch is divided.
+class FlashAttention {
+ public:
+  /// It takes bf16, no relative positions, and spans that follow each other and are all bidirectional or all causal.
+  static bool suits(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout);
+
+  Tensor operator()(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout);
+
+ private:
+  std::vector<AttentionSpan> spans_;
+  Tensor offsets_;  ///< [2, spans + 1] int32: of the queries, and of the keys
+};
+
+/// Any layout, with the sequences padded to one length, in a fixed number of calls. Its dropout is our own.
+class PaddedAttention {
+ public:
+  Tensor operator()(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout);
+
+ private:
+  void lay_out(const std::vector<AttentionSpan>& spans, at::Device device);
+
+  std::vector<AttentionSpan> spans_;
+  Tensor query_rows_;  ///< [sequences, most queries]. Padding repeats a row, and so reads only memory that is in use.
+  Tensor key_rows_;    ///< [sequences, most keys]
+  Tensor keys_;        ///< [sequences, 1], as is the next
+  Tensor prefixes_;
+  Tensor places_;  ///< Of each query that is not filler, among the padded ones.
+};
+
+}  // namespace lockstep::cuda

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <variant>
+
+#include "ops/cuda/kernels/chains.h"
+#include "ops/cuda/kernels/rows.h"
+#include "ops/cuda/kernels/update.h"
+
+// This, nccl.h and gpus.h are all that touch CUDA itself. The rest of the folder goes through LibTorch's interfaces for
+// any accelerator, so every build compiles it, and the tests run it on a stand-in device that defines these three.
+namespace lockstep::cuda {
+
+using Kernel = std::variant<Drop, AddNorm, AddNormBackward, SumNormStrips, AddNormStrips, AdamW, ChainLoss, BestChains>;
+
+/// Whether this build can compute on GPUs.
+bool is_built();
+
+/// Queues `kernel` on a `cudaStream_t` of GPU `device`. One with no teams does nothing.
+void launch(const Kernel& kernel, int device, void* stream);
+
+}  // namespace lockstep::cuda
