@@ -29,3 +29,5 @@ foreach(layer IN LISTS LOCKSTEP_LAYERS)
     add_subdirectory(${layer})
   endif()
 endforeach()
+
+add_subdirectory(gpu)

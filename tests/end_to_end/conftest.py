@@ -7,6 +7,10 @@ pytest.register_assert_rewrite("harness")
 
 from harness import MINILM, VOCABULARY, reviews, unavailable, write_tsv  # noqa: E402
 
+# These tests hold runs to the CPU's exactness, and `--device auto` would take a GPU. test_gpu.py is the one for GPUs.
+if os.environ.get("LOCKSTEP_TEST_GPU") != "1":
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

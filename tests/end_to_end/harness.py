@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = ROOT / "build/bin/lockstep"
+PROGRAM = Path(os.environ.get("LOCKSTEP_PROGRAM", ROOT / "build/bin/lockstep"))
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 GOOD = ["fine", "great", "lovely", "warm", "clever"]

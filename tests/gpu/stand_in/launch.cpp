@@ -1,0 +1,105 @@
+// Our kernels on the CPU, and the GPUs that the driver would list.
+#include "ops/cuda/launch.h"
+
+#include <ucontext.h>
+
+#include <functional>
+#include <numeric>
+
+#include "gpu/stand_in/stand_in.h"
+#include "ops/cuda/gpus.h"
+
+namespace lockstep::cuda {
+namespace {
+
+/// A team whose lanes are coroutines. Each runs alone as far as the next barrier, so one that reads another's work
+/// without a barrier gets a stale value. The order of the lanes reverses from team to team.
+class Coroutines {
+ public:
+  struct Lane {
+    int lane;
+    int size;
+    Coroutines& team;
+
+    void sync() const { swapcontext(&team.lanes_[lane].context, &team.scheduler_); }
+
+    template <typename T>
+    T sum(T value) const {
+      team.terms_[lane] = value;
+      sync();
+      const double total = std::reduce(team.terms_.begin(), team.terms_.end());
+      sync();
+      return static_cast<T>(total);
+    }
+  };
+
+  explicit Coroutines(int64_t size) : lanes_(size), terms_(size) {}
+
+  void run(std::function<void(const Lane&)> work) {
+    work_ = std::move(work);
+    running = this;
+    for (int lane = 0; lane < std::ssize(lanes_); ++lane) prepare(lane);
+    reversed_ = !reversed_;
+    for (finished_ = 0; finished_ == 0;) {
+      for (size_t i = 0; i < lanes_.size(); ++i)
+        swapcontext(&scheduler_, &lanes_[reversed_ ? lanes_.size() - 1 - i : i].context);
+    }
+    TORCH_CHECK(finished_ == lanes_.size(), "some lanes left while others wait at a barrier");
+  }
+
+ private:
+  static constexpr size_t kStackBytes = 32 << 10;
+  static inline thread_local Coroutines* running = nullptr;
+
+  struct Coroutine {
+    ucontext_t context{};
+    std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(kStackBytes);
+  };
+
+  void prepare(int lane) {
+    ucontext_t& context = lanes_[lane].context;
+    getcontext(&context);
+    context.uc_stack = {.ss_sp = lanes_[lane].stack.get(), .ss_size = kStackBytes};
+    context.uc_link = &scheduler_;
+    makecontext(&context, reinterpret_cast<void (*)()>(start), 1, lane);
+  }
+
+  static void start(int lane) {
+    running->work_({lane, static_cast<int>(running->lanes_.size()), *running});
+    ++running->finished_;
+  }
+
+  std::vector<Coroutine> lanes_;
+  std::vector<double> terms_;
+  std::function<void(const Lane&)> work_;
+  ucontext_t scheduler_{};
+  size_t finished_ = 0;
+  bool reversed_ = false;
+};
+
+}  // namespace
+
+bool is_built() { return true; }
+
+void launch(const Kernel& kernel, int /*device*/, void* /*stream*/) {
+  stand_in::note_work();
+  Coroutines team(stand_in::setting("STAND_IN_LANES", 32));
+  const int64_t lost = std::holds_alternative<AddNormBackward>(kernel) && stand_in::is_faulty("add_norm") ? 1 : 0;
+  std::visit(
+      [&](const auto& work) {
+        for (int64_t index = 0; index < work.teams() - lost; ++index)
+          team.run([&](const Coroutines::Lane& lane) { work(lane, index); });
+      },
+      kernel);
+}
+
+Driver ask_driver() {
+  Driver driver{.cuda_version = "13.0"};
+  const auto major = static_cast<int>(stand_in::setting("STAND_IN_MAJOR", 9));
+  for (int64_t index = 0; index < stand_in::setting("STAND_IN_GPUS", 1); ++index)
+    driver.gpus.push_back({"stand-in", std::to_string(index), major, 0, int64_t{1} << 30});
+  if (driver.gpus.empty()) driver.problem = "the NVIDIA driver finds no GPU";
+  return driver;
+}
+
+}  // namespace lockstep::cuda

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include <string>
+#include <string_view>
+
+#include "ops/tensor.h"
+
+/// A device that computes on the CPU and is as strict as a GPU: it refuses to mix with host tensors or with another
+/// device's, new memory holds NaNs, and it counts the host's waits for it. Variables of the environment shape it:
+///
+///     STAND_IN_GPUS     how many there are (1)
+///     STAND_IN_MAJOR    their compute capability (9)
+///     STAND_IN_LANES    the lanes in a team of our kernels (32)
+///     STAND_IN_MEMORY   the largest block, in bytes (no limit)
+///     STAND_IN_FAULT    what gives wrong results: "add_norm" or "nccl"; or "flash", which throws
+///     STAND_IN_WAITS    a file for the count of waits, written at exit
+namespace lockstep::stand_in {
+
+constexpr at::DeviceType kType = at::DeviceType::PrivateUse1;
+
+int64_t setting(const char* name, int64_t otherwise);
+bool is_faulty(std::string_view part);
+
+/// Work has been queued, so the next wait stalls the host.
+void note_work();
+
+/// A host tensor on the same memory.
+Tensor on_host(const Tensor& tensor);
+
+/// Runs an operation that LibTorch has only for CUDA, under the checks that it makes there. False for any other.
+bool run_cuda_only(const c10::OperatorHandle& operation, torch::jit::Stack& stack);
+
+}  // namespace lockstep::stand_in
