@@ -65,6 +65,15 @@ def answers(*words, **options):
     return json_lines(run(*words, **defaults | options).stdout)
 
 
+def near(value):
+    """JSON that equals `value` but for the rounding of its fractions."""
+    if isinstance(value, dict):
+        return {key: near(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [near(item) for item in value]
+    return pytest.approx(value, abs=1e-5) if isinstance(value, float) else value
+
+
 def refused(*words, **options):
     """The one error message of a command that exits with status 2."""
     result = run(*words, status=2, **options)

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 import numpy as np
 import pytest
 import tokenizers
-from harness import ROOT, Trained, answers, command, refused, reviews, write_jsonl, write_tsv
+from harness import ROOT, Trained, answers, command, near, refused, reviews, write_jsonl, write_tsv
 from huggingface_hub import InferenceClient
 
 EXAMPLES = ROOT / "examples"
@@ -154,14 +154,6 @@ def test_a_model_with_no_head_serves_its_embeddings(tiny_bert):
         found = InferenceClient(served.url, token=KEY).feature_extraction(TEXTS[0])
         np.testing.assert_allclose(found, unit(np.array([line["embedding"]])), atol=1e-5)
         assert json.loads(served.send("GET", "/info")[1])["model_type"] == {"embedding": {"pooling": "cls"}}
-
-
-def near(value):
-    if isinstance(value, dict):
-        return {key: near(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [near(item) for item in value]
-    return pytest.approx(value, abs=1e-5) if isinstance(value, float) else value
 
 
 @pytest.mark.parametrize(
