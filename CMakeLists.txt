@@ -24,6 +24,7 @@ endforeach()
 
 add_subdirectory(cli)
 add_subdirectory(serve)
+include(cmake/install.cmake)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 
 if(LOCKSTEP_TESTS)

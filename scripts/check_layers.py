@@ -29,8 +29,9 @@ def includes(folder: Path) -> Iterator[tuple[str, str]]:
 def faults(root: Path) -> Iterator[str]:
     host = read_layers(root, "HOST")
     layers = host + read_layers(root, "TENSOR")
-    # The public headers belong to the top layer, and the program and the server may use nothing else.
-    banned = {root / client: {*layers, *TORCH_FOLDERS} for client in ("cli", "serve")} | {root / "include": set(layers)}
+    # The public headers belong to the top layer, and its clients may use nothing else.
+    banned = {root / client: {*layers, *TORCH_FOLDERS} for client in ("cli", "python", "serve")}
+    banned |= {root / "include": set(layers), root / "examples": set(layers)}
     for folder in sorted(path for path in (root / "src").iterdir() if path.is_dir()):
         if folder.name not in layers:
             yield f"{folder}: not a layer; cmake/layers.cmake lists them"

@@ -5,6 +5,7 @@
 #include "api/child.h"
 #include "api/commands.h"
 #include "api/device.h"
+#include "api/program.h"
 #include "api/results.h"
 #include "api/version.h"
 #include "cluster/launch.h"
@@ -15,14 +16,14 @@ namespace {
 
 using Words = std::span<const std::string>;
 
-std::string overview() {
+std::string overview(Tasks tasks) {
   std::string text =
       "Lockstep trains BERT-family models, with the same result on any number of workers.\n\nCommands:\n";
   for (const CommandKind& kind : command_kinds()) {
     text += fmt::format("  lockstep {:9}{}\n{:20}{}\n", kind.name, kind.usage, "", kind.summary);
   }
   text += "\nTasks:\n";
-  for (const TaskKind& kind : task_kinds()) text += fmt::format("  {:10}{}\n", kind.name, kind.summary);
+  for (const TaskKind& kind : tasks) text += fmt::format("  {:10}{}\n", kind.name, kind.summary);
   return text + "\nAdd --help to a command for its options, as in `lockstep train classify --help`.\n";
 }
 
@@ -38,8 +39,8 @@ const CommandKind& command_named(const std::string& name) {
 }
 
 /// Takes the command, and its task if it has one, off the front of `words`.
-Command take_command(Words& words) {
-  if (words.empty()) reject("a command is needed\n{}", overview());
+Command take_command(Words& words, Tasks tasks) {
+  if (words.empty()) reject("a command is needed\n{}", overview(tasks));
   Command command{.name = std::string(command_named(words[0]).name)};
   words = words.subspan(1);
   if (command.name != "train") return command;
@@ -47,39 +48,39 @@ Command take_command(Words& words) {
     reject("`lockstep train` needs a task before its options\nFor example: lockstep train classify {}",
            task_named("classify").example);
   }
-  command.task = task_named(words[0]).name;
+  command.task = task_named(words[0], tasks).name;
   words = words.subspan(1);
   return command;
 }
 
 bool is_help(const std::string& word) { return word == "--help" || word == "-h"; }
 
-std::string help(Words words) {
-  if (words[0].starts_with('-') || (words[0] == "train" && words[1].starts_with('-'))) return overview();
-  const Command command = take_command(words);
+std::string help(Words words, Tasks tasks) {
+  if (words[0].starts_with('-') || (words[0] == "train" && words[1].starts_with('-'))) return overview(tasks);
+  const Command command = take_command(words, tasks);
   const CommandKind& kind = command_named(command.name);
   std::string text = fmt::format("lockstep {} {} [options]\n  {}\n", kind.name, kind.usage, kind.summary);
   if (!command.task.empty()) {
-    const TaskKind& task = task_named(command.task);
+    const TaskKind& task = task_named(command.task, tasks);
     text =
         fmt::format("{}: {}\n\nExample:\n  {} {}\n", command.spelled(), task.summary, command.spelled(), task.example);
   }
-  return text + describe_options(command, defaults_of(command));
+  return text + describe_options(command, defaults_of(command, tasks));
 }
 
-Invocation parse(Words words) {
+Invocation parse(Words words, Tasks tasks) {
   const bool for_library = !words.empty() && words[0] == kChildArgument;
   if (for_library) act_as_child();
   words = words.subspan(for_library ? 1 : 0);
-  Command command = take_command(words);
-  return {Request::parse(std::move(command), words), task_kinds(), for_library};
+  Command command = take_command(words, tasks);
+  return {Request::parse(std::move(command), words), tasks, for_library};
 }
 
-int run_as_worker(const std::vector<std::string>& arguments, std::optional<Invocation> request) {
+int run_as_worker(const std::vector<std::string>& arguments, Tasks tasks, std::optional<Invocation> request) {
   Job job;
   try {
     job.world().together([&] {
-      if (!request) request = parse(arguments);
+      if (!request) request = parse(arguments, tasks);
     });
     job.world().confirm_same({{"Lockstep's version", kVersion}, {"the command", request->command.spelled()}});
     command_named(request->command.name).run(*request, job);
@@ -91,28 +92,30 @@ int run_as_worker(const std::vector<std::string>& arguments, std::optional<Invoc
   }
 }
 
-int run(const std::vector<std::string>& arguments) {
+int run(const std::vector<std::string>& arguments, Tasks tasks) {
   if (arguments.size() == 1 && arguments[0] == "--version") {
     print(fmt::format("lockstep {}\n", kVersion));
     return 0;
   }
   if (std::ranges::any_of(arguments, is_help)) {
-    print(help(arguments));
+    print(help(arguments, tasks));
     return 0;
   }
   // Launched workers parse only once they have joined, so that a bad option is reported once.
-  if (Job::launched()) return run_as_worker(arguments, std::nullopt);
-  const Invocation request = parse(arguments);
-  const Settings settings = request.resolve(defaults_of(request.command));
+  if (Job::launched()) return run_as_worker(arguments, tasks, std::nullopt);
+  const Invocation request = parse(arguments, tasks);
+  const Settings settings = request.resolve(defaults_of(request.command, tasks));
   const auto processes = static_cast<int>(settings.workers + settings.servers);
-  return processes > 1 ? launch_workers(processes, arguments) : run_as_worker(arguments, request);
+  return processes > 1 ? launch_workers(processes, arguments) : run_as_worker(arguments, tasks, request);
 }
 
 }  // namespace
 
-int run_command_line(const std::vector<std::string>& arguments) {
+int run_command_line(const std::vector<std::string>& arguments) { return run_program(arguments, task_kinds()); }
+
+int run_program(const std::vector<std::string>& arguments, Tasks tasks) {
   try {
-    return run(arguments);
+    return run(arguments, tasks);
   } catch (const std::exception& error) {
     Log(Log::Style::plain).write("error: ", error.what());
     return exit_status(error);

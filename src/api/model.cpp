@@ -9,6 +9,7 @@
 
 #include "api/device.h"
 #include "api/loaded_model.h"
+#include "api/tokens.h"
 #include "models/text_model.h"
 #include "tasks/text_input.h"
 
@@ -80,18 +81,6 @@ void scale_to_length_one(std::vector<float>& vector) {
   for (float& value : vector) value = static_cast<float>(value / std::max(length, 1e-12));
 }
 
-std::vector<Token> tokens_of(const Json& texts, const Tokenizer& tokenizer, std::optional<int> max_length) {
-  const Encoding encoding = encode_texts(texts, tokenizer, {.max_length = max_length, .offsets = true});
-  std::vector<Token> tokens;
-  tokens.reserve(encoding.ids.size());
-  for (int32_t i = 0; i < std::ssize(encoding.ids); ++i) {
-    const auto [start, end] = encoding.offsets[i];
-    const int32_t id = encoding.ids[i];
-    tokens.push_back({std::string(tokenizer.token(id)), id, i < encoding.first_segment ? 0 : 1, start, end});
-  }
-  return tokens;
-}
-
 }  // namespace
 
 class Model::State : public LoadedModel {
@@ -151,10 +140,12 @@ std::vector<std::vector<float>> Model::embed(const std::vector<Json>& inputs, st
 std::vector<std::vector<Token>> Model::tokenize(const std::vector<Json>& inputs) const {
   const TextModel* text = state_->embedder->traits().text;
   if (text == nullptr) reject("a {} model has no tokenizer", info().task);
+  const Tokenizer& tokenizer = text->files.tokenizer;
+  const EncodeOptions options{.max_length = state_->given_length, .offsets = true};
   std::vector<std::vector<Token>> all;
   all.reserve(inputs.size());
   for (const Query& query : accept_all(*state_->embedder, inputs)) {
-    all.push_back(tokens_of(query.input, text->files.tokenizer, state_->given_length));
+    all.push_back(tokens_of(encode_texts(query.input, tokenizer, options), tokenizer));
   }
   return all;
 }

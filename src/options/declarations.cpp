@@ -204,7 +204,11 @@ std::string Command::spelled() const {
 
 bool OptionGroup::serves(const Command& command) const {
   const auto has = [](const Names& names, std::string_view name) { return std::ranges::count(names, name) > 0; };
-  return has(commands, command.name) && (tasks.empty() || command.task.empty() || has(tasks, command.task));
+  if (!has(commands, command.name)) return false;
+  if (tasks.empty() || command.task.empty() || has(tasks, command.task)) return true;
+  // A task that no group names is a user's own, and takes what the text tasks have in common.
+  const auto names_it = [&](const OptionGroup& group) { return has(group.tasks, command.task); };
+  return has(tasks, "classify") && has(tasks, "lm") && std::ranges::none_of(option_groups(), names_it);
 }
 
 const std::vector<OptionGroup>& option_groups() {

@@ -1,0 +1,73 @@
+// The mistakes that training refuses. tests/end_to_end/test_custom_task.py runs a sound task.
+
+#include <gmock/gmock.h>
+
+#include "lockstep/task.h"
+#include "support/files.h"
+
+namespace lockstep::custom {
+namespace {
+
+using testing::HasSubstr;
+
+/// Predicts each row's "y", by a loss that the test chooses.
+class Regression : public Task {
+ public:
+  using Loss = std::function<at::Tensor(const at::Tensor& errors)>;
+
+  Regression(Setup& setup, Loss loss) : dense_(setup.dense("y", setup.width(), 1)), loss_(std::move(loss)) {}
+
+  Targets read(const Json& row, const std::vector<Token>& /*tokens*/) const override {
+    return {{{"y", at::tensor(row.at("y").get<float>())}}};
+  }
+
+  Outcome score(const Batch& batch) const override {
+    return {loss_(dense_(batch.first_states).squeeze(1) - batch.targets.at("y"))};
+  }
+
+ private:
+  Dense dense_;
+  Loss loss_;
+};
+
+at::Tensor summed(const at::Tensor& errors) { return errors.square().sum(); }
+
+/// What training prints, which must end with `status` and leave no model.
+std::string refusal(int status, const Regression::Loss& loss, std::string_view last_row = R"({"text": "b", "y": 2})") {
+  const test::Scratch folder;
+  const auto rows = folder.write("rows.jsonl", std::string("{\"text\": \"a\", \"y\": 1}\n").append(last_row));
+  const Definition task{"y", "", [&](Setup& setup) { return std::make_unique<Regression>(setup, loss); }};
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(run_command_line({"train", "y", "--model", test::test_data("../../examples/tiny-model"), "--from-scratch",
+                              "--threads", "1", "--train", rows, "--output", folder.path() / "model"},
+                             {task}),
+            status);
+  EXPECT_FALSE(std::filesystem::exists(folder.path() / "model"));
+  return testing::internal::GetCapturedStderr();
+}
+
+TEST(CustomTask, AMeanIsRefused) {
+  EXPECT_THAT(refusal(1, [](const at::Tensor& errors) { return errors.square().mean(); }), HasSubstr("never a mean"));
+}
+
+TEST(CustomTask, AParameterOfItsOwnIsRefused) {
+  const at::Tensor scale = at::ones({1}).requires_grad_();
+  EXPECT_THAT(refusal(1, [&](const at::Tensor& errors) { return summed(errors * scale); }),
+              HasSubstr("did not come from Setup"));
+}
+
+TEST(CustomTask, LibTorchsDropoutIsRefused) {
+  EXPECT_THAT(refusal(1, [](const at::Tensor& errors) { return summed(at::dropout(errors, 0.5, true)); }),
+              HasSubstr("draws random numbers"));
+}
+
+TEST(CustomTask, ALossForEachExampleIsRefused) {
+  EXPECT_THAT(refusal(1, [](const at::Tensor& errors) { return errors.square(); }), HasSubstr("is of shape [2]"));
+}
+
+TEST(CustomTask, ABadRowIsNamedByItsLine) {
+  EXPECT_THAT(refusal(2, summed, R"({"text": "b"})"), testing::ContainsRegex("rows.jsonl:2: .*key 'y' not found"));
+}
+
+}  // namespace
+}  // namespace lockstep::custom
