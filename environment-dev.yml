@@ -8,6 +8,7 @@ dependencies:
   - pytorch=2.14.1=cpu*
   - scikit-learn
   - seqeval
+  - nanobind
   - pip
   - pytest
   - pytest-xdist

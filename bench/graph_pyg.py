@@ -7,11 +7,11 @@ the step with the best validation micro-F1.
 import argparse
 import itertools
 import math
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tomllib
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits, dropout
 from torch_geometric.data import Data

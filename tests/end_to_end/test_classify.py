@@ -7,9 +7,9 @@ import json
 import os
 import shutil
 import subprocess
-import tomllib
 
 import pytest
+import tomllib
 from harness import Trained, answers, command, json_lines, reviews, run, shared_data, write_jsonl, write_tsv
 
 ROWS = [*reviews(14), ('a "fine", warm; café', "good"), ("cold, dull café", "bad")]

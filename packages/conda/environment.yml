@@ -1,0 +1,7 @@
+# What `make conda-package` builds with.
+name: lockstep-conda
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - rattler-build

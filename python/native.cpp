@@ -1,0 +1,136 @@
+// lockstep._native: the public C++ interface, with JSON as text. lockstep/_native.pyi describes it.
+
+#include <lockstep/model.h>
+#include <lockstep/train.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+namespace nb = nanobind;
+
+namespace lockstep {
+namespace {
+
+using Released = nb::call_guard<nb::gil_scoped_release>;
+using Vectors = nb::ndarray<nb::numpy, float, nb::ndim<2>>;
+
+/// A message may quote bytes of a file that are not UTF-8.
+nb::object as_text(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+}
+
+std::string dump(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+Options options_in(const std::string& text) { return Json::parse(text).get<Options>(); }
+std::vector<Json> inputs_in(const std::string& text) { return std::move(Json::parse(text).get_ref<Json::array_t&>()); }
+
+/// Python runs a signal's handler only when asked to, and that for Ctrl-C raises KeyboardInterrupt.
+void check_signals() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void after_batch(int64_t /*done*/) { check_signals(); }
+
+std::function<void(std::string_view)> text_callback(nb::handle callback) {
+  return [callback](std::string_view text) {
+    const nb::gil_scoped_acquire gil;
+    callback(as_text(text));
+  };
+}
+
+Callbacks callbacks_of(nb::handle on_metrics, nb::handle on_note) {
+  return {.on_metrics = [call = text_callback(on_metrics)](const Json& line) { call(dump(line)); },
+          .on_note = text_callback(on_note),
+          .on_tick = check_signals};
+}
+
+std::string describe(const Model& model) {
+  const ModelInfo& info = model.info();
+  return dump({{"task", info.task},
+               {"labels", info.labels},
+               {"max_length", info.max_length},
+               {"pooling", info.pooling},
+               {"device", info.device},
+               {"precision", info.precision}});
+}
+
+Vectors embed(const Model& model, const std::string& inputs, std::optional<bool> normalize) {
+  const auto width = static_cast<size_t>(model.info().width);
+  auto values = std::make_unique<std::vector<float>>();
+  {
+    const nb::gil_scoped_release released;
+    for (const std::vector<float>& vector : model.embed(inputs_in(inputs), normalize, after_batch)) {
+      values->insert(values->end(), vector.begin(), vector.end());
+    }
+  }
+  std::vector<float>& held = *values;
+  const nb::capsule owner(values.release(), [](void* gone) noexcept { delete static_cast<std::vector<float>*>(gone); });
+  return Vectors(held.data(), {held.size() / width, width}, owner);
+}
+
+std::string tokenize(const Model& model, const std::string& inputs) {
+  Json lines = Json::array();
+  for (const std::vector<Token>& tokens : model.tokenize(inputs_in(inputs))) {
+    Json& line = lines.emplace_back();
+    for (const Token& token : tokens) {
+      line["tokens"].push_back(token.text);
+      line["ids"].push_back(token.id);
+      line["segments"].push_back(token.segment);
+      line["offsets"].push_back({token.start, token.end});
+    }
+  }
+  return dump(lines);
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  const auto raise = [](const char* type, const Error& error) {
+    PyErr_SetObject(nb::module_::import_("lockstep._errors").attr(type).ptr(), as_text(error.what()).ptr());
+  };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const InputError& error) {
+    raise("InputError", error);
+  } catch (const Interrupted& error) {
+    raise("Interrupted", error);
+  } catch (const Error& error) {
+    raise("Error", error);
+  }
+}
+
+void bind(nb::module_& module) {
+  nb::register_exception_translator(translate);
+  nb::set_leak_warnings(false);  // A notebook often holds a model until the very end.
+
+  module.def(
+      "train",
+      [](const std::string& task, const std::string& options, nb::handle on_metrics, nb::handle on_note) {
+        return dump(train(task, options_in(options), callbacks_of(on_metrics, on_note)));
+      },
+      Released());
+  module.def(
+      "evaluate",
+      [](const std::string& options, nb::handle on_note) {
+        return dump(evaluate(options_in(options), {.on_note = text_callback(on_note), .on_tick = check_signals}));
+      },
+      Released());
+  module.def(
+      "load", [](const std::string& name, const std::string& options) { return Model(name, options_in(options)); },
+      Released());
+
+  nb::class_<Model>(module, "Model")
+      .def("describe", describe)
+      .def(
+          "predict",
+          [](const Model& model, const std::string& inputs) {
+            return dump(model.predict(inputs_in(inputs), after_batch));
+          },
+          Released())
+      .def("embed", embed, nb::arg("inputs"), nb::arg("normalize").none())
+      .def("tokenize", tokenize, Released());
+}
+
+}  // namespace
+}  // namespace lockstep
+
+NB_MODULE(_native, module) { lockstep::bind(module); }
