@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "api/agreement.h"
 #include "api/child.h"
 #include "api/commands.h"
 #include "api/device.h"
+#include "api/launching.h"
 #include "api/program.h"
 #include "api/results.h"
 #include "api/version.h"
-#include "cluster/launch.h"
 #include "tasks/tasks.h"
 
 namespace lockstep {
@@ -82,7 +83,7 @@ int run_as_worker(const std::vector<std::string>& arguments, Tasks tasks, std::o
     job.world().together([&] {
       if (!request) request = parse(arguments, tasks);
     });
-    job.world().confirm_same({{"Lockstep's version", kVersion}, {"the command", request->command.spelled()}});
+    confirm_same_request(*request, defaults_of(request->command, tasks), job.world());
     command_named(request->command.name).run(*request, job);
     return job.finish(0);
   } catch (const c10::Error& error) {
@@ -104,9 +105,8 @@ int run(const std::vector<std::string>& arguments, Tasks tasks) {
   // Launched workers parse only once they have joined, so that a bad option is reported once.
   if (Job::launched()) return run_as_worker(arguments, tasks, std::nullopt);
   const Invocation request = parse(arguments, tasks);
-  const Settings settings = request.resolve(defaults_of(request.command, tasks));
-  const auto processes = static_cast<int>(settings.workers + settings.servers);
-  return processes > 1 ? launch_workers(processes, arguments) : run_as_worker(arguments, tasks, request);
+  const std::optional<Launch> launch = launch_for(request.resolve(defaults_of(request.command, tasks)), arguments);
+  return launch ? launch_workers(*launch) : run_as_worker(arguments, tasks, request);
 }
 
 }  // namespace

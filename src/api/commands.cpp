@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "api/agreement.h"
 #include "api/context.h"
 #include "api/device.h"
 #include "api/doctor.h"
@@ -65,6 +66,7 @@ void run_train(const Invocation& request, const Job& job) {
     if (context.settings.valid) check_all_can_read({*context.settings.valid}, group);
     problem = task_named(request.command.task, request.tasks).for_training(context);
   });
+  confirm_same_model(context.settings, ModelPart::all_but_weights, group, context.log);
   describe_machine(context);
   if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
   if (request.prints_metrics) context.on_metrics = print_metrics;
@@ -85,6 +87,7 @@ void run_evaluate(const Invocation& request, const Job& job) {
     check_all_can_read({*context.settings.data}, group);
     problem = task_named(context.command.task, request.tasks).for_evaluation(context);
   });
+  confirm_same_model(context.settings, ModelPart::all, group, context.log);
   group.confirm_same({{"the data", std::to_string(problem.validation->digest())}});
 
   const int64_t at_once = context.settings.batch_size;
@@ -108,6 +111,8 @@ void run_predictor(const Job& job, const std::function<Context()>& prepare,
     if (job.world().leads()) results.emplace(context.settings);
     predictor = make(context);
   });
+  const ModelPart used = context.command.name == "tokenize" ? ModelPart::all_but_weights : ModelPart::all;
+  confirm_same_model(context.settings, used, job.world(), context.log);
   stream_answers(*predictor, context, [&](std::string_view lines) { results->write(lines); });
   on_leader(job.world(), [&] { results->finish(); });
 }
@@ -141,7 +146,8 @@ std::span<const CommandKind> command_kinds() {
       {"embed", "--model MODEL --data FILE|-", "print a vector for each input", run_embed},
       {"tokenize", "--model MODEL --data FILE|-", "print each input's tokens, ids, segments and offsets", run_tokenize},
       {"serve", "--model DIR", "answer requests over HTTP", run_serve},
-      {"doctor", "[--workers N]", "describe this machine, and try the workers", run_doctor},
+      {"doctor", "[--workers N | --hosts a:2,b:2]", "describe this machine, and try the workers and the links",
+       run_doctor},
   });
   return kCommands;
 }

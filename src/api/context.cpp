@@ -26,6 +26,10 @@ Context make_context(const Request& request, const std::vector<Given>& defaults,
   Context context{request.command, request.resolve(defaults), job.world(), {}, job.log()};
   Settings& settings = context.settings;
   settle_workers(settings, context.group);
+  job.watch(Seconds(settings.timeout));
+  if (context.group.size() > 1 && !job.supervised() && (settings.hosts || settings.max_restarts > 0)) {
+    context.log.warn("--{} does nothing under another launcher", settings.hosts ? "hosts" : "max-restarts");
+  }
   if (settings.threads > job.threads()) {
     context.log.warn("--threads {} is more than this worker's share of the cores, {}, which slows it down",
                      *settings.threads, job.threads());

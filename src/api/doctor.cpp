@@ -4,6 +4,7 @@
 
 #include "api/context.h"
 #include "api/device.h"
+#include "api/doctor_hosts.h"
 #include "api/results.h"
 #include "api/version.h"
 #include "cluster/leader.h"
@@ -52,8 +53,11 @@ void run_doctor(const Request& request, const Job& job) {
       {"collective", group.size() > 1 ? try_collective(group) : "not tried; add --workers 2"}};
   std::ranges::copy(describe_gpus(), std::back_inserter(rows));
   if (const std::string way = connect_gpus(context); !way.empty()) rows.emplace_back("between GPUs", way);
+  const std::string machine = fmt::format("{} each, {}, {}", count_of(*context.settings.threads, "thread"),
+                                          processor_name(), context.settings.precision);
+  std::ranges::move(examine_cluster(context, machine), std::back_inserter(rows));
   on_leader(group, [&] {
-    for (const auto& [name, value] : rows) print(fmt::format("{:21}{}\n", name + ':', value));
+    for (const auto& [name, value] : rows) print(fmt::format("{:20} {}\n", name + ':', value));
   });
 }
 

@@ -70,6 +70,16 @@ std::string value_of(const Facts& facts, const std::string& name) {
 
 bool known_to_all(const std::exception& error) { return dynamic_cast<const KnownToAll*>(&error) != nullptr; }
 
+std::vector<std::string> Group::hosts() const {
+  const Gathered<char> letters = all_gather<char>(host_name());
+  std::vector<std::string> names;
+  for (auto next = letters.values.begin(); const int64_t count : letters.counts) {
+    names.emplace_back(next, next + count);
+    next += count;
+  }
+  return names;
+}
+
 void Group::stop_together(const std::exception& error) const {
   throw_error(exit_status(error), error.what(), spans_job_);
 }
@@ -86,23 +96,31 @@ void Group::together(const std::function<void()>& work) const {
   const auto length = std::ranges::find_if(failures.counts, [](int64_t count) { return count > 0; });
   if (length == failures.counts.end()) return;
   const auto first = failures.values.begin();
-  throw_error(static_cast<unsigned char>(*first), std::string(first + 1, first + *length), spans_job_);
+  std::string message(first + 1, first + *length);
+  // A file that is missing, or a disk that is full, may be so on one host only.
+  const std::vector<std::string> names = hosts();
+  const auto whose = static_cast<int>(length - failures.counts.begin());
+  if (std::ranges::count(names, names[whose]) < size() && std::ranges::count(failures.counts, 0) > 0) {
+    message += fmt::format("\n({})", name_worker(whose, size(), names[whose]));
+  }
+  throw_error(static_cast<unsigned char>(*first), message, spans_job_);
 }
 
 void Group::confirm_same(const Facts& facts) const {
   const std::vector<std::string> lists = gather(pack(facts));
-  const std::vector<std::string> hosts = gather(host_name());
-  together([&] {
-    for (size_t other = 1; other < lists.size(); ++other) {
-      if (lists[other] == lists[0]) continue;
-      const Facts theirs = unpack(lists[other]);
-      const std::string name = first_difference(facts, theirs);
-      reject(
-          "the workers differ in {}: worker 0 on {} has {}, but worker {} on {} has {}\n"
-          "Give every worker the same program, options and files.",
-          name, hosts[0], value_of(facts, name), other, hosts[other], value_of(theirs, name));
-    }
-  });
+  const std::vector<std::string> names = hosts();
+  std::string message;
+  for (size_t other = 1; other < lists.size() && message.empty(); ++other) {
+    if (lists[other] == lists[0]) continue;
+    const Facts theirs = unpack(lists[other]);
+    const std::string name = first_difference(facts, theirs);
+    message = fmt::format(
+        "the workers differ in {}: worker 0 on {} has {}, but worker {} on {} has {}\n"
+        "Give every worker the same program, options and files.",
+        name, names[0], value_of(facts, name), other, names[other], value_of(theirs, name));
+  }
+  message = broadcast(message);
+  if (!message.empty()) stop_together(InputError(message));
 }
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "cluster/link.h"
 #include "cluster/reducer.h"
+#include "cluster/silence.h"
 
 namespace lockstep {
 namespace {
@@ -56,6 +57,7 @@ struct Group::Members {
   Link link;
   Reducer reducer{link};
   BackgroundReducer background;
+  Seconds waited_for_background{};
 };
 
 Group::Group() = default;
@@ -87,6 +89,16 @@ std::future<void> Group::start_all_gather(std::span<char> bytes) const {
   if (!members_) return already_done();
   return members_->background.start(
       [=](Reducer& reducer, const std::stop_token& stop) { reducer.all_gather(bytes, stop); });
+}
+
+void Group::wait_for(std::future<void> done) const {
+  const auto started = std::chrono::steady_clock::now();
+  done.get();
+  if (members_) members_->waited_for_background += std::chrono::steady_clock::now() - started;
+}
+
+double Group::waited_seconds() const {
+  return members_ ? Seconds(members_->link.waited() + members_->waited_for_background).count() : 0;
 }
 
 template <typename T>

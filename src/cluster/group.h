@@ -50,6 +50,11 @@ class Group {
   std::future<void> start_reduce_scatter(std::span<float> values, bool compress = false) const;
   /// Fills every other member's part from that member.
   std::future<void> start_all_gather(std::span<char> bytes) const;
+  /// Waits for one of the two.
+  void wait_for(std::future<void> done) const;
+
+  /// How long this member has spent in `wait_for` and the collectives so far: on the others, and on the link.
+  double waited_seconds() const;
 
   template <typename T>
   T sum(T value) const;
@@ -69,6 +74,9 @@ class Group {
 
   /// The members that give the same `colour`, in the same order.
   Group split(int colour) const;
+
+  /// The name of each member's host. A collective.
+  std::vector<std::string> hosts() const;
 
   /// Runs `work`, which calls no collective. If it throws on any member, every member throws the error of the lowest
   /// such rank, as the same type, so that all stop at one place and only one need report it.

@@ -1,5 +1,6 @@
 #include "cluster/host.h"
 
+#include <fmt/format.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -55,6 +56,10 @@ std::string host_name() {
   return name.data();
 }
 
+std::string name_worker(int rank, int size, const std::string& host) {
+  return fmt::format("worker {} of {}, on {}", rank, size, host);
+}
+
 int available_cores() {
   const std::vector<int32_t> cores = allowed_cores();
   return fair_share(cores, cores, 1, core_quota());
@@ -68,6 +73,18 @@ std::vector<int32_t> allowed_cores() {
     if (CPU_ISSET_S(core, sizeof mask, mask.data())) cores.push_back(static_cast<int32_t>(core));
   }
   return cores;
+}
+
+bool is_one_of_several_cores(std::span<const int32_t> cores, const fs::path& root) {
+  const auto list_in = [&](const std::string& name) {
+    std::string list;
+    std::ifstream(root / "sys/devices/system/cpu" / name) >> list;
+    return list;
+  };
+  const auto siblings = [&](int32_t core) { return list_in(fmt::format("cpu{}/topology/thread_siblings_list", core)); };
+  const std::string first = siblings(cores.front());
+  return !first.empty() && first != list_in("online") &&
+         std::ranges::all_of(cores, [&](int32_t core) { return siblings(core) == first; });
 }
 
 double core_quota(const fs::path& root) {

@@ -10,12 +10,14 @@
 #include "cluster/launcher.h"
 #include "cluster/line.h"
 #include "cluster/link.h"
+#include "cluster/watchdog.h"
 
 namespace lockstep {
 namespace {
 
 /// How long a worker that has failed waits to hear that the others have too.
 constexpr std::chrono::milliseconds kFailurePatience{2000};
+constexpr unsigned kLastWordsSeconds = 3;
 
 Log audible_log() {
   const char* terminal = std::getenv("TERM");
@@ -38,6 +40,7 @@ Job::Job() {
   } else {
     threads_ = available_cores();
   }
+  if (!supervisor_ && Launcher::may_bind()) warn_if_bound();
 }
 
 Job::Job(Embedded /*tag*/) : threads_(available_cores()), embedded_(true) {}
@@ -50,17 +53,41 @@ Job::~Job() {
 void Job::join() {
   const std::optional<Launcher> launcher = Launcher::detect();
   if (launcher && !launcher->joinable) launcher->refuse();
-  if (SupervisorLine::expected()) supervisor_ = std::make_unique<SupervisorLine>();
+  if (SupervisorLine::expected()) supervisor_ = SupervisorLine::open();
 
   Link everyone = Link::start_mpi();
   if (launcher && launcher->copies > 1 && everyone.size() == 1) {
     Link::end_mpi();
     launcher->refuse();
   }
-  if (supervisor_) supervisor_->take_streams(everyone.rank());
+  if (supervisor_) supervisor_->join(everyone.rank());
   share_host(Group(everyone.split_by_host()));
   world_ = Group(everyone.duplicate());
   endings_ = std::make_unique<Link>(std::move(everyone));
+  start_watchdog();
+}
+
+void Job::start_watchdog() {
+  const auto tell_supervisor = [this] {
+    if (supervisor_ && world_.leads()) supervisor_->tell({Notice::alive});
+  };
+  const auto end_job = [this](const std::string& message) {
+    alarm(kLastWordsSeconds);  // What froze may hold the lock of a stream, and mpirun may be out of reach.
+    report(Error(message));
+    abort(kFailureStatus);
+  };
+  watchdog_ = std::make_unique<Watchdog>(*endings_, world_.hosts(), Watchdog::Calls{tell_supervisor, end_job});
+}
+
+void Job::watch(Seconds timeout) const {
+  if (watchdog_) watchdog_->set_timeout(timeout);
+}
+
+void Job::warn_if_bound() const {
+  const int32_t bound = world_.sum<int32_t>(is_one_of_several_cores(allowed_cores()) ? 1 : 0);
+  if (bound == 0) return;
+  log().warn("the launcher has bound {} to one core{}, so any further cores stay idle\n{}", count_of(bound, "worker"),
+             bound > 1 ? " each" : "", "Give mpirun --bind-to none, or srun a larger --cpus-per-task.");
 }
 
 void Job::share_host(const Group& host) {
@@ -79,6 +106,7 @@ int Job::finish(int status) {
   if (!endings_) return status;
   std::fflush(nullptr);
   status = Group(endings_->duplicate()).max(status);
+  watchdog_.reset();
   if (supervisor_) supervisor_->tell({Notice::finished, status});
   endings_.reset();
   Link::end_mpi();
@@ -94,7 +122,7 @@ int Job::finish(const std::exception& error) {
       // The lowest rank that has failed speaks for the rest, and ends them while they sleep.
       const bool first = std::ranges::find(failed, true) - failed.begin() == world_.rank();
       if (!first) std::this_thread::sleep_for(2 * kFailurePatience);
-      report(error, fmt::format("\n(worker {} of {}, on {})", world_.rank(), world_.size(), host_name()));
+      report(error, fmt::format("\n({})", name_worker(world_.rank(), world_.size(), host_name())));
       abort(status);
     }
   }
@@ -105,7 +133,7 @@ int Job::finish(const std::exception& error) {
 void Job::abort(int status) {
   std::fflush(nullptr);
   if (supervisor_) {
-    supervisor_->tell({Notice::aborted, status});
+    supervisor_->abort(status);
   } else if (endings_) {
     Link::abort_mpi(status);
   }

@@ -8,14 +8,16 @@
 #include "cluster/exit_status.h"
 #include "cluster/group.h"
 #include "cluster/host.h"
+#include "cluster/silence.h"
 
 namespace lockstep {
 
 class SupervisorLine;
+class Watchdog;
 
 /// This process's place among the workers of a run. A launched process makes one Job in its life:
 ///
-///     if (workers > 1 && !Job::launched()) return launch_workers(workers, arguments);
+///     if (workers > 1 && !Job::launched()) return launch_workers({.arguments = arguments, .processes = workers});
 ///     Job job;
 ///     try {
 ///       work(job.world(), job.log());
@@ -38,6 +40,11 @@ class Job {
 
   /// Whether a launcher, `launch_workers` included, started this process as one of several. Does not start MPI.
   static bool launched();
+
+  /// Whether `launch_workers` did.
+  bool supervised() const { return supervisor_ != nullptr; }
+  /// From now on, a worker that freezes or is cut off ends the job within `timeout`. Every worker gives the same.
+  void watch(Seconds timeout) const;
 
   const Group& world() const { return world_; }
   /// Among the workers on this host.
@@ -63,9 +70,12 @@ class Job {
 
   void join();
   void share_host(const Group& host);
+  void start_watchdog();
+  void warn_if_bound() const;
 
   std::unique_ptr<SupervisorLine> supervisor_;  ///< Only under `launch_workers`.
   std::unique_ptr<Link> endings_;               ///< Apart from `world_`, which a failure may leave in mid-collective.
+  std::unique_ptr<Watchdog> watchdog_;          ///< Pings over `endings_`.
   Group world_;
   int local_rank_ = 0;
   int local_size_ = 1;

@@ -1,25 +1,37 @@
 #include "cluster/launch.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
+#include <cstdlib>
+#include <random>
 #include <ranges>
+#include <thread>
 
 #include "base/error.h"
-#include "cluster/exit_status.h"
-#include "cluster/host.h"
-#include "cluster/line.h"
-#include "cluster/mpirun.h"
-#include "cluster/signals.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "cluster/supervisor.h"
 
 namespace lockstep {
 namespace {
 
-/// How long mpirun is given to say what ended a worker. It needs about a quarter of a second.
-constexpr std::chrono::milliseconds kInquestPatience{3000};
+constexpr int kMostProcesses = 4096;
+
+HostShare parse_host(std::string_view text) {
+  // ssh would take a leading dash for an option, and mpirun a plus for a place in an allocation.
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-@";
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  const std::string_view name = text.substr(0, text.find(':'));
+  const std::optional<int64_t> count = name == text ? 1 : parse_integer(text.substr(name.size() + 1));
+  if (name.empty() || name[0] == '-' || name.find_first_not_of(kLetters) != std::string_view::npos || count < 1 ||
+      count > kMostProcesses) {
+    reject("--hosts: found {}, expected a host's name and a number of processes from 1 to {}\nFor example: {}",
+           quote(text), kMostProcesses, "--hosts a:2,b:2");
+  }
+  return {std::string(name), static_cast<int>(count.value_or(1))};
+}
 
 /// A closed standard stream would lend its number to the next file opened, which the leader would then be handed.
 void fill_closed_streams() {
@@ -28,144 +40,55 @@ void fill_closed_streams() {
   }
 }
 
-/// `output` as further lines of a message, without Open MPI's rules and empty lines.
-std::string as_detail(std::string_view output) {
-  std::string detail;
-  for (const auto part : std::views::split(output, '\n')) {
-    const std::string_view line(part.begin(), part.end());
-    if (line.find_first_not_of("- ") != std::string_view::npos) detail += '\n' + std::string(line);
-  }
-  return detail;
+Ending supervise(const Launch& launch, const Attempt& attempt) {
+  return launch.hosts.empty() ? supervise_local_job(launch, attempt) : supervise_job_on_hosts(launch, attempt);
 }
 
-struct Worker {
-  WorkerLine line;
-  std::optional<int> rank;  ///< Known once it has joined.
-  bool gone = false;
-};
-
-/// Waits on the workers' lines, on mpirun and on the user's signals, until one of them decides the exit status.
-/// Whatever is still running then is killed with this object.
-class Supervisor {
- public:
-  Supervisor(int count, const std::vector<std::string>& arguments)
-      : count_(count), listener_(WorkerLine::listen(folder_.path())), mpirun_(folder_, count, arguments) {}
-
-  int run() {
-    while (!status_) attend_to_next_event();
-    return *status_;
-  }
-
- private:
-  void attend_to_next_event() {
-    // Lines come before mpirun's end, since they say more.
-    std::vector<pollfd> sources{{signals_.descriptor(), POLLIN, 0}, {listener_.get(), POLLIN, 0}};
-    for (const Worker& worker : workers_) sources.push_back({worker.gone ? -1 : worker.line.descriptor(), POLLIN, 0});
-    const std::optional<int> mpirun_status = mpirun_.status();
-    const int ready = poll(sources.data(), sources.size(), mpirun_status ? 0 : -1);
-    if (ready == 0) return on_mpirun_ended(*mpirun_status);
-    if (sources[0].revents != 0) return on_signal(signals_.take());
-    if (sources[1].revents != 0) return workers_.push_back({WorkerLine(listener_)});
-    for (size_t i = 0; i < workers_.size() && !status_; ++i) {
-      if (sources[i + 2].revents != 0) on_line(workers_[i]);
-    }
-  }
-
-  void on_signal(int signal) {
-    if (signal == SIGCHLD) return;
-    if (signal == SIGTSTP) return suspend();
-    const bool insists = signal == SIGINT && interrupts_.is_second();
-    const bool starting = std::ranges::count_if(workers_, [](const Worker& w) { return w.rank.has_value(); }) < count_;
-    if (insists || starting) {
-      status_ = kSignalStatus + signal;
-    } else if (user_signal_ == 0 && !finished_status_) {
-      // A worker that holds no StopSignals dies of this, and that ends the job.
-      user_signal_ = signal;
-      for (const pid_t process : living_workers()) ask_to_stop(process, signal);
-    }
-  }
-
-  /// Ctrl-Z reaches only this process.
-  void suspend() const {
-    for (const pid_t process : living_workers()) kill(process, SIGSTOP);
-    raise(SIGSTOP);
-    for (const pid_t process : living_workers()) kill(process, SIGCONT);
-  }
-
-  void on_line(Worker& worker) {
-    const std::optional<Notice> notice = worker.line.hear();
-    if (!notice) return on_gone(worker);
-    switch (notice->kind) {
-      case Notice::joined:
-        worker.rank = notice->value;
-        worker.line.give_streams();
-        break;
-      case Notice::finished:
-        finished_status_ = notice->value;
-        break;
-      case Notice::aborted:
-        status_ = notice->value;
-        break;
-    }
-  }
-
-  void on_gone(Worker& worker) {
-    worker.gone = true;
-    if (finished_status_) {
-      if (living_workers().empty()) status_ = finished_status_;
-    } else if (user_signal_ != 0) {
-      status_ = kSignalStatus + user_signal_;
-    } else {
-      on_lost(worker, mpirun_.status(kInquestPatience));
-    }
-  }
-
-  void on_lost(const Worker& worker, std::optional<int> status) {
-    if (!worker.rank) fail("the workers could not start{}", as_detail(mpirun_.output()));
-    const int signal = status.value_or(0) - kSignalStatus;
-    if (signal == SIGPIPE) {  // Whoever read the output has had enough, as `head` does.
-      status_ = status;
-      return;
-    }
-    const std::string who = fmt::format("worker {} of {}, on {},", *worker.rank, count_, host_name());
-    if (signal <= 0) fail("{} ended before the job was done", who);
-    fail("{} was ended by signal {} ({}){}", who, signal, strsignal(signal),
-         signal == SIGKILL ? "\nIf the system ran out of memory, try fewer --workers or a smaller batch." : "");
-  }
-
-  void on_mpirun_ended(int status) {
-    status_ = finished_status_;
-    if (status_) return;
-    fail("mpirun ended with status {} before the job was done{}", status, as_detail(mpirun_.output()));
-  }
-
-  std::vector<pid_t> living_workers() const {
-    std::vector<pid_t> processes;
-    for (const Worker& worker : workers_) {
-      if (!worker.gone) processes.push_back(worker.line.process());
-    }
-    return processes;
-  }
-
-  // Members end from the last up: the processes, then their folder, and only then the handling of signals.
-  int count_;
-  SignalQueue signals_{SIGINT, SIGTERM, SIGUSR1, SIGTSTP, SIGCHLD};
-  JobFolder folder_;
-  Descriptor listener_;
-  std::vector<Worker> workers_;
-  Mpirun mpirun_;
-  Interrupts interrupts_;
-  int user_signal_ = 0;
-  std::optional<int> finished_status_;  ///< What the workers agreed on in `Job::finish`.
-  std::optional<int> status_;
-};
+/// The time for the processes of a host that was cut off to end themselves, and for a passing fault to pass.
+std::chrono::seconds pause_before(int restart) { return std::chrono::seconds(1 << std::min(restart - 1, 6)); }
 
 }  // namespace
 
-int launch_workers(int count, const std::vector<std::string>& arguments) {
-  if (count < 1) reject("--workers: found {}, expected 1 or more", count);
-  fill_closed_streams();
-  return Supervisor(count, arguments).run();
+std::vector<HostShare> parse_hosts(std::string_view text) {
+  std::vector<HostShare> hosts;
+  for (const auto part : std::views::split(text, ',')) {
+    HostShare host = parse_host({part.begin(), part.end()});
+    if (std::ranges::count(hosts, host.name, &HostShare::name) > 0) {
+      reject("--hosts: {0} is named twice\nName it once, with the number of its processes, as in {0}:2.", host.name);
+    }
+    hosts.push_back(std::move(host));
+  }
+  if (hosts.empty()) reject("--hosts: found nothing, expected hosts such as a:2,b:2");
+  return hosts;
 }
+
+int launch_workers(const Launch& launch) {
+  if (launch.processes < 1) reject("--workers: found {}, expected 1 or more", launch.processes);
+  fill_closed_streams();
+  const Log log(Log::Style::plain);
+  std::random_device entropy;
+  for (Attempt attempt{.launch = fmt::format("{:08x}{:08x}", entropy(), entropy())};;) {
+    const Ending ending = supervise(launch, attempt);
+    if (!ending.lost_worker || attempt.restarts == launch.max_restarts) {
+      if (!ending.message.empty()) throw Error(ending.message);
+      return ending.status;
+    }
+    if (!ending.message.empty()) log.write("error: ", ending.message);
+    const std::chrono::seconds pause = pause_before(++attempt.restarts);
+    log.note("restart {} of {}, in {} s", attempt.restarts, launch.max_restarts, pause.count());
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+std::optional<Attempt> Attempt::current() {
+  const char* variable = std::getenv(kVariable);
+  const std::string_view text = variable == nullptr ? "" : variable;
+  const size_t colon = text.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  return Attempt{std::string(text.substr(0, colon)),
+                 static_cast<int>(parse_integer(text.substr(colon + 1)).value_or(0))};
+}
+
+std::string Attempt::spelled() const { return fmt::format("{}:{}", launch, restarts); }
 
 }  // namespace lockstep

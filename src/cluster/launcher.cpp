@@ -59,6 +59,8 @@ std::optional<Launcher> Launcher::detect() {
   return std::nullopt;
 }
 
+bool Launcher::may_bind() { return is_set("PMIX_RANK") || is_set(kSlurmCount); }
+
 void Launcher::refuse() const {
   reject(
       "{} started {} copies of this program ({}), but they can't reach each other through Open MPI\n"

@@ -16,6 +16,9 @@ struct Launcher {
   /// Nothing for a process that was started by itself, or as a launcher's only copy.
   static std::optional<Launcher> detect();
 
+  /// Whether mpirun or srun started this process, if only as their one copy. They may bind it to cores.
+  static bool may_bind();
+
   /// Throws the InputError that says why the copies cannot work together.
   [[noreturn]] void refuse() const;
 };

@@ -10,11 +10,13 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <thread>
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "cluster/exit_status.h"
 
 namespace lockstep {
@@ -23,7 +25,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-using Streams = std::array<int, 3>;
+constexpr std::string_view kNoticeMark = "\x1elockstep ";
 
 /// A message of one byte, with room for three descriptors beside it.
 struct Envelope {
@@ -60,34 +62,86 @@ void end_with_supervisor(const Descriptor& socket, const fs::path& folder) {
   prctl(PR_SET_PDEATHSIG, SIGCONT);  // A job that was suspended must wake to notice.
 }
 
+class SocketLine : public SupervisorLine {
+ public:
+  explicit SocketLine(const fs::path& folder) {
+    if (!attach(connect, socket_, folder)) {
+      const int reason = errno;
+      fail("can't reach the supervisor that {} names, in {}: {}", kJobFolderVariable, folder.string(),
+           std::strerror(reason));
+    }
+    end_with_supervisor(socket_, folder);
+  }
+
+  void join(int rank) override {
+    tell({Notice::joined, rank});
+    Envelope envelope;
+    const ssize_t received = TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &envelope.message, MSG_CMSG_CLOEXEC));
+    const cmsghdr* header = received > 0 ? CMSG_FIRSTHDR(&envelope.message) : nullptr;
+    if (header == nullptr || header->cmsg_len != CMSG_LEN(sizeof(Streams))) fail("the supervisor did not answer");
+    Streams streams{};
+    std::memcpy(streams.data(), CMSG_DATA(header), sizeof streams);
+    for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+      const Descriptor stream(streams[number]);
+      if (rank == 0 || number == STDERR_FILENO) dup2(stream.get(), number);
+    }
+  }
+
+  void tell(Notice notice) const override {
+    // A supervisor that is suspended must not hold up the watchdog.
+    send(socket_.get(), &notice, sizeof notice, MSG_NOSIGNAL | (notice.kind == Notice::alive ? MSG_DONTWAIT : 0));
+  }
+
+ private:
+  Descriptor socket_ = new_socket();
+};
+
+class RelayedLine : public SupervisorLine {
+ public:
+  RelayedLine() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+  void join(int rank) override {
+    tell({Notice::joined, rank});
+    if (rank != 0) dup2(Descriptor(::open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO);
+  }
+
+  void tell(Notice notice) const override { std::fputs(notice.line().c_str(), stderr); }
+
+  void abort(int status) const override {
+    tell({Notice::aborted, status});
+    // If this process lives on, its host is cut off. Open MPI's daemon would wait there for as long as TCP does, a
+    // quarter of an hour, and it belongs to this job alone.
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    if (getppid() == daemon_) kill(daemon_, SIGTERM);
+  }
+
+ private:
+  pid_t daemon_ = getppid();
+};
+
 }  // namespace
 
-bool SupervisorLine::expected() { return std::getenv(kJobFolderVariable) != nullptr; }
+std::string Notice::line() const { return fmt::format("{}{} {}\n", kNoticeMark, static_cast<int>(kind), value); }
 
-SupervisorLine::SupervisorLine() : folder_(std::getenv(kJobFolderVariable)), socket_(new_socket()) {
-  if (!attach(connect, socket_, folder_)) {
-    const int reason = errno;
-    fail("can't reach the supervisor that {} names, in {}: {}", kJobFolderVariable, folder_.string(),
-         std::strerror(reason));
-  }
-  end_with_supervisor(socket_, folder_);
+std::optional<Notice> Notice::parse(std::string_view line) {
+  const size_t mark = line.find(kNoticeMark);
+  if (mark == std::string_view::npos) return std::nullopt;
+  line = line.substr(0, line.find('\n')).substr(mark + kNoticeMark.size());
+  const size_t space = line.find(' ');
+  const std::optional<int64_t> kind = parse_integer(line.substr(0, space));
+  const std::optional<int64_t> value = parse_integer(line.substr(space + 1));
+  if (!kind || !value || *kind < joined || *kind > aborted) return std::nullopt;
+  return Notice{static_cast<Kind>(*kind), static_cast<int>(*value)};
 }
 
-void SupervisorLine::take_streams(int rank) {
-  tell({Notice::joined, rank});
-  Envelope envelope;
-  const ssize_t received = TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &envelope.message, MSG_CMSG_CLOEXEC));
-  const cmsghdr* header = received > 0 ? CMSG_FIRSTHDR(&envelope.message) : nullptr;
-  if (header == nullptr || header->cmsg_len != CMSG_LEN(sizeof(Streams))) fail("the supervisor did not answer");
-  Streams streams{};
-  std::memcpy(streams.data(), CMSG_DATA(header), sizeof streams);
-  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    const Descriptor stream(streams[number]);
-    if (rank == 0 || number == STDERR_FILENO) dup2(stream.get(), number);
-  }
+bool SupervisorLine::expected() {
+  return std::getenv(kJobFolderVariable) != nullptr || std::getenv(kRelayVariable) != nullptr;
 }
 
-void SupervisorLine::tell(Notice notice) const { send(socket_.get(), &notice, sizeof notice, MSG_NOSIGNAL); }
+std::unique_ptr<SupervisorLine> SupervisorLine::open() {
+  if (const char* folder = std::getenv(kJobFolderVariable)) return std::make_unique<SocketLine>(folder);
+  return std::make_unique<RelayedLine>();
+}
 
 Descriptor WorkerLine::listen(const fs::path& folder) {
   Descriptor listener = new_socket();

@@ -52,19 +52,25 @@ class Library {
   LOCKSTEP_MPI_FUNCTION(ibarrier, MPI_Ibarrier);
   LOCKSTEP_MPI_FUNCTION(init_thread, MPI_Init_thread);
   LOCKSTEP_MPI_FUNCTION(initialized, MPI_Initialized);
+  LOCKSTEP_MPI_FUNCTION(iprobe, MPI_Iprobe);
   LOCKSTEP_MPI_FUNCTION(irecv, MPI_Irecv);
   LOCKSTEP_MPI_FUNCTION(isend, MPI_Isend);
+  LOCKSTEP_MPI_FUNCTION(recv, MPI_Recv);
+  LOCKSTEP_MPI_FUNCTION(request_free, MPI_Request_free);
   LOCKSTEP_MPI_FUNCTION(testall, MPI_Testall);
 #undef LOCKSTEP_MPI_FUNCTION
   MPI_Comm world = find<MPI_Comm>("ompi_mpi_comm_world");
   MPI_Datatype byte = find<MPI_Datatype>("ompi_mpi_byte");
   MPI_Info no_info = find<MPI_Info>("ompi_mpi_info_null");
+  int* abort_delay = find<int*>("opal_abort_delay");  ///< The parameter of that name, in seconds.
 };
 
 const Library& mpi() {
   static const Library library;
   return library;
 }
+
+enum Tag { kExchangeTag, kRollCallTag, kPingTag };
 
 /// MPI counts in `int`, so longer messages go in pieces.
 constexpr size_t kPieceBytes = size_t{1} << 30;
@@ -109,7 +115,7 @@ template <typename Byte, typename Start>
 void start_pieces(Start start, std::span<Byte> bytes, int peer, MPI_Comm handle, std::vector<MPI_Request>& requests) {
   for (size_t at = 0; at < bytes.size(); at += kPieceBytes) {
     const auto count = static_cast<int>(std::min(kPieceBytes, bytes.size() - at));
-    start(bytes.data() + at, count, mpi().byte, peer, 0, handle, &requests.emplace_back());
+    start(bytes.data() + at, count, mpi().byte, peer, kExchangeTag, handle, &requests.emplace_back());
   }
 }
 
@@ -134,12 +140,17 @@ Link Link::start_mpi() {
   if (threading < MPI_THREAD_MULTIPLE) {
     fail("{} was built without MPI_THREAD_MULTIPLE\nUse the Open MPI of Lockstep's environment.", mpi_version());
   }
+  // When a worker dies, its peers see a socket close and abort. They must not be quicker than the launcher's news of
+  // the death, or it blames one of them.
+  constexpr int kDeferenceSeconds = 3;
+  if (*mpi().abort_delay == 0) *mpi().abort_delay = kDeferenceSeconds;
   return Link(std::make_unique<Communicator>());
 }
 
 void Link::end_mpi() { mpi().finalize(); }
 
 void Link::abort_mpi(int status) {
+  *mpi().abort_delay = 0;
   mpi().abort(mpi().world, status);
   std::_Exit(status);
 }
@@ -183,6 +194,7 @@ Link Link::split_by_host() const {
 }
 
 void Link::exchange(const Outgoing& outgoing, const Incoming& incoming, const std::stop_token& stop) const {
+  const Clock::time_point started = Clock::now();
   std::vector<MPI_Request> requests;
   // Each member starts with a different peer, so that no one member is everyone's first. Sends go before receives,
   // since starting a receive may copy a whole message, which the peer would spend waiting for ours.
@@ -198,21 +210,23 @@ void Link::exchange(const Outgoing& outgoing, const Incoming& incoming, const st
   for (Backoff backoff; !all_done(requests); backoff.pause()) {
     if (stop.stop_requested()) fail("the group ended while a sum was under way");
   }
+  waited_ += Clock::now() - started;
 }
 
 void Link::barrier() const {
+  const Clock::time_point started = Clock::now();
   MPI_Request request{};
   mpi().ibarrier(communicator_->handle, &request);
   for (Backoff backoff; !all_done({&request, 1});) backoff.pause();
+  waited_ += Clock::now() - started;
 }
 
 std::vector<bool> Link::roll_call(std::chrono::milliseconds patience) const {
-  constexpr int kTag = 1;
   std::vector<MPI_Request> calls(size_);
   std::vector<MPI_Request> answers(size_);
   for (int peer = 0; peer < size_; ++peer) {
-    mpi().irecv(nullptr, 0, mpi().byte, peer, kTag, communicator_->handle, &answers[peer]);
-    mpi().isend(nullptr, 0, mpi().byte, peer, kTag, communicator_->handle, &calls[peer]);
+    mpi().irecv(nullptr, 0, mpi().byte, peer, kRollCallTag, communicator_->handle, &answers[peer]);
+    mpi().isend(nullptr, 0, mpi().byte, peer, kRollCallTag, communicator_->handle, &calls[peer]);
   }
   const Clock::time_point deadline = Clock::now() + patience;
   for (Backoff backoff; !(all_done(calls) && all_done(answers)) && Clock::now() < deadline;) backoff.pause();
@@ -220,6 +234,30 @@ std::vector<bool> Link::roll_call(std::chrono::milliseconds patience) const {
   std::vector<bool> present(size_);
   for (int peer = 0; peer < size_; ++peer) present[peer] = all_done({&answers[peer], 1});
   return present;
+}
+
+void Link::ping_all() const {
+  for (int step = 1; step < size_; ++step) {
+    MPI_Request request{};
+    mpi().isend(nullptr, 0, mpi().byte, (rank_ + step) % size_, kPingTag, communicator_->handle, &request);
+    mpi().request_free(&request);
+  }
+}
+
+std::vector<int> Link::take_pings() const {
+  std::vector<int> peers;
+  // A probe that fails drives MPI onward, by only a little, so one miss does not show that nothing has come.
+  constexpr int kMisses = 4;
+  for (int misses = 0; misses < kMisses;) {
+    int found = 0;
+    MPI_Status status{};
+    mpi().iprobe(MPI_ANY_SOURCE, kPingTag, communicator_->handle, &found, &status);
+    misses = found == 0 ? misses + 1 : 0;
+    if (found == 0) continue;
+    mpi().recv(nullptr, 0, mpi().byte, status.MPI_SOURCE, kPingTag, communicator_->handle, MPI_STATUS_IGNORE);
+    peers.push_back(status.MPI_SOURCE);
+  }
+  return peers;
 }
 
 }  // namespace lockstep

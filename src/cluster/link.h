@@ -42,8 +42,15 @@ class Link {
   void exchange(const Outgoing& outgoing, const Incoming& incoming, const std::stop_token& stop = {}) const;
   /// Returns when every member has called it.
   void barrier() const;
+  /// The time spent in those two so far.
+  std::chrono::nanoseconds waited() const { return waited_; }
   /// Which ranks have called this too, by the time that all have or `patience` runs out. Once for a Link.
   std::vector<bool> roll_call(std::chrono::milliseconds patience) const;
+
+  /// Sends every other member an empty message, and does not wait. Another thread may be using the Link meanwhile.
+  void ping_all() const;
+  /// The ranks whose pings have come since the last call. Likewise.
+  std::vector<int> take_pings() const;
 
  private:
   struct Communicator;
@@ -52,6 +59,7 @@ class Link {
   std::unique_ptr<Communicator> communicator_;
   int rank_ = 0;
   int size_ = 1;
+  mutable std::chrono::nanoseconds waited_{};
 };
 
 }  // namespace lockstep

@@ -2,11 +2,11 @@
 
 #include <sys/types.h>
 
-#include <chrono>
 #include <filesystem>
 #include <optional>
-#include <string>
-#include <vector>
+
+#include "cluster/line.h"
+#include "cluster/mpirun_call.h"
 
 namespace lockstep {
 
@@ -28,20 +28,19 @@ class JobFolder {
 /// A running mpirun, in a session of its own, where the terminal's signals don't reach it or its workers.
 class Mpirun {
  public:
-  /// Starts `count` local copies of this executable.
-  Mpirun(const JobFolder& folder, int count, const std::vector<std::string>& arguments);
+  /// `grace` is the time that it gets, at the end, to end its workers itself. Only it can reach those on other hosts.
+  Mpirun(MpirunCall call, const Streams& streams, Seconds grace = {});
   /// Kills every process of the session, and waits for them.
   ~Mpirun();
   Mpirun(const Mpirun&) = delete;
   Mpirun& operator=(const Mpirun&) = delete;
 
   /// Its exit status, if it ends within `patience`: that of the first worker to fail, or 128 plus that one's signal.
-  std::optional<int> status(std::chrono::milliseconds patience = {}) const;
-  /// What it has printed, and the workers too before they took over the user's streams.
-  std::string output() const;
+  std::optional<int> status(Seconds patience = {}) const;
+  void signal(int number) const;
 
  private:
-  std::filesystem::path output_;
+  Seconds grace_;
   pid_t process_ = 0;
 };
 

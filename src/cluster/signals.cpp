@@ -40,6 +40,12 @@ SignalHandlers start_noting_stops() {
   return {{SIGINT, SIGTERM, SIGUSR1}, note_stop};
 }
 
+SignalHandlers start_queueing(std::initializer_list<int> signals, const Descriptor& queue) {
+  fcntl(queue.get(), F_SETFL, O_NONBLOCK);
+  queue_input = queue.get();
+  return {signals, enqueue};
+}
+
 }  // namespace
 
 SignalHandlers::SignalHandlers(std::initializer_list<int> signals, Handler handler) {
@@ -71,16 +77,14 @@ bool Interrupts::is_second() {
   return !first_.compare_exchange_strong(first, now) && now - first > kEcho;
 }
 
-SignalQueue::Pipe::Pipe() {
+Pipe::Pipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("can't make a pipe: {}", std::strerror(errno));
   out = Descriptor(ends[0]);
   in = Descriptor(ends[1]);
-  fcntl(in.get(), F_SETFL, O_NONBLOCK);
-  queue_input = in.get();
 }
 
-SignalQueue::SignalQueue(std::initializer_list<int> signals) : handlers_(signals, enqueue) {}
+SignalQueue::SignalQueue(std::initializer_list<int> signals) : handlers_(start_queueing(signals, pipe_.in)) {}
 
 int SignalQueue::take() const {
   int signal = 0;

@@ -54,6 +54,13 @@ class Interrupts {
   std::atomic<int64_t> first_ = 0;  ///< In milliseconds.
 };
 
+/// What is written to `in` comes from `out`.
+struct Pipe {
+  Pipe();
+  Descriptor out;
+  Descriptor in;
+};
+
 /// While this lives, the given signals queue up behind a descriptor that can be polled. One at a time in a process.
 class SignalQueue {
  public:
@@ -64,12 +71,6 @@ class SignalQueue {
   int take() const;
 
  private:
-  struct Pipe {
-    Pipe();
-    Descriptor out;
-    Descriptor in;
-  };
-
   Pipe pipe_;
   SignalHandlers handlers_;
 };

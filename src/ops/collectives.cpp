@@ -44,7 +44,7 @@ class HostCollectives : public Collectives {
   }
 
   void finish() override {
-    for (; !transfers_.empty(); transfers_.pop_front()) transfers_.front().done.get();
+    for (; !transfers_.empty(); transfers_.pop_front()) group_.wait_for(std::move(transfers_.front().done));
   }
 
   Tensor exchange_rows(const Tensor& rows, std::span<const int64_t> sent, std::span<const int64_t> received) override {

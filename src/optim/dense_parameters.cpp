@@ -91,8 +91,10 @@ std::vector<PlacedSlice> DenseParameters::placed_slices() const {
   return placed;
 }
 
-void DenseParameters::save(const std::filesystem::path& folder) const {
-  group_.together([&] { write_slices(folder, placed_slices(), group_); });
+std::vector<std::filesystem::path> DenseParameters::save(const std::filesystem::path& folder) const {
+  std::filesystem::path file;
+  group_.together([&] { file = write_slices(folder, placed_slices(), group_); });
+  return {file};
 }
 
 void DenseParameters::load(const std::filesystem::path& folder) {

@@ -23,7 +23,7 @@ class DenseParameters : public ParameterSet {
   void apply(const Update& update) override;
   void swap_averages() override;
   void gather() override;
-  void save(const std::filesystem::path& folder) const override;
+  std::vector<std::filesystem::path> save(const std::filesystem::path& folder) const override;
   void load(const std::filesystem::path& folder) override;
 
  private:

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <vector>
 
 #include "ops/tensor.h"
 
@@ -35,8 +36,9 @@ class ParameterSet {
   /// the model is saved.
   virtual void gather() {}
 
-  /// Writes parameters and state into a checkpoint's folder, keyed by name and row and never by rank.
-  virtual void save(const std::filesystem::path& folder) const = 0;
+  /// Writes parameters and state into a checkpoint's folder, keyed by name and row and never by rank. Returns the
+  /// large files that this worker wrote, for it to checksum.
+  virtual std::vector<std::filesystem::path> save(const std::filesystem::path& folder) const = 0;
   virtual void load(const std::filesystem::path& folder) = 0;
 };
 

@@ -50,7 +50,7 @@ int64_t copy_overlap(const StoredRun& run, int64_t first, std::span<float> value
 
 }  // namespace
 
-void write_slices(const fs::path& folder, const std::vector<PlacedSlice>& slices, const Group& group) {
+fs::path write_slices(const fs::path& folder, const std::vector<PlacedSlice>& slices, const Group& group) {
   NamedTensors tensors;
   for (const auto& [origin, values] : slices) {
     if (values.numel() == c10::multiply_integers(origin.shape)) {
@@ -60,6 +60,7 @@ void write_slices(const fs::path& folder, const std::vector<PlacedSlice>& slices
     }
   }
   write_tensors(slice_file(folder, group.rank()), tensors);
+  return slice_file(folder, group.rank());
 }
 
 void read_slices(const fs::path& folder, const std::vector<PlacedSlice>& slices) {

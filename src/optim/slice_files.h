@@ -15,7 +15,9 @@ struct PlacedSlice {
   Tensor values;  ///< fp32 and contiguous.
 };
 
-void write_slices(const std::filesystem::path& folder, const std::vector<PlacedSlice>& slices, const Group& group);
+/// Returns this worker's file.
+std::filesystem::path write_slices(const std::filesystem::path& folder, const std::vector<PlacedSlice>& slices,
+                                   const Group& group);
 
 /// Fills each slice's `values`. Throws an InputError if the files lack any of them.
 void read_slices(const std::filesystem::path& folder, const std::vector<PlacedSlice>& slices);

@@ -41,6 +41,12 @@ std::vector<OptionGroup> declare() {
       {"data", &S::data, "FILE", "the input; - for standard input"},
       {"output", &S::output, "FILE", "write the results here instead of to standard output"},
     }},
+    {"Files to check, as a run would", {"doctor"}, {}, {
+      {"output", &S::output, "DIR", "a folder that every host must share"},
+      {"model", &S::model, "MODEL", "a model that must be the same on every host"},
+      {"train", &S::train, "FILE...", "files that must be the same on every host"},
+      {"valid", &S::valid, "FILE", "likewise"},
+    }},
     {"Model", openers, {}, {
       {"model", &S::model, "MODEL", "a folder, or a name on the Hugging Face hub"},
     }},
@@ -114,6 +120,8 @@ std::vector<OptionGroup> declare() {
     }},
     {"Machine", machines, {}, {
       {"workers", &S::workers, "N", "processes to start; changes the speed, never the result", kProcesses},
+      {"hosts", &S::hosts, "HOST:N,...", "or start N processes on each of these hosts, over ssh"},
+      {"timeout", &S::timeout, "SECONDS", "within which a worker that freezes or is cut off ends the job", kCount},
       {"recompute", &S::recompute, "", "run each layer again in the backward pass, to save memory"},
     }},
     {"Machine", train, {}, {
@@ -126,6 +134,7 @@ std::vector<OptionGroup> declare() {
       {"save-every", &S::save_every, "STEPS", "between checkpoints; the last step has one too", kCount},
       {"keep-checkpoints", &S::keep_checkpoints, "N", "how many of the newest to keep", kCount},
       {"resume", &S::resume, "", "go on from the newest complete checkpoint in --output, else from the start"},
+      {"max-restarts", &S::max_restarts, "N", "times to resume by itself after a worker dies or freezes", {0, 1e6}},
       {"overwrite", &S::overwrite, "", "replace an earlier run in --output; other files stay"},
     }},
     {"Classification", train, {"classify"}, {

@@ -35,6 +35,7 @@ void apply_source(const Command& command, const std::vector<Given>& source, Sett
 }
 
 void check_required(const Command& command, const Settings& settings) {
+  if (command.name == "doctor") return;
   const auto require = [&](bool given, std::string_view name) {
     const Option* option = option_named(command, name);
     if (given || option == nullptr) return;

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "cluster/leader.h"
+#include "train/checksums.h"
 #include "train/output_folder.h"
 
 namespace lockstep {
@@ -16,7 +17,8 @@ namespace {
 
 constexpr std::string_view kFolder = "checkpoints";
 constexpr std::string_view kPrefix = "step-";
-constexpr std::string_view kStagingFolder = ".partial";
+constexpr std::string_view kStagingPrefix = ".partial";
+constexpr std::string_view kDoomedFolder = ".removed";
 constexpr std::string_view kStateFile = "state.json";
 constexpr std::string_view kBestFolder = "best";
 
@@ -39,36 +41,35 @@ std::vector<int64_t> saved_steps(const fs::path& run_folder) {
 
 /// Renames the checkpoint first, so that no half of it is ever left under its name.
 void remove_step(const fs::path& run_folder, int64_t step) {
-  const fs::path doomed = run_folder / kFolder / ".removed";
+  const fs::path doomed = run_folder / kFolder / kDoomedFolder;
   fs::remove_all(doomed);
   if (fs::exists(step_folder(run_folder, step))) fs::rename(step_folder(run_folder, step), doomed);
   fs::remove_all(doomed);
 }
 
-std::string checksum(const fs::path& file) {
-  // Read rather than mapped, so that a large checkpoint doesn't count as this process's memory.
-  Digest digest;
-  read_blocks(file, [&](std::string_view block) { digest.add(block); });
-  return digest.hex();
+/// What a save that was cut short has left.
+void remove_unfinished(const fs::path& run_folder) {
+  std::vector<fs::path> unfinished = {run_folder / kFolder / kDoomedFolder};
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(run_folder / kFolder, ignored)) {
+    if (entry.path().filename().string().starts_with(kStagingPrefix)) unfinished.push_back(entry.path());
+  }
+  for (const fs::path& path : unfinished) fs::remove_all(path, ignored);
 }
 
-Json checksums(const fs::path& folder) {
-  std::map<std::string, std::string> sums;
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    if (entry.is_regular_file()) sums[entry.path().lexically_relative(folder)] = checksum(entry.path());
-  }
-  return sums;
-}
+std::string state_checksum(const Json& state) { return Digest().add(state.dump()).hex(); }
 
-/// Throws an InputError that says what is wrong with the checkpoint.
-void verify(const fs::path& folder, const Json& file) {
-  const std::string where = (folder / kStateFile).string();
-  const auto sums = json_field(file, "checksums", std::map<std::string, std::string>(), where);
-  if (sums.empty() || !file.contains("state")) reject("{}: it is incomplete", where);
-  json_field(file, "state", RunState(), where);
-  for (const auto& [name, sum] : sums) {
-    if (checksum(folder / name) != sum) reject("{}: it does not match its checksum", (folder / name).string());
+/// Throws an InputError that says what is wrong with `file`, which lies at `where`.
+void check_state_file(const Json& file, int64_t step, const std::string& where) {
+  if (json_field(file, "checksums", Checksums(), where).empty() || !file.contains("state")) {
+    reject("{}: it is incomplete", where);
   }
+  // The first format has no such checksum.
+  if (const std::string sum = state_checksum(file["state"]); json_field(file, "state_checksum", sum, where) != sum) {
+    reject("{}: it does not match its checksum", where);
+  }
+  const int64_t found = json_field(file, "state", RunState(), where).step;
+  if (found != step) reject("{}: it is that of step {}", where, found);
 }
 
 }  // namespace
@@ -79,19 +80,18 @@ Checkpoints::Checkpoints(fs::path run_folder, Group group, Log log)
 fs::path Checkpoints::path_of(int64_t step) const { return step_folder(run_folder_, step); }
 
 void Checkpoints::save(const RunState& state, std::span<ParameterSet* const> sets, int64_t keep) const {
-  const fs::path staging = run_folder_ / kFolder / kStagingFolder;
+  // A name of its own each time: under NFS, other hosts would still take the last one for the folder that it became.
+  const fs::path staging = run_folder_ / kFolder / fmt::format("{}-{}", kStagingPrefix, state.step);
+  try {
+    write(staging, state, sets);
+  } catch (const std::runtime_error& error) {
+    if (group_.size() > 1 && !known_to_all(error)) throw;
+    on_leader(group_, [&] { remove_unfinished(run_folder_); });  // The disk may be full.
+    group_.stop_together(Error(fmt::format(
+        "{}\nThe checkpoint of step {} was not saved. Earlier ones are whole, and --resume goes on from the newest.",
+        error.what(), state.step)));
+  }
   on_leader(group_, [&] {
-    fs::remove_all(staging);
-    fs::create_directories(staging);
-  });
-  for (const ParameterSet* set : sets) set->save(staging);
-  on_leader(group_, [&] {
-    if (state.best_step > 0) {
-      fs::create_directory(staging / kBestFolder);
-      link_model(run_folder_, staging / kBestFolder);
-    }
-    write_json(staging / kStateFile,
-               {{"format_version", kFormatVersion}, {"state", state}, {"checksums", checksums(staging)}});
     remove_step(run_folder_, state.step);
     rename_durably(staging, path_of(state.step));
 
@@ -103,40 +103,62 @@ void Checkpoints::save(const RunState& state, std::span<ParameterSet* const> set
   });
 }
 
-std::optional<RunState> Checkpoints::find_newest() const {
-  std::string found;
+void Checkpoints::write(const fs::path& folder, const RunState& state, std::span<ParameterSet* const> sets) const {
   on_leader(group_, [&] {
-    for (const int64_t step : saved_steps(run_folder_)) {
-      const fs::path path = path_of(step) / kStateFile;
-      Json file;
-      try {
-        file = read_json(path);
-        verify(path_of(step), file);
-        found = file["state"].dump();
-      } catch (const InputError& damage) {
-        log_.warn("passing over the checkpoint of step {}: {}", step, damage.what());
-      }
-      // A later release's checkpoint is not damage, and going on from an older one would remove it.
-      if (file.contains("format_version")) check_format_version(file, kFormatVersion, path.string());
-      if (!found.empty()) return;
-    }
+    remove_unfinished(run_folder_);
+    fs::create_directories(folder);
+    if (state.best_step > 0) link_model(run_folder_, folder / kBestFolder);
   });
-  found = group_.broadcast(found);
-  return found.empty() ? std::nullopt : std::optional(Json::parse(found).get<RunState>());
+  std::vector<fs::path> written;
+  for (const ParameterSet* set : sets) std::ranges::move(set->save(folder), std::back_inserter(written));
+  const Checksums checksums = checksum_folder(folder, written, group_);
+  on_leader(group_, [&] {
+    write_json(folder / kStateFile, {{"format_version", kFormatVersion},
+                                     {"state", state},
+                                     {"state_checksum", state_checksum(state)},
+                                     {"checksums", checksums}});
+  });
+}
+
+std::optional<RunState> Checkpoints::find_newest() const {
+  std::vector<int64_t> steps;
+  on_leader(group_, [&] { steps = saved_steps(run_folder_); });
+  for (const int64_t step : group_.all_gather<int64_t>(steps).values) {
+    const std::string where = (path_of(step) / kStateFile).string();
+    Json file;
+    try {
+      on_leader(group_, [&] {
+        file = read_json(where);
+        check_state_file(file, step, where);
+      });
+      file = Json::parse(group_.broadcast(file.dump()));
+      verify_checksums(path_of(step), file["checksums"].get<Checksums>(), group_);
+    } catch (const InputError& damage) {
+      check_version(file, where);  // A later release's checkpoint is not damage, and going on would remove it.
+      log_.warn("passing over the checkpoint of step {}: {}", step, damage.what());
+      continue;
+    }
+    check_version(file, where);
+    return file["state"].get<RunState>();
+  }
+  return std::nullopt;
+}
+
+void Checkpoints::check_version(const Json& file, const std::string& where) const {
+  on_leader(group_, [&] {
+    if (file.contains("format_version")) check_format_version(file, kFormatVersion, where);
+  });
 }
 
 void Checkpoints::load(const RunState& state, std::span<ParameterSet* const> sets) const {
   for (ParameterSet* set : sets) set->load(path_of(state.step));
 }
 
-void Checkpoints::restore_best_model(const RunState& state) const {
-  if (state.best_step > 0) on_leader(group_, [&] { link_model(path_of(state.step) / kBestFolder, run_folder_); });
-}
+fs::path Checkpoints::best_model_of(int64_t step) const { return path_of(step) / kBestFolder; }
 
 void Checkpoints::remove_all(const fs::path& run_folder) {
   for (const int64_t step : saved_steps(run_folder)) remove_step(run_folder, step);
-  std::error_code not_a_folder;
-  fs::remove_all(run_folder / kFolder / kStagingFolder, not_a_folder);
+  remove_unfinished(run_folder);
 }
 
 }  // namespace lockstep

@@ -25,15 +25,18 @@ class Checkpoints {
   /// The state of the newest checkpoint whose files match their checksums. Others are passed over with a warning.
   std::optional<RunState> find_newest() const;
   void load(const RunState& state, std::span<ParameterSet* const> sets) const;
-  /// Puts the best model of that time back at the top of the run's folder.
-  void restore_best_model(const RunState& state) const;
 
   std::filesystem::path path_of(int64_t step) const;
+  /// The folder of the best model of that time, if there was one.
+  std::filesystem::path best_model_of(int64_t step) const;
 
   /// For the leader alone. Leaves whatever else lies beside the checkpoints.
   static void remove_all(const std::filesystem::path& run_folder);
 
  private:
+  void write(const std::filesystem::path& folder, const RunState& state, std::span<ParameterSet* const> sets) const;
+  void check_version(const Json& file, const std::string& where) const;
+
   std::filesystem::path run_folder_;
   Group group_;
   Log log_;

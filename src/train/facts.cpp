@@ -26,20 +26,24 @@ Facts facts_of(const Problem& problem, const Context& context) {
   return facts;
 }
 
+Facts common_options(const Command& command, const Settings& settings) {
+  // Only what concerns one machine may differ. The files may lie at other paths: their content is compared.
+  constexpr std::array kLocal = {"threads", "device", "train", "valid", "data", "model", "edges", "features"};
+  Facts facts;
+  for (const Option* option : options_of(command)) {
+    if (std::ranges::count(kLocal, option->name) > 0) continue;
+    facts[fmt::format("--{}", option->name)] = show_value(*option, settings).value_or("not set");
+  }
+  return facts;
+}
+
 void confirm_workers_agree(Facts facts, const Problem& problem, int64_t steps, const Context& context) {
   if (context.group.size() == 1) return;
-  const Settings& settings = context.settings;
   Digest weights;
   for (const Parameter* parameter : problem.task->parameters()) weights.add_all(to_vector<float>(parameter->value));
   facts["the starting weights"] = weights.hex();
   facts["the number of steps"] = std::to_string(steps);
-  for (const Option* option : options_of(context.command)) {
-    // Only what concerns one machine may differ. The files may lie at other paths: their content is compared.
-    constexpr std::array kLocal = {"threads", "device", "train", "valid", "model", "edges", "features"};
-    if (std::ranges::count(kLocal, option->name) == 0) {
-      facts[fmt::format("--{}", option->name)] = show_value(*option, settings).value_or("not set");
-    }
-  }
+  facts.merge(common_options(context.command, context.settings));
   context.group.confirm_same({facts.begin(), facts.end()});
 }
 

@@ -14,6 +14,9 @@ using Facts = std::map<std::string, std::string>;
 
 Facts facts_of(const Problem& problem, const Context& context);
 
+/// The options that every worker must have the same.
+Facts common_options(const Command& command, const Settings& settings);
+
 /// Throws an InputError on every worker unless all have the same facts, starting weights, length and intervals.
 void confirm_workers_agree(Facts facts, const Problem& problem, int64_t steps, const Context& context);
 

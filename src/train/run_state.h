@@ -17,6 +17,7 @@ struct RunState {
   int64_t tokens = 0;
   double seconds = 0;
   double data_seconds = 0;
+  double wait_seconds = 0;  ///< The mean over the workers.
 
   /// The loss and the task's sums since the last logged step, and the targets behind them.
   std::vector<double> unlogged_totals;
@@ -32,7 +33,7 @@ struct RunState {
 };
 
 // A field that an earlier release did not store keeps its default.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, step, examples, tokens, seconds, data_seconds,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, step, examples, tokens, seconds, data_seconds, wait_seconds,
                                                 unlogged_totals, unlogged_targets, best_metrics, best_review, best_step,
                                                 evaluations_since_best, facts)
 

@@ -5,12 +5,14 @@
 
 #include "cluster/leader.h"
 #include "cluster/signals.h"
+#include "cluster/watchdog.h"
 #include "options/config_file.h"
 #include "report/metrics_log.h"
 #include "train/checkpoints.h"
 #include "train/facts.h"
 #include "train/plan.h"
 #include "train/stepper.h"
+#include "train/waits.h"
 
 namespace lockstep {
 namespace {
@@ -41,7 +43,8 @@ class Trainer {
         output_(output),
         checkpoints_(output.path(), group_, log_),
         stepper_(*problem.task, settings_, context.compute, group_),
-        batches_(*problem.training, settings_.batch_size, plan.division, Random(settings_.seed)) {}
+        batches_(*problem.training, settings_.batch_size, plan.division, Random(settings_.seed)),
+        waits_(group_, plan.division.workers, log_) {}
 
   Json run() {
     start();
@@ -69,32 +72,35 @@ class Trainer {
   void start() {
     state_.facts = facts_of(problem_, context_);
     confirm_workers_agree(state_.facts, problem_, plan_.steps, context_);
-    const std::optional<RunState> saved = settings_.resume ? checkpoints_.find_newest() : std::nullopt;
+    const std::optional<RunState> saved = output_.resumes() ? checkpoints_.find_newest() : std::nullopt;
     if (saved) {
       group_.together([&] { check_resumable(*saved, state_.facts, plan_.steps, checkpoints_.path_of(saved->step)); });
       checkpoints_.load(*saved, stepper_.parameter_sets());
       state_ = *saved;
       log_.note("resuming from {}", checkpoints_.path_of(state_.step).string());
     } else {
-      if (settings_.resume) {
+      if (output_.resumes()) {
         log_.note("there is no checkpoint in {} to resume from; starting at the first step", output_.path().string());
       }
       for (ParameterSet* set : stepper_.parameter_sets()) set->initialize();
     }
-    output_.claim(write_config(context_.command, settings_), settings_.overwrite);
-    checkpoints_.restore_best_model(state_);
+    output_.claim(write_config(context_.command, settings_));
+    if (state_.best_step > 0) output_.restore_model(checkpoints_.best_model_of(state_.step));
     on_leader(group_, [&] { metrics_log_.emplace(output_.path(), state_.step); });
     write_report();
   }
 
   void take_step() {
+    const Computing computing;
     const Clock::time_point started = Clock::now();
+    const double waited_before = group_.waited_seconds();
     const Share share = batches_.take(++state_.step);
     state_.data_seconds += seconds_since(started);
     const StepReport& report = unread_.emplace_back(stepper_.update(state_.step, share, rate_factor()));
     state_.examples += share.examples;
     state_.tokens += report.tokens;
     state_.seconds += seconds_since(started);
+    waits_.add_step(seconds_since(started), group_.waited_seconds() - waited_before);
     constexpr size_t kMostUnread = 50;  // So that a run that has diverged stops soon, however seldom it logs.
     if (unread_.size() >= kMostUnread) read_reports();
   }
@@ -116,6 +122,7 @@ class Trainer {
       state_.unlogged_targets += report.targets;
     }
     unread_.clear();
+    state_.wait_seconds += waits_.settle();
     state_.seconds += seconds_since(started);
   }
 
@@ -133,13 +140,16 @@ class Trainer {
                  {"examples", state_.examples},
                  {"tokens", state_.tokens},
                  {"seconds", state_.seconds},
-                 {"data_seconds", state_.data_seconds}};
+                 {"data_seconds", state_.data_seconds},
+                 {"wait_seconds", state_.wait_seconds}};
     line.update(problem_.task->metrics(tally));
     write_metrics(line);
     const auto [done, unit] =
         state_.tokens > 0 ? std::pair(state_.tokens, "tokens") : std::pair(state_.examples, "examples");
-    progress.report(state_.step, fmt::format("loss {:.4f}  {:.0f} {}/s", tally.loss,
-                                             static_cast<double>(done) / state_.seconds, unit));
+    std::string detail =
+        fmt::format("loss {:.4f}  {:.0f} {}/s", tally.loss, static_cast<double>(done) / state_.seconds, unit);
+    if (group_.size() > 1) detail += fmt::format("  waiting {:.0f}%", 100 * state_.wait_seconds / state_.seconds);
+    progress.report(state_.step, std::move(detail));
   }
 
   void validate() {
@@ -252,6 +262,7 @@ class Trainer {
   Checkpoints checkpoints_;
   Stepper stepper_;
   Batches batches_;
+  Waits waits_;
   std::optional<MetricsLog> metrics_log_;
   RunState state_;
   std::vector<StepReport> unread_;

@@ -71,6 +71,17 @@ TEST(Job, AnErrorOnSomeWorkersIsPrintedOnceAndEndsAll) {
   EXPECT_THAT(in_subgroup.wait().err, StartsWith("error: the pair broke\n       (worker 1 of 3"));
 }
 
+TEST(Job, WarnsWhenALauncherHasBoundItToOneCore) {
+  if (is_one_of_several_cores(allowed_cores()) || !is_one_of_several_cores(std::vector{allowed_cores()[0]})) {
+    GTEST_SKIP() << "this needs two cores";
+  }
+  const std::string bound = fmt::format("taskset -c {} $worker", allowed_cores()[0]);
+  EXPECT_THAT(run("$mpirun -n 2 " + bound + " 1 describe").err,
+              StartsWith("warning: the launcher has bound 2 workers to one core each"));
+  EXPECT_THAT(run("$mpirun -n 1 " + bound + " 1 describe").err, HasSubstr("--bind-to none"));
+  EXPECT_EQ(run(bound + " 2 describe").err, "style plain\n");
+}
+
 TEST(Job, NamesItsMpi) { EXPECT_THAT(mpi_version(), testing::MatchesRegex("Open MPI v[0-9.a-z]+")); }
 
 TEST(Host, CoresAreSplitAmongThoseWhoMayUseThem) {
@@ -82,6 +93,20 @@ TEST(Host, CoresAreSplitAmongThoseWhoMayUseThem) {
   EXPECT_EQ(fair_share(six, Cores{0, 1, 2, 3, 4, 5, 4, 5}, 2, INFINITY), 5);
   EXPECT_EQ(fair_share(Cores{0}, Cores{0, 0, 0}, 3, INFINITY), 1);
   EXPECT_EQ(fair_share(Cores{0, 1, 2}, six, 2, 4.5), 2);
+}
+
+TEST(Host, TheHardwareThreadsOfOneCoreAreOneCore) {
+  const Scratch root;
+  for (const int core : {0, 1, 2, 3}) {
+    const std::string folder = fmt::format("sys/devices/system/cpu/cpu{}/topology", core);
+    std::filesystem::create_directories(root.path() / folder);
+    root.write(folder + "/thread_siblings_list", core < 2 ? "0-1\n" : "2-3\n");
+  }
+  root.write("sys/devices/system/cpu/online", "0-3\n");
+  EXPECT_TRUE(is_one_of_several_cores(std::vector{2, 3}, root.path()));
+  EXPECT_FALSE(is_one_of_several_cores(std::vector{1, 2}, root.path()));
+  root.write("sys/devices/system/cpu/online", "0-1\n");
+  EXPECT_FALSE(is_one_of_several_cores(std::vector{0, 1}, root.path()));
 }
 
 TEST(Host, TheTightestQuotaOfEitherCgroupVersionCounts) {

@@ -17,7 +17,8 @@ using namespace std::chrono_literals;
 Process::Process(const std::string& command) {
   const std::string script = fmt::format(
       "worker='{}'; mpirun='{} --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,sm'\n"
-      "cd '{}'; exec </dev/null >'{}' 2>'{}'; export TERM=xterm UCX_MEM_EVENTS=no\n{}",
+      "cd '{}'; exec </dev/null >'{}' 2>'{}'; export TERM=xterm UCX_MEM_EVENTS=no\n"
+      "export PRTE_MCA_prte_tmpdir_base=$PWD OMPI_MCA_btl_sm_backing_directory=$PWD\n{}",
       WORKER, MPIRUN, scratch_.path().string(), scratch_.write("out", "").string(), scratch_.write("err", "").string(),
       command);
   id_ = fork();

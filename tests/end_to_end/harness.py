@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -47,12 +48,21 @@ def command(*words, **options):
     return arguments
 
 
-def run(*words, stdin=None, status=0, **options):
-    result = subprocess.run(
-        command(*words, **options), input=stdin or "", capture_output=True, text=True, timeout=300, check=False
-    )
+def run(*words, stdin=None, status=0, through=(), **options):
+    """`through` is words to put before the program."""
+    arguments = [*through, *command(*words, **options)]
+    result = subprocess.run(arguments, input=stdin or "", capture_output=True, text=True, timeout=300, check=False)
     assert result.returncode == status, result.stderr
     return result
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
 
 
 def json_lines(text):

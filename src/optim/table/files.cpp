@@ -67,13 +67,17 @@ void copy_and_release(std::string_view bytes, char* to) {
 
 }  // namespace
 
-void save_table(const fs::path& folder, const TableLayout& layout, const NamedTensors& shard, const Group& group) {
+std::vector<fs::path> save_table(const fs::path& folder, const TableLayout& layout, const NamedTensors& shard,
+                                 const Group& group) {
+  std::vector<fs::path> written;
   group.together([&] {
     const int rank = group.rank();
     if (layout.rows_of(rank) == 0) return;
-    write_tensors(folder / shard_name(layout.first_row(rank), layout.first_row(rank + 1)), shard);
+    written.push_back(folder / shard_name(layout.first_row(rank), layout.first_row(rank + 1)));
+    write_tensors(written.back(), shard);
   });
   on_leader(group, [&] { write_index(folder, layout); });
+  return written;
 }
 
 StoredTable::StoredTable(const fs::path& folder, int64_t rows, int64_t width) {

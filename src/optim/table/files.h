@@ -14,8 +14,9 @@ constexpr const char* kTableTensor = "rows";
 
 /// Writes each holder's `shard`, tensors with a row for each of its own, as a safetensors file that is named for its
 /// range of rows, and then `table.json`, which lists the files. Every process calls this together.
-void save_table(const std::filesystem::path& folder, const TableLayout& layout, const NamedTensors& shard,
-                const Group& group);
+/// Returns the shard that this process wrote, if any.
+std::vector<std::filesystem::path> save_table(const std::filesystem::path& folder, const TableLayout& layout,
+                                              const NamedTensors& shard, const Group& group);
 
 /// What `save_table` wrote, from any number of processes. The files are mapped, so the table may outsize the memory.
 class StoredTable {

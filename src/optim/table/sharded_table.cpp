@@ -110,8 +110,8 @@ void ShardedTable::save_rows(const std::filesystem::path& folder) const {
   save_table(folder, layout_, {{kTableTensor, values_}}, group_);
 }
 
-void ShardedTable::save(const std::filesystem::path& folder) const {
-  save_table(folder, layout_, named_tensors(), group_);
+std::vector<std::filesystem::path> ShardedTable::save(const std::filesystem::path& folder) const {
+  return save_table(folder, layout_, named_tensors(), group_);
 }
 
 void ShardedTable::load(const std::filesystem::path& folder) {

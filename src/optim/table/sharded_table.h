@@ -31,7 +31,7 @@ class ShardedTable : public ParameterSet {
   void initialize() override;
   Tensor reduce_gradients() override;
   void apply(const Update& update) override;
-  void save(const std::filesystem::path& folder) const override;
+  std::vector<std::filesystem::path> save(const std::filesystem::path& folder) const override;
   void load(const std::filesystem::path& folder) override;
 
  private:

@@ -51,7 +51,7 @@ TableLayout table_layout(const Graph& graph, const SageConfig& config, const Con
 /// The model's folder, with all its files local.
 fs::path local_folder(ModelSource& source, const ModelCard& card) {
   for (const std::string& name : card.files) source.find(name);
-  return source.find(std::string(ModelCard::kFile))->parent_path();
+  return whole_model_in(source.find(std::string(ModelCard::kFile))->parent_path());
 }
 
 Labels stored_labels(const ModelCard& card, Settings& settings) {

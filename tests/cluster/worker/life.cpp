@@ -7,7 +7,9 @@
 #include <thread>
 
 #include "base/error.h"
+#include "cluster/launch.h"
 #include "cluster/signals.h"
+#include "cluster/watchdog.h"
 #include "scenarios.h"
 
 namespace lockstep::test {
@@ -92,6 +94,28 @@ void hang(Job& job, const Arguments&) {
   job.world().barrier();
 }
 
+/// Rank 1 takes four seconds, computing or asleep, in a step or outside one, while the others wait for it.
+void dawdle(Job& job, const Arguments& arguments) {
+  std::optional<Computing> step;
+  if (arguments.at(1) == "in-step") step.emplace();
+  if (job.world().rank() == 1) {
+    const auto end = std::chrono::steady_clock::now() + 4s;
+    if (arguments.at(0) == "asleep") std::this_thread::sleep_until(end);
+    while (std::chrono::steady_clock::now() < end) std::this_thread::sleep_for(500us);
+  }
+  job.world().barrier();
+}
+
+/// Rank 1 is killed until the job has restarted as often as the argument says.
+void crash(Job& job, const Arguments& arguments) {
+  const Attempt attempt = Attempt::current().value();
+  fmt::print("{}\n", attempt.spelled());
+  std::fflush(stdout);
+  job.world().barrier();
+  if (job.world().rank() == 1 && attempt.restarts < std::stoi(arguments.at(0))) raise(SIGKILL);
+  job.world().barrier();
+}
+
 /// A training loop whose steps take the argument's milliseconds.
 void train(Job& job, const Arguments& arguments) {
   const StopSignals signals;
@@ -117,6 +141,8 @@ Scenarios life_scenarios() {
           {"disagree", disagree},
           {"leave", leave},
           {"hang", hang},
+          {"dawdle", dawdle},
+          {"crash", crash},
           {"train", train}};
 }
 

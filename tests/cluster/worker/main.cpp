@@ -1,4 +1,6 @@
-// cluster_worker WORKERS SCENARIO [ARGUMENT...]
+// [TIMEOUT=SECONDS] [RESTARTS=N] cluster_worker WORKERS SCENARIO [ARGUMENT...]
+
+#include <cstdlib>
 
 #include "cluster/launch.h"
 #include "scenarios.h"
@@ -6,12 +8,22 @@
 namespace lockstep::test {
 namespace {
 
+int number_in(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text == nullptr ? otherwise : std::stoi(text);
+}
+
 int run(const Arguments& arguments) {
   const int workers = std::stoi(arguments.at(0));
-  if (workers != 1 && !Job::launched()) return launch_workers(workers, arguments);
+  const Launch launch{.arguments = arguments,
+                      .processes = workers,
+                      .timeout = Seconds(number_in("TIMEOUT", 300)),
+                      .max_restarts = number_in("RESTARTS", 0)};
+  if (workers != 1 && !Job::launched()) return launch_workers(launch);
   Scenarios scenarios = collective_scenarios();
   scenarios.merge(life_scenarios());
   Job job;
+  job.watch(launch.timeout);
   try {
     scenarios.at(arguments.at(1))(job, {arguments.begin() + 2, arguments.end()});
     return job.finish(0);

@@ -1,0 +1,56 @@
+#include "api/agreement.h"
+
+#include "api/version.h"
+#include "formats/model_source.h"
+#include "train/checksums.h"
+#include "train/facts.h"
+
+namespace lockstep {
+namespace {
+
+using FactList = std::vector<std::pair<std::string, std::string>>;
+
+std::vector<std::string> names_in_model(ModelPart part) {
+  std::vector<std::string> names = {"config.json", "bert_config.json", "lockstep.json",
+                                    "vocab.txt",   "tokenizer.json",   "tokenizer_config.json"};
+  // TensorFlow's index holds a checksum of each tensor.
+  if (part == ModelPart::all) {
+    names.insert(names.end(), {"model.safetensors", "model.safetensors.index.json", "bert_model.ckpt.index"});
+  }
+  return names;
+}
+
+}  // namespace
+
+void confirm_same_request(const Request& request, const std::vector<Given>& defaults, const Group& group) {
+  if (group.size() == 1) return;
+  group.confirm_same({{"Lockstep's version", kVersion}, {"the command", request.command.spelled()}});
+  Facts options;
+  group.together([&] { options = common_options(request.command, request.resolve(defaults)); });
+  group.confirm_same({options.begin(), options.end()});
+}
+
+void confirm_same_model(const Settings& settings, ModelPart part, const Group& group, const Log& log) {
+  const std::vector<std::string> hosts = group.hosts();
+  if (std::ranges::count(hosts, hosts[0]) == group.size()) return;
+  FactList facts;
+  group.together([&] {
+    if (!settings.model) return;
+    const std::unique_ptr<ModelSource> model = open_model(*settings.model, log);
+    for (const std::string& name : names_in_model(part)) {
+      if (const auto path = model->find(name))
+        facts.emplace_back("the model's " + name, "digest " + checksum_of(*path));
+    }
+  });
+  group.confirm_same(facts);
+}
+
+void confirm_same_files(const std::string& flag, const std::vector<std::string>& files, const Group& group) {
+  FactList facts;
+  group.together([&] {
+    for (const std::string& file : files) facts.emplace_back(flag, "digest " + checksum_of(file));
+  });
+  group.confirm_same(facts);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "cluster/link.h"
+#include "cluster/silence.h"
+
+namespace lockstep {
+
+/// While this lives, the process has computing to do, so it counts as frozen if it stops using the processor. Waiting
+/// in a collective uses enough. At any other time a worker may wait for a disk, a lock or a user without limit.
+class Computing {
+ public:
+  Computing();
+  ~Computing();
+  Computing(const Computing&) = delete;
+  Computing& operator=(const Computing&) = delete;
+};
+
+/// Notices a worker that has frozen or been cut off. Every member pings every other from a thread of its own, so one
+/// that is merely busy, for however long, still answers.
+class Watchdog {
+ public:
+  /// Both are called on the watchdog's thread.
+  struct Calls {
+    std::function<void()> on_ping;                      ///< Up to a second apart.
+    std::function<void(const std::string&)> on_freeze;  ///< With the message, mostly on one member. Ends the process.
+  };
+
+  /// `hosts` names each member's. `link` must outlive this.
+  Watchdog(const Link& link, std::vector<std::string> hosts, Calls calls);
+
+  /// Every member must set the same.
+  void set_timeout(Seconds timeout) { timeout_ = timeout.count(); }
+
+ private:
+  void keep_watch(const std::stop_token& stop);
+  /// Empty while all is well.
+  std::string verdict(Seconds timeout) const;
+
+  const Link& link_;
+  std::vector<std::string> hosts_;
+  Calls calls_;
+  std::atomic<double> timeout_ = kDefaultTimeout.count();
+  std::vector<Seconds> silences_;  ///< [size]; for this member, the time for which it has been idle while Computing.
+  std::jthread thread_;            ///< Last, so that it ends before what it uses.
+};
+
+}  // namespace lockstep

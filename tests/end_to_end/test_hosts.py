@@ -1,0 +1,168 @@
+"""Jobs on several hosts, which are network namespaces of the test's own, joined by TCP."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import PROGRAM, ROOT, Trained, assert_same_training, command, eventually, json_lines, refused, reviews
+from network import Network, NetworkUnavailableError
+
+QUICK = {"precision": "fp32", "threads": 1}
+TIMEOUT = 8
+
+
+@pytest.fixture
+def network():
+    """The jobs are started on `head`, which runs no worker unless a test names it."""
+    network = Network(["head", "a", "b"])
+    try:
+        network.__enter__()
+    except NetworkUnavailableError as error:
+        pytest.skip(f"can't make network namespaces: {error}")
+    try:
+        yield network
+        assert eventually(lambda: not any(map(network.processes, network.hosts)), seconds=15), "processes were left"
+    finally:
+        network.__exit__()
+
+
+def on(network, host="head"):
+    """Words to put before a command. Naming the transport spares each start a search for faster ones."""
+    return network.command(host, ["env", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,sm,tcp", "UCX_MEM_EVENTS=no"])
+
+
+@pytest.fixture(scope="module")
+def options(tiny_bert, review_files):
+    return {"model": tiny_bert, "batch_size": 8, "steps": 30, "lr": 1e-3, **review_files}
+
+
+class Running:
+    """A job that has taken a step or more, and would go on for hours."""
+
+    def __init__(self, network, folder, options, **more):
+        self.network = network
+        options = options | QUICK | {"steps": 1_000_000, "valid": None, "log_every": 1, "hosts": "a:1,b:1"} | more
+        arguments = on(network) + command("train", "classify", output=folder, **options)
+        self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+        log = folder / "metrics.jsonl"
+        assert eventually(lambda: self.process.poll() is not None or (log.exists() and log.stat().st_size))
+
+    def worker_on(self, host):
+        [worker] = [pid for pid in self.network.processes(host) if Path(f"/proc/{pid}/exe").samefile(PROGRAM)]
+        return worker
+
+    def end(self, status):
+        notes = self.process.communicate(timeout=60)[1]
+        assert self.process.returncode == status, notes
+        return notes
+
+
+def test_classify_over_tcp_matches_one_worker(network, options, tmp_path):
+    alone = Trained("classify", tmp_path / "alone", **options)
+    spread = Trained("classify", tmp_path / "spread", through=on(network, "a"), hosts="a:2,b:1", **options)
+    assert_same_training(spread, alone)
+    assert len(spread.summary["peak_memory_mb"]) == 3
+    assert network.bytes_sent("b") > 30 * len(alone.weights) / 2
+
+
+def test_node_with_servers_over_tcp_matches_one_worker(network, tmp_path):
+    files = {name: ROOT / f"examples/node/{name}.csv" for name in ("edges", "train", "valid")}
+    options = files | {"steps": 30, "batch_size": 8, "samples": "3,2", "hidden": 12, "eval_every": 10}
+    alone = Trained("node", tmp_path / "alone", **options)
+    spread = Trained("node", tmp_path / "spread", through=on(network), hosts="a:2,b:2", servers=2, **options)
+    assert_same_training(spread, alone)
+    assert len(list(spread.folder.glob("table-*"))) == 2
+
+
+def test_input_and_results_pass_whole(network, tiny_bert):
+    texts = "".join(f"{text} {index}\n" for index, (text, _) in enumerate(reviews(3000)))
+    printed = [
+        subprocess.run(arguments, input=texts, capture_output=True, text=True, timeout=120, check=True).stdout
+        for through, hosts in [([], None), (on(network, "b"), "b:1,a:1")]
+        for arguments in [through + command("embed", model=tiny_bert, data="-", hosts=hosts, **QUICK)]
+    ]
+    one, two = ([line["embedding"][0] for line in json_lines(text)] for text in printed)
+    assert len(one) == 3000
+    assert two == pytest.approx(one, abs=1e-4)
+    assert "name b first" in refused("embed", through=on(network, "b"), hosts="a,b", model=tiny_bert, data="-")
+
+
+@pytest.mark.parametrize(("host", "rank"), [("a", 0), ("b", 1)])
+def test_cutting_a_link_ends_the_job_within_the_timeout(host, rank, network, options, tmp_path):
+    job = Running(network, tmp_path, options, timeout=TIMEOUT)
+    network.set_connected(host, False)
+    cut = time.monotonic()
+    notes = job.end(status=1)
+    assert time.monotonic() - cut < TIMEOUT + 2  # The margin is for a busy machine.
+    assert notes.count("error:") == 1
+    assert f"error: worker {rank} of 2, on {host}, has not answered" in notes
+
+
+@pytest.mark.parametrize(("sent", "said"), [(signal.SIGKILL, "was ended by signal 9"), (signal.SIGSTOP, "has not")])
+def test_a_worker_that_dies_or_freezes_is_named(sent, said, network, options, tmp_path):
+    job = Running(network, tmp_path, options, timeout=5)
+    os.kill(job.worker_on("b"), sent)
+    assert f"error: worker 1 of 2, on b, {said}" in job.end(status=1)
+
+
+def test_an_interrupt_saves_on_every_host(network, options, tmp_path):
+    job = Running(network, tmp_path, options)
+    job.process.send_signal(signal.SIGINT)
+    assert job.end(status=130).endswith("Add --resume to the same command to go on.\n")
+    assert list(tmp_path.glob("checkpoints/step-*/state.json"))
+
+
+def test_the_workers_end_when_the_launcher_is_killed(network, options, tmp_path):
+    job = Running(network, tmp_path, options)
+    job.process.kill()
+    job.end(status=-signal.SIGKILL)
+    assert eventually(lambda: not network.processes("a") and not network.processes("b"), seconds=15)
+
+
+def test_an_unknown_host_is_reported_in_the_words_of_ssh(network):
+    result = subprocess.run(on(network) + command("doctor", hosts="a,c"), capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert result.stderr.startswith("error: the workers could not start")
+    assert "Could not resolve hostname c" in result.stderr
+
+
+def test_an_output_folder_that_is_not_shared_is_refused_before_any_step(network, options):
+    output = network.own_folder / "run"
+    message = refused("train", "classify", through=on(network), hosts="a,b", output=output, **options)
+    assert f"--output {output}: a and b do not share" in message
+    assert not any(network.disk("a").iterdir())
+
+
+def test_data_or_a_model_that_differs_or_is_missing_is_reported_with_the_hosts(network, options, tiny_bert, tmp_path):
+    def message(*words, **more):
+        return refused(*words, through=on(network), hosts="a,b", **more)
+
+    own = options | {"train": network.own_folder / "train.tsv", "output": tmp_path / "run"}
+    shutil.copy(options["train"], network.disk("a") / "train.tsv")
+    assert "on b)" in message("train", "classify", **own)
+    shutil.copy(options["valid"], network.disk("b") / "train.tsv")
+    differing = message("train", "classify", **own)
+    assert all(words in differing for words in ("the workers differ", "on a has", "on b has"))
+    assert "differ in --train" in message("doctor", train=own["train"])
+
+    for host in "ab":
+        shutil.copytree(tiny_bert, network.disk(host) / "model")
+    (network.disk("b") / "model/tokenizer_config.json").write_text(json.dumps({"do_lower_case": False}))
+    assert "tokenizer_config.json" in message("embed", model=network.own_folder / "model", data=options["valid"])
+
+
+def test_doctor_measures_the_links_and_checks_the_storage(network, options, tmp_path):
+    network.set_rate(80)
+    files = {"output": tmp_path, "model": options["model"], "train": options["train"]}
+    printed = subprocess.check_output(on(network) + command("doctor", hosts="b:1,a:2", **files), text=True)
+    rows = {name: value.strip() for name, _, value in (line.partition(":") for line in printed.splitlines())}
+    assert rows["host b"].startswith("worker 0,")
+    assert rows["host a"].startswith("workers 1 to 2,")
+    assert rows["storage"] == f"ok: every host shares {tmp_path}"
+    assert 1 < float(rows["link b - a"].split()[0]) <= 10.5  # MB/s
+    assert "do not share" in refused("doctor", through=on(network), hosts="a,b", output=network.own_folder)
