@@ -9,7 +9,7 @@ export CCACHE_DEPEND := 1
 
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cpp')
 
-.PHONY: all quickstart test lint format bench clients wheel conda-package check-packages clean env dev-env configure
+.PHONY: all quickstart test lint format bench soak clients wheel conda-package check-packages clean env dev-env configure
 
 all: configure
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS)
@@ -36,6 +36,9 @@ format: dev-env
 
 bench: all dev-env
 	$(DEV)/bin/python bench/classify_speed.py
+
+soak: all dev-env
+	$(DEV)/bin/python bench/soak.py
 
 # Installs the build into build/python/lockstep, laid out as in a wheel, and builds on that as a user would: the Python
 # module, for the Python of $(DEV), and the example of a custom task.

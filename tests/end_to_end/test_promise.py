@@ -106,10 +106,14 @@ def test_resuming_gives_the_bytes_and_the_log_of_the_unbroken_run(machine, optio
         assert without_clocks(resumed.events) == without_clocks(unbroken.events)
 
 
-def test_a_run_resumes_on_another_number_of_workers(alone, options, tmp_path):
-    options = options | {"save_every": 10, "keep_checkpoints": 3}
+def test_a_run_resumes_on_another_number_of_workers(options, tmp_path):
+    options = options | {"steps": 130, "save_every": 10, "keep_checkpoints": 13, "eval_every": 65}
     two = Trained("classify", tmp_path / "two", workers=2, **options)
-    assert_same_training(resumed_from(two, 10, "classify", tmp_path / "three", **options | {"workers": 3}), alone)
+    for workers in (1, 3):
+        resumed = resumed_from(two, 10, "classify", tmp_path / str(workers), workers=workers, **options)
+        assert resumed.series("loss") == pytest.approx(two.series("loss"), rel=1e-3)
+        assert resumed.series("loss")[:30] == pytest.approx(two.series("loss")[:30], rel=1e-4)
+        assert resumed.series("grad_norm")[:30] == pytest.approx(two.series("grad_norm")[:30], rel=1e-3)
 
 
 def test_a_damaged_checkpoint_is_passed_over(alone, options, tmp_path):
