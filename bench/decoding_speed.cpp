@@ -6,6 +6,7 @@
 #include <limits>
 #include <thread>
 
+#include "base/memory.h"
 #include "base/numbers.h"
 #include "models/decoding.h"
 #include "models/uncached_continuations.h"
@@ -34,6 +35,7 @@ struct Timing {
 };
 
 void compare(at::ScalarType precision, int threads, int64_t batch) {
+  keep_freed_memory();
   const Compute compute = make_cpu_compute(precision, threads);
   Weights weights(compute, Random(), std::nullopt);
   const EncoderConfig config{.vocabulary = kVocabulary,

@@ -10,6 +10,8 @@
 #include "api/program.h"
 #include "api/results.h"
 #include "api/version.h"
+#include "base/memory.h"
+#include "cluster/launch.h"
 #include "tasks/tasks.h"
 
 namespace lockstep {
@@ -114,6 +116,7 @@ int run(const std::vector<std::string>& arguments, Tasks tasks) {
 int run_command_line(const std::vector<std::string>& arguments) { return run_program(arguments, task_kinds()); }
 
 int run_program(const std::vector<std::string>& arguments, Tasks tasks) {
+  keep_freed_memory();
   try {
     return run(arguments, tasks);
   } catch (const std::exception& error) {

@@ -2,11 +2,8 @@
 
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
-#include <malloc.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <torch/version.h>
-
-#include <limits>
 
 #include "ops/cpu/kernels.h"
 
@@ -15,9 +12,6 @@ namespace lockstep {
 Compute make_cpu_compute(at::ScalarType precision, int threads) {
   // LibTorch, oneDNN and our kernels share the one OpenMP pool that this sizes.
   at::set_num_threads(threads);
-  // By default glibc hands each large block back to the system, and every step would fault its activations in again.
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, std::numeric_limits<int>::max());
   return {.device = at::kCPU, .precision = precision, .operations = make_cpu_operations()};
 }
 
