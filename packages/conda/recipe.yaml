@@ -25,8 +25,8 @@ requirements:
   host:
     - python
     - nanobind 2.*
-    - libtorch 2.14.1 cpu*
-    - onednn 3.13.*
+    - libtorch 2.14.1.* cpu*
+    - onednn 3.13.* omp*
     - libhwy 1.4.*
     - openmpi 5.*
     - fmt 12.*
@@ -45,6 +45,7 @@ requirements:
   run:
     - python
     - numpy
+    - onednn * omp*
     - openmpi 5.*
     - ${{ pin_compatible("nlohmann_json", lower_bound="x.x.x", upper_bound="x.x.x") }}
 

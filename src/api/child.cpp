@@ -1,6 +1,5 @@
 #include "api/child.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -14,21 +13,11 @@
 
 #include "base/error.h"
 #include "cluster/exit_status.h"
+#include "cluster/installation.h"
 #include "cluster/line.h"
 
 namespace lockstep {
 namespace {
-
-/// The build folder and every package have lib/ and bin/ side by side.
-std::string find_program() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<const void*>(&act_as_child), &library);
-  std::error_code unreadable;
-  return std::filesystem::weakly_canonical(library.dli_fname, unreadable).parent_path().parent_path() / "bin/lockstep";
-}
-
-/// Found as the library loads, since its path may be relative to a working folder that later changes.
-const std::string kProgram = find_program();
 
 /// Returns the end to write to.
 Descriptor open_pipe(Descriptor& reading) {
@@ -72,7 +61,8 @@ void act_as_child() {
 }
 
 Child::Child(const std::vector<std::string>& arguments) {
-  std::vector<std::string> command = {kProgram, std::string(kChildArgument)};
+  // The build folder and every package have lib/ and bin/ side by side.
+  std::vector<std::string> command = {installed("../bin/lockstep"), std::string(kChildArgument)};
   command.insert(command.end(), arguments.begin(), arguments.end());
   process_ = spawn(std::move(command), open_pipe(results_.pipe), open_pipe(notes_.pipe));
 }

@@ -1,9 +1,18 @@
 find_package(MPI REQUIRED COMPONENTS CXX GLOBAL)
 
+set(LOCKSTEP_MPI_PREFIX "" CACHE STRING "For a package: where Open MPI will be, from the folder of liblockstep.so")
+if(LOCKSTEP_MPI_PREFIX)
+  set(mpi_library ${LOCKSTEP_MPI_PREFIX}/lib/libmpi.so.40)
+  set(mpirun ${LOCKSTEP_MPI_PREFIX}/bin/mpirun)
+else()
+  set(mpi_library ${MPI_mpi_LIBRARY})
+  set(mpirun ${MPIEXEC_EXECUTABLE})
+endif()
+
 # link.cpp loads the MPI library at run time, and says why.
 lockstep_layer(cluster PUBLIC lockstep_base PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(lockstep_cluster SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS})
 target_compile_options(lockstep_cluster PRIVATE -fopenmp-simd)
 set_source_files_properties(link.cpp PROPERTIES
-  COMPILE_DEFINITIONS "OMPI_SKIP_MPICXX;LOCKSTEP_MPI_LIBRARY=\"${MPI_mpi_LIBRARY}\"")
-set_source_files_properties(mpirun_call.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_MPIRUN="${MPIEXEC_EXECUTABLE}")
+  COMPILE_DEFINITIONS "OMPI_SKIP_MPICXX;LOCKSTEP_MPI_LIBRARY=\"${mpi_library}\"")
+set_source_files_properties(mpirun_call.cpp PROPERTIES COMPILE_DEFINITIONS LOCKSTEP_MPIRUN="${mpirun}")

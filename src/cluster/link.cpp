@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "cluster/installation.h"
 
 // MPI ends the job on an error of its own, so no call's result needs checking.
 
@@ -22,9 +23,10 @@ using Clock = std::chrono::steady_clock;
 /// every command of a lone worker would pay.
 class Library {
   static void* load() {
-    void* library = dlopen(LOCKSTEP_MPI_LIBRARY, RTLD_LAZY | RTLD_GLOBAL);
+    void* library = dlopen(installed(LOCKSTEP_MPI_LIBRARY).c_str(), RTLD_LAZY | RTLD_GLOBAL);
     if (library == nullptr) library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_GLOBAL);
-    if (library == nullptr) fail("can't load Open MPI: {}\nRun make again.", dlerror());
+    if (library == nullptr)
+      fail("can't load Open MPI: {}\nInstall Lockstep again, or add its folder to LD_LIBRARY_PATH.", dlerror());
     return library;
   }
 

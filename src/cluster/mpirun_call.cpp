@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "cluster/host.h"
+#include "cluster/installation.h"
 #include "cluster/line.h"
 
 namespace lockstep {
@@ -26,14 +27,17 @@ using Variables = std::map<std::string, std::string>;
 constexpr const char* kScriptVariable = "LOCKSTEP_WORKER_SCRIPT";
 
 fs::path find_mpirun() {
-  if (access(LOCKSTEP_MPIRUN, X_OK) == 0) return LOCKSTEP_MPIRUN;
+  fs::path own = installed(LOCKSTEP_MPIRUN);
+  if (access(own.c_str(), X_OK) == 0) return own;
   const char* search = std::getenv("PATH");
   for (const auto folder : std::views::split(std::string_view(search == nullptr ? "" : search), ':')) {
     fs::path candidate = fs::path(folder.begin(), folder.end()) / "mpirun";
     if (access(candidate.c_str(), X_OK) == 0) return candidate;
   }
-  fail("--workers needs Open MPI's mpirun, which is neither at {} nor on PATH\nRun make again, or add it to PATH.",
-       LOCKSTEP_MPIRUN);
+  fail(
+      "--workers needs Open MPI's mpirun, which is neither at {} nor on PATH\nInstall Lockstep again, or add it to "
+      "PATH.",
+      own.string());
 }
 
 std::string shell_word(std::string_view text) {
