@@ -22,6 +22,7 @@ struct Callbacks {
 
 /// Does what `lockstep train TASK` does, and returns the object that it prints. The work runs in processes of its own,
 /// so any thread may call this, as often as it likes, with any number of `workers`.
+/// Under mpirun or srun, each rank calls it once, and all but the first get an empty object and no callbacks.
 /// Throws an InputError for bad options or input, Interrupted after a signal, and else an Error.
 Json train(const std::string& task, const Options& options, const Callbacks& callbacks = {});
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from lockstep._errors import InputError
 from lockstep._installation import find_torch
-from lockstep._values import options_to_json, rows_of, to_json
+from lockstep._values import options_to_json, plain, rows_of, to_json
 
 if TYPE_CHECKING:
     import numpy as np
@@ -78,7 +78,10 @@ class Model:
     def predict(self, inputs: Iterable[Any]) -> list[dict[str, Any]]: ...
     def predict(self, inputs: Any) -> Any:
         """What `lockstep predict` prints."""
-        return shaped_like(inputs, json.loads(self._native.predict(encode(inputs))))
+        rows = rows_in(inputs)
+        if self.task == "classify":
+            rows = map(named_pair, rows)
+        return shaped_like(inputs, json.loads(self._native.predict(to_json(rows, "an input"))))
 
     def embed(self, inputs: Single | Iterable[Any], *, normalize: bool | None = None) -> NDArray[np.float32]:
         """An array of [inputs, width], or of [width] for one input.
@@ -86,7 +89,7 @@ class Model:
         With `pooling="none"` there is a row for each token, and the inputs' rows lie end to end. `normalize` says
         whether to scale to length 1; by default the model does.
         """
-        vectors = self._native.embed(encode(inputs), normalize)
+        vectors = self._native.embed(to_json(rows_in(inputs), "an input"), normalize)
         return vectors[0] if is_single(inputs) and self._info["pooling"] != "none" else vectors
 
     @overload
@@ -95,17 +98,23 @@ class Model:
     def tokenize(self, inputs: Iterable[Any]) -> list[dict[str, Any]]: ...
     def tokenize(self, inputs: Any) -> Any:
         """What `lockstep tokenize` prints: `tokens`, `ids`, `segments` and `offsets`."""
-        return shaped_like(inputs, json.loads(self._native.tokenize(encode(inputs))))
+        return shaped_like(inputs, json.loads(self._native.tokenize(to_json(rows_in(inputs), "an input"))))
 
 
 def is_single(inputs: Any) -> bool:
     return isinstance(inputs, str | bytes | Integral | Mapping)
 
 
-def encode(inputs: Any) -> str:
+def rows_in(inputs: Any) -> Iterable[Any]:
     if isinstance(inputs, os.PathLike):
         raise InputError("a loaded model takes its inputs from memory\nRead the file first, or use `lockstep predict`.")
-    return to_json([inputs] if is_single(inputs) else rows_of(inputs, "inputs"), "an input")
+    return [inputs] if is_single(inputs) else rows_of(inputs, "inputs")
+
+
+def named_pair(row: Any) -> Any:
+    """In this form a model of single texts refuses a pair, such as a row of (text, label) given by mistake."""
+    cells = plain(row)
+    return {"text": cells[0], "text_pair": cells[1]} if isinstance(cells, list) and len(cells) == 2 else cells
 
 
 def shaped_like(inputs: Any, results: list[Any]) -> Any:

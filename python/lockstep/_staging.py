@@ -69,7 +69,7 @@ def paths_in(name: str, rows: Iterator[Any]) -> list[Any]:
 
 def as_object(row: Any) -> dict[str, Any]:
     """The cells of a row that has no names are numbered from 1, as the options for columns count."""
-    cells = plain(row._asdict() if hasattr(row, "_asdict") else row)
+    cells = plain(row)
     if isinstance(cells, dict):
         return cells
     return {str(number): cell for number, cell in enumerate(cells if isinstance(cells, list) else [cells], 1)}

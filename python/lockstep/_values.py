@@ -23,6 +23,8 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, set | frozenset):
         return sorted(map(plain, value), key=str)  # A set's order differs from run to run.
+    if hasattr(value, "_asdict"):
+        return plain(value._asdict())
     if hasattr(value, "tolist"):
         listed = value.tolist()
         return plain(listed) if type(listed) is not type(value) else float(listed)

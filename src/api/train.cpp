@@ -7,6 +7,7 @@
 #include "api/child.h"
 #include "base/log.h"
 #include "cluster/exit_status.h"
+#include "cluster/job.h"
 #include "formats/json.h"
 #include "tasks/tasks.h"
 
@@ -32,6 +33,7 @@ class ChildRun {
       throw;
     }
     const int status = child_.wait();
+    if (status == 0 && result_.is_null() && Job::launched()) return Json::object();  // Only the leader has one.
     if (status != 0 || result_.is_null()) throw_failure(status);
     return result_;
   }

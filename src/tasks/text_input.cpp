@@ -30,6 +30,10 @@ Accepted TextInput::accept(const Json& given, const Pretrained& model, std::opti
   Json texts = given_texts(given, trained_);
   if (texts.size() > 1) {
     model.require_pairs();
+    // As in a file. A plain list stays a pair for any model, which is what clients of other servers expect.
+    if (given.is_object() && trained_ && !trained_->text_pair) {
+      reject("found a pair of texts, but the model was trained on single texts\nGive one text for each input.");
+    }
   } else if (trained_ && trained_->text_pair) {
     reject("found one text, but the model was trained on pairs\nGive both texts, as [\"first\", \"second\"].");
   }

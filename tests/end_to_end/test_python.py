@@ -180,9 +180,22 @@ def test_errors_have_the_programs_messages(classifier, tmp_path):
         with pytest.raises(lockstep.InputError, match=message):
             lockstep.load(classifier.folder, **{option: 2})
     model = lockstep.load(classifier.folder)
-    for inputs, message in [(["a", None], "input 1: found null, expected a text"), ("\ud800", "not valid Unicode")]:
+    for inputs, message in [
+        (["a", None], "input 1: found null, expected a text"),
+        ("\ud800", "not valid Unicode"),
+        (reviews(2), "trained on single texts"),
+    ]:
         with pytest.raises(ValueError, match=message):
             model.predict(inputs)
+
+
+def test_under_mpirun_each_rank_is_a_worker(tmp_path):
+    code = "import json, sys, lockstep; print(json.dumps(lockstep.train('classify', **json.loads(sys.argv[1]))))"
+    options = json.dumps(TINY | MACHINE | {"train": ROWS, "output": tmp_path}, default=str)
+    mpirun = [ROOT / ".env/build/bin/mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+    mpirun += ["--mca", "pml", "ob1", "--mca", "btl", "self,sm", "-x", f"PYTHONPATH={ROOT}/build/python"]
+    result = subprocess.run([*mpirun, sys.executable, "-c", code, options], capture_output=True, text=True, timeout=200)
+    assert sorted(len(each.get("peak_memory_mb", [])) for each in json_lines(result.stdout)) == [0, 2], result.stderr
 
 
 ENDLESS = """
