@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
+#include <hwy/targets.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <torch/version.h>
 
@@ -12,6 +13,11 @@ namespace lockstep {
 Compute make_cpu_compute(at::ScalarType precision, int threads) {
   // LibTorch, oneDNN and our kernels share the one OpenMP pool that this sizes.
   at::set_num_threads(threads);
+#ifdef __x86_64__
+  // ONEDNN_MAX_CPU_ISA=AVX2 holds our kernels back too. Highway numbers its wider targets below AVX2.
+  if ((dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) != dnnl_cpu_isa_avx512_core)
+    hwy::DisableTargets(HWY_AVX2 - 1);
+#endif
   return {.device = at::kCPU, .precision = precision, .operations = make_cpu_operations()};
 }
 

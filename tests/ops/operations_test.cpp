@@ -97,6 +97,33 @@ TEST(Operations, LinearOnSomeOutputsOrWithNoBiasMatchesItsReference) {
   });
 }
 
+TEST(Operations, LinearOnLongAndUnevenShapesMatchesItsReference) {
+  for (const auto [rows, width, outputs] : {std::array<int64_t, 3>{1, 16, 8}, {1031, 83, 205}, {300, 770, 19}}) {
+    expect_tuned_matches_reference([=](Operations& operations, Inputs& inputs) {
+      const Tensor x = inputs.activations(rows, width);
+      return operations.linear(x, inputs.linear(width, outputs));
+    });
+  }
+}
+
+TEST(Operations, AWeightThatIsNotTrainedServesAnyNumberOfRows) {
+  const auto operations = make_cpu_operations();
+  for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
+    Parameter weight{.value = at::randn({201, 83})};
+    Parameter bias{.value = at::randn({201})};
+    if (type == at::kBFloat16) weight.rounded = weight.value.to(type);
+    const Linear whole = {&weight, &bias};
+    for (const int64_t rows : {1, 300, 7, 1}) {
+      for (const Linear& dense : {whole, whole.outputs(0, 67), whole.outputs(67, 134)}) {
+        const Tensor x = at::randn({rows, 83}).to(type);
+        const Tensor expected = make_reference_operations()->logits(x, dense);
+        EXPECT_LT(relative_error(operations->logits(x, dense), expected), 1e-5);
+        EXPECT_LT(relative_error(operations->linear(x, dense), expected), type == at::kFloat ? 1e-5 : 1e-2);
+      }
+    }
+  }
+}
+
 TEST(Operations, LinearGeluMatchesItsReference) {
   expect_tuned_matches_reference([](Operations& operations, Inputs& inputs) {
     const Tensor x = inputs.activations(500, 64);

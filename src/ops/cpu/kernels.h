@@ -39,6 +39,10 @@ void bias_gelu(Matrix x, const float* bias, Matrix output, bool keep_slope);
 /// the columns of `gradient`.
 void bias_backward(Matrix gradient, Matrix slope, float* sums);
 
+/// Adds gradientᵀ × input to the fp32 `sums`. Returns false, having done nothing, unless the factors are bf16 and the
+/// processor has AVX-512's bf16 products.
+bool add_weight_gradient(Matrix gradient, Matrix input, Matrix sums);
+
 void dropout(Matrix x, const DropoutRows& dropout, Matrix output);
 
 /// Turns the first `columns` columns by the fp32 `turns`, or back if `direction` is -1, and copies the rest.

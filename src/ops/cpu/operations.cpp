@@ -30,6 +30,12 @@ DropoutRows rows_of(const Dropout& dropout, const Tensor& x) {
 /// The weight in the type of `x`.
 Tensor weight_for(const Tensor& x, const Linear& dense) { return dense.part(dense.weight->current()).to(x.dtype()); }
 
+/// The transposed weight. One that is not being trained never changes.
+Factor forward_factor(const Tensor& x, const Linear& dense) {
+  const Parameter& weight = *dense.weight;
+  return {weight_for(x, dense).t(), !weight.value.requires_grad() && weight.current().dtype() == x.dtype()};
+}
+
 Tensor bias_of(const Linear& dense) {
   return dense.bias != nullptr ? dense.part(dense.bias->value.detach()) : Tensor();
 }
@@ -102,7 +108,7 @@ class CpuOperations : public Operations {
     const Tensor input = plain(x);
     std::vector<Tensor> inputs = {x, dense.weight->value};
     if (dense.bias != nullptr) inputs.push_back(dense.bias->value);
-    return with_backward(products_.multiply(input, weight_for(x, dense).t(), bias_of(dense)), inputs,
+    return with_backward(products_.multiply(input, forward_factor(x, dense), bias_of(dense)), inputs,
                          [this, input, dense, wanted = x.requires_grad()](const Tensor& gradient) {
                            if (dense.bias != nullptr) bias_backward(matrix(gradient), {}, bias_gradient_of(dense));
                            return std::vector{product_backward(input, dense, gradient, wanted)};
@@ -113,7 +119,7 @@ class CpuOperations : public Operations {
     const Tensor input = plain(x);
     const std::vector<Tensor> inputs = {x, dense.weight->value, dense.bias->value};
     const bool training = needs_gradient(inputs);
-    const Tensor slope = products_.multiply(input, weight_for(x, dense).t());
+    const Tensor slope = products_.multiply(input, forward_factor(x, dense));
     Tensor output = training ? at::empty_like(slope) : slope;
     bias_gelu(matrix(slope), floats(bias_of(dense)), matrix(output), training);
     return with_backward(std::move(output), inputs, [this, input, dense, slope](const Tensor& gradient) {
@@ -125,7 +131,7 @@ class CpuOperations : public Operations {
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override {
     const Tensor input = plain(x);
-    const Tensor work = products_.multiply(input, weight_for(x, dense).t());
+    const Tensor work = products_.multiply(input, forward_factor(x, dense));
     TORCH_CHECK(residual.sizes() == work.sizes() && residual.dtype() == work.dtype());
     const Tensor deviations = at::empty({work.size(0)}, at::kFloat);
     const auto call = [work, drop, norm, deviations] {
@@ -211,7 +217,7 @@ class CpuOperations : public Operations {
   Tensor logits(const Tensor& x, const Linear& dense) override {
     const Tensor bias = bias_of(dense);
     Tensor sums = at::empty({x.size(0), bias.size(0)}, at::kFloat).copy_(bias);
-    products_.accumulate(plain(x), weight_for(x, dense).t(), sums);
+    products_.accumulate(plain(x), forward_factor(x, dense), sums);
     return sums;
   }
 
@@ -228,8 +234,8 @@ class CpuOperations : public Operations {
  private:
   /// Adds the weight's gradient straight into the flat buffer, and returns the input's if it is wanted.
   Tensor product_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
-    products_.accumulate(gradient.t(), input, dense.part(dense.weight->value.grad()));
-    return wanted ? products_.multiply(gradient, weight_for(input, dense)) : Tensor();
+    products_.accumulate_weight_gradient(gradient, input, dense.part(dense.weight->value.grad()));
+    return wanted ? products_.multiply(gradient, {weight_for(input, dense)}) : Tensor();
   }
 
   /// Computes each slice's logits again, adds to the gradients of `dense`, and returns the input's.
@@ -241,8 +247,8 @@ class CpuOperations : public Operations {
       cross_entropy_backward({matrix(logits(input, slice)), slice.first, elements<int64_t>(targets).data()},
                              rows.data(), scale, matrix(gradient));
       bias_backward(matrix(gradient), {}, bias_gradient_of(slice));
-      products_.accumulate(gradient.t(), input, slice.part(dense.weight->value.grad()));
-      products_.accumulate(gradient, weight_for(input, slice), input_gradient);
+      products_.accumulate_weight_gradient(gradient, input, slice.part(dense.weight->value.grad()));
+      products_.accumulate(gradient, {weight_for(input, slice)}, input_gradient);
     });
     return input_gradient.to(input.dtype());
   }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "ops/compute.h"
+#include "ops/cpu/kernels.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -19,26 +20,39 @@ Memory::desc describe(const Tensor& matrix) {
       {matrix.size(0), matrix.size(1)}, type, matrix.is_contiguous() ? Memory::format_tag::ab : Memory::format_tag::ba};
 }
 
+/// oneDNN reads a row-major fp32 right factor where it lies, and long rows then share cache sets, which can halve the
+/// product's speed. Every other kind it copies by itself.
+bool gains_from_packing(const Tensor& left, const Tensor& right) {
+  return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= 256;
+}
+
 }  // namespace
 
 class Products::Cache {
  public:
   /// Whether oneDNN has no quick product for this type on this processor. Widening to fp32 gives the same sums.
   bool must_widen(const Tensor& factor) const { return factor.scalar_type() == at::kBFloat16 && !has_bf16_; }
+  /// Whether bf16 products run on the vector units, and not on a matrix unit that only oneDNN can use.
+  bool has_only_vector_bf16() const { return only_vector_bf16_; }
 
-  void run(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
+  void run(const Tensor& left, const Factor& factor, const Tensor& bias, const Tensor& out, bool add) {
+    const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
-    const Key key = {
-        left.size(0), left.size(1), right.size(1), left.element_size(),
-        (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) | (add ? 8 : 0)};
+    const bool packed = factor.constant || gains_from_packing(left, right);
+    const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
+                     (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
+                         (add ? 8 : 0) | (packed ? 16 : 0)};
     auto found = compiled_.find(key);
     if (found == compiled_.end()) {
       if (compiled_.size() >= kMostShapes) compiled_.clear();
-      found = compiled_.emplace(key, compile(left, right, bias, out, add)).first;
+      const Memory::desc layout = packed ? packed_layout(right) : describe(right);
+      found = compiled_.emplace(key, compile(left, layout, bias, out, add)).first;
     }
     auto& [product, arguments] = found->second;
+    Memory& weights = arguments[DNNL_ARG_WEIGHTS];
+    const Tensor storage = factor.constant ? kept_copy(right, weights) : packed ? pack(right, weights) : right;
+    weights.set_data_handle(storage.data_ptr());
     arguments[DNNL_ARG_SRC].set_data_handle(left.data_ptr());
-    arguments[DNNL_ARG_WEIGHTS].set_data_handle(right.data_ptr());
     arguments[DNNL_ARG_DST].set_data_handle(out.data_ptr());
     if (bias.defined()) arguments[DNNL_ARG_BIAS].set_data_handle(bias.data_ptr());
     product.execute(stream_, arguments);
@@ -54,7 +68,39 @@ class Products::Cache {
     std::unordered_map<int, Memory> arguments;
   };
 
-  Compiled compile(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) const {
+  struct Constant {
+    Tensor original;  ///< Held so that nothing else comes to lie at its address.
+    Tensor packed;
+  };
+
+  /// What oneDNN prefers for a tall left factor. It serves any other too, so one copy is enough.
+  Memory::desc packed_layout(const Tensor& right) const {
+    constexpr int64_t kTall = 512;
+    const Memory::data_type type = describe(right).get_data_type();
+    const dnnl::matmul::primitive_desc product(engine_, {{kTall, right.size(0)}, type, Memory::format_tag::ab},
+                                               {{right.size(0), right.size(1)}, type, Memory::format_tag::any},
+                                               {{kTall, right.size(1)}, type, Memory::format_tag::ab});
+    return product.weights_desc();
+  }
+
+  /// Points `target` at a new copy of `right`.
+  Tensor pack(const Tensor& right, Memory& target) {
+    Tensor storage = at::empty({static_cast<int64_t>(target.get_desc().get_size())}, at::kByte);
+    target.set_data_handle(storage.data_ptr());
+    Memory source(describe(right), engine_, right.data_ptr());
+    dnnl::reorder(source, target).execute(stream_, source, target);
+    return storage;
+  }
+
+  Tensor kept_copy(const Tensor& right, Memory& target) {
+    const auto address = reinterpret_cast<int64_t>(right.data_ptr());
+    Constant& constant = constants_[{address, right.size(0), right.size(1), right.stride(0), right.element_size()}];
+    if (!constant.packed.defined()) constant = {right, pack(right, target)};
+    return constant.packed;
+  }
+
+  Compiled compile(const Tensor& left, const Memory::desc& right, const Tensor& bias, const Tensor& out,
+                   bool add) const {
     dnnl::primitive_attr attributes;
     if (add) {
       dnnl::post_ops after;
@@ -62,33 +108,46 @@ class Products::Cache {
       attributes.set_post_ops(after);
     }
     const Memory::desc bias_layout = bias.defined() ? describe(bias.unsqueeze(0)) : Memory::desc();
-    Compiled compiled{dnnl::matmul({engine_, describe(left), describe(right), bias_layout, describe(out), attributes})};
+    Compiled compiled{dnnl::matmul({engine_, describe(left), right, bias_layout, describe(out), attributes})};
     compiled.arguments[DNNL_ARG_SRC] = Memory(describe(left), engine_, DNNL_MEMORY_NONE);
-    compiled.arguments[DNNL_ARG_WEIGHTS] = Memory(describe(right), engine_, DNNL_MEMORY_NONE);
+    compiled.arguments[DNNL_ARG_WEIGHTS] = Memory(right, engine_, DNNL_MEMORY_NONE);
     compiled.arguments[DNNL_ARG_DST] = Memory(describe(out), engine_, DNNL_MEMORY_NONE);
     if (bias.defined()) compiled.arguments[DNNL_ARG_BIAS] = Memory(bias_layout, engine_, DNNL_MEMORY_NONE);
     return compiled;
   }
 
   bool has_bf16_ = cpu_has_bf16();
+  bool only_vector_bf16_ = dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx512_core_bf16;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<Key, Compiled> compiled_;
+  std::map<Key, Constant> constants_;
 };
 
 Products::Products() : cache_(std::make_unique<Cache>()) {}
 Products::~Products() = default;
 
-Tensor Products::multiply(const Tensor& left, const Tensor& right, const Tensor& bias) {
-  if (cache_->must_widen(left)) return multiply(left.to(at::kFloat), right.to(at::kFloat), bias).to(left.dtype());
-  Tensor out = at::empty({left.size(0), right.size(1)}, left.options());
+Tensor Products::multiply(const Tensor& left, const Factor& right, const Tensor& bias) {
+  if (cache_->must_widen(left))
+    return multiply(left.to(at::kFloat), {right.matrix.to(at::kFloat)}, bias).to(left.dtype());
+  Tensor out = at::empty({left.size(0), right.matrix.size(1)}, left.options());
   if (out.numel() > 0) cache_->run(left, right, bias, out, false);
   return out;
 }
 
-void Products::accumulate(const Tensor& left, const Tensor& right, const Tensor& sums) {
-  if (cache_->must_widen(left)) return accumulate(left.to(at::kFloat), right.to(at::kFloat), sums);
+void Products::accumulate(const Tensor& left, const Factor& right, const Tensor& sums) {
+  if (cache_->must_widen(left)) return accumulate(left.to(at::kFloat), {right.matrix.to(at::kFloat)}, sums);
   if (left.numel() > 0) cache_->run(left, right, {}, sums, true);
+}
+
+void Products::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
+  const auto rows_of = [](const Tensor& matrix) {
+    TORCH_CHECK(matrix.is_contiguous());
+    return Matrix{matrix.data_ptr(), matrix.size(0), matrix.size(1), matrix.size(1),
+                  matrix.scalar_type() == at::kBFloat16};
+  };
+  if (cache_->has_only_vector_bf16() && add_weight_gradient(rows_of(gradient), rows_of(input), rows_of(sums))) return;
+  accumulate(gradient.t(), {input}, sums);
 }
 
 }  // namespace lockstep::cpu

@@ -6,6 +6,13 @@
 
 namespace lockstep::cpu {
 
+/// A product's right factor.
+struct Factor {
+  Tensor matrix;
+  /// Its elements never change, so it is put into oneDNN's own layout once, and kept.
+  bool constant = false;
+};
+
 /// Matrix products through oneDNN, compiled once for each shape. The factors are both fp32 or both bf16, each row-major
 /// or transposed; sums are kept in fp32.
 class Products {
@@ -14,9 +21,11 @@ class Products {
   ~Products();
 
   /// left × right, plus the fp32 `bias` on each row if it is defined, in the factors' type.
-  Tensor multiply(const Tensor& left, const Tensor& right, const Tensor& bias = {});
+  Tensor multiply(const Tensor& left, const Factor& right, const Tensor& bias = {});
   /// Adds left × right to the row-major fp32 matrix `sums`.
-  void accumulate(const Tensor& left, const Tensor& right, const Tensor& sums);
+  void accumulate(const Tensor& left, const Factor& right, const Tensor& sums);
+  /// Adds gradientᵀ × input to it. Both are row-major.
+  void accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums);
 
  private:
   class Cache;
