@@ -37,9 +37,7 @@ void stream_answers(Answerer& answerer, const Context& context, const std::funct
          ++i) {
       share.push_back({done + i, std::move(inputs[i])});
     }
-    std::string lines;
-    for (const Json& answer : answerer.answer(share)) lines += json_line(answer) + '\n';
-    const std::vector<std::string> shares = group.gather(lines);
+    const std::vector<std::string> shares = group.gather(answerer.answer_in_lines(share));
     on_leader(group, [&] { std::ranges::for_each(shares, write); });
     done += count;
     progress.update(done);

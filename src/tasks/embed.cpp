@@ -2,6 +2,7 @@
 
 #include "models/classifier.h"
 #include "tasks/text_input.h"
+#include "text/token_lines.h"
 
 namespace lockstep {
 namespace {
@@ -84,6 +85,7 @@ class TokenLister : public Answerer {
  public:
   TokenLister(ModelSource& source, const Context& context)
       : tokenizer_(Tokenizer::load(source, context.settings.lower_case, context.log)),
+        lines_(tokenizer_),
         input_(context, single_text_columns(ModelCard::load(source))),
         options_{.max_length = context.settings.max_length, .offsets = true} {
     if (input_.has_pairs() && options_.max_length == 2) reject("--max-length 2: a pair has 3 special tokens");
@@ -92,27 +94,21 @@ class TokenLister : public Answerer {
   std::vector<Json> read(size_t most) override { return input_.read(most); }
 
   std::vector<Json> answer(std::span<const Query> share) override {
-    std::vector<Json> lines;
-    for (const Query& query : share) {
-      const Encoding encoding = input_.encode(query, tokenizer_, options_);
-      Json tokens = Json::array();
-      Json segments = Json::array();
-      Json offsets = Json::array();
-      for (int32_t i = 0; i < std::ssize(encoding.ids); ++i) {
-        tokens.push_back(tokenizer_.token(encoding.ids[i]));
-        segments.push_back(i < encoding.first_segment ? 0 : 1);
-        offsets.push_back({encoding.offsets[i].start, encoding.offsets[i].end});
-      }
-      lines.push_back({{"tokens", std::move(tokens)},
-                       {"ids", encoding.ids},
-                       {"segments", std::move(segments)},
-                       {"offsets", std::move(offsets)}});
-    }
-    return lines;
+    std::vector<Json> answers;
+    answers.reserve(share.size());
+    for (const Query& query : share) answers.push_back(Json::parse(answer_in_lines({&query, 1})));
+    return answers;
+  }
+
+  std::string answer_in_lines(std::span<const Query> share) override {
+    std::string text;
+    for (const Query& query : share) lines_.append(input_.encode(query, tokenizer_, options_), text);
+    return text;
   }
 
  private:
   Tokenizer tokenizer_;
+  TokenLines lines_;
   TextInput input_;
   EncodeOptions options_;
 };

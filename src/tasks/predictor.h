@@ -40,6 +40,12 @@ class Answerer {
   virtual std::vector<Json> read(size_t most) = 0;
   /// One object for each query, in order. Every worker calls it in every round, with an empty share too.
   virtual std::vector<Json> answer(std::span<const Query> share) = 0;
+  /// The same as JSON Lines.
+  virtual std::string answer_in_lines(std::span<const Query> share) {
+    std::string lines;
+    for (const Json& line : answer(share)) lines += json_line(line) + '\n';
+    return lines;
+  }
   /// Every worker calls it after the last round.
   virtual void finish() {}
 };
