@@ -37,6 +37,10 @@ Context make_context(const Request& request, const std::vector<Given>& defaults,
   if (request.command.name == "tokenize") settings.device = "cpu";  // Starting a GPU takes seconds.
   settings.threads = settings.threads.value_or(job.threads());
   context.compute = make_compute(settings, job);
+  if (settings.profile) {
+    context.profile = std::make_shared<Profile>(context.compute.device, context.group);
+    context.compute.operations = make_timed_operations(context.compute.operations, context.profile);
+  }
   return context;
 }
 

@@ -35,6 +35,14 @@ struct ClosureFunction : torch::autograd::Function<ClosureFunction> {
   }
 };
 
+std::unique_ptr<torch::autograd::FunctionPostHook> post_hook(std::function<void()> action) {
+  return std::make_unique<torch::autograd::utils::LambdaPostHook>(
+      [action = std::move(action)](const variable_list& outputs, const variable_list& /*inputs*/) {
+        action();
+        return outputs;
+      });
+}
+
 }  // namespace
 
 bool needs_gradient(const std::vector<Tensor>& inputs) {
@@ -71,12 +79,14 @@ Tensor recomputed(const Tensor& x, const std::vector<Tensor>& parameters,
 std::shared_ptr<void> on_final_gradient(const Tensor& leaf, std::function<void()> action) {
   // The engine runs a leaf's accumulator after every node that reads the leaf, even if none returned a gradient.
   auto accumulator = torch::autograd::impl::grad_accumulator(leaf);
-  accumulator->add_post_hook(std::make_unique<torch::autograd::utils::LambdaPostHook>(
-      [action = std::move(action)](const variable_list& outputs, const variable_list& /*inputs*/) {
-        action();
-        return outputs;
-      }));
+  accumulator->add_post_hook(post_hook(std::move(action)));
   return std::make_shared<decltype(accumulator)>(std::move(accumulator));
+}
+
+void around_backward(const Tensor& output, std::function<void()> before, std::function<void()> after) {
+  if (!output.grad_fn()) return;
+  output.register_hook([before = std::move(before)](const Tensor& /*gradient*/) { before(); });
+  output.grad_fn()->add_post_hook(post_hook(std::move(after)));
 }
 
 }  // namespace lockstep

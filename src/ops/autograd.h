@@ -27,4 +27,7 @@ Tensor recomputed(const Tensor& x, const std::vector<Tensor>& parameters,
 /// The call stands while the returned handle lives.
 std::shared_ptr<void> on_final_gradient(const Tensor& leaf, std::function<void()> action);
 
+/// Calls `before` and `after` around the backward pass of the operation that made `output`, if it has one.
+void around_backward(const Tensor& output, std::function<void()> before, std::function<void()> after);
+
 }  // namespace lockstep

@@ -136,6 +136,7 @@ std::vector<OptionGroup> declare() {
       {"resume", &S::resume, "", "go on from the newest complete checkpoint in --output, else from the start"},
       {"max-restarts", &S::max_restarts, "N", "times to resume by itself after a worker dies or freezes", {0, 1e6}},
       {"overwrite", &S::overwrite, "", "replace an earlier run in --output; other files stay"},
+      {"profile", &S::profile, "", "print where a step's time goes, at the end"},
     }},
     {"Classification", train, {"classify"}, {
       {"head", &S::head, "pooler|cls|nsp", "what the classifier reads, or starts from (default: pooler)", kAny, kFixed},

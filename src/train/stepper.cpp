@@ -4,9 +4,10 @@
 
 namespace lockstep {
 
-Stepper::Stepper(Task& task, const Settings& settings, const Compute& compute, const Group& group)
+Stepper::Stepper(Task& task, const Settings& settings, const Compute& compute, const Group& group, Profile* profile)
     : task_(task),
       group_(group),
+      profile_(profile),
       clip_norm_(settings.clip_norm),
       dense_(task.parameters(), settings, compute, group),
       sets_(task.parameter_sets()) {
@@ -21,11 +22,13 @@ StepReport Stepper::update(int64_t step, const Share& share, double rate_factor)
   Totals totals = accumulate_gradients(share, targets);
   const Tensor norm = reduce_gradients();
   const Update update{.step = step, .rate_factor = rate_factor, .gradient_scale = clipping_scale(norm)};
+  const Profile::Section section(profile_, "optimizer");
   for (ParameterSet* set : sets_) set->apply(update);
   return {.step = step, .targets = targets, .tokens = tokens, .totals = std::move(totals), .gradient_norm = norm};
 }
 
 Totals Stepper::accumulate_gradients(const Share& share, int64_t targets) {
+  const Profile::Section forward(profile_, "other operations, forward");
   task_.prepare(share.parts);
   Totals totals;
   for (const auto& batch : share.parts) {
@@ -35,6 +38,7 @@ Totals Stepper::accumulate_gradients(const Share& share, int64_t targets) {
     if (batch == share.parts.back()) {
       for (ParameterSet* set : sets_) set->expect_last_backward();
     }
+    const Profile::Section backward(profile_, "other operations, backward");
     // Dividing by the whole batch's count keeps the gradient independent of how the batch was split.
     (outcome.loss / static_cast<double>(targets)).backward();
   }
@@ -42,6 +46,7 @@ Totals Stepper::accumulate_gradients(const Share& share, int64_t targets) {
 }
 
 Tensor Stepper::reduce_gradients() {
+  const Profile::Section section(profile_, "merging gradients, and their norm");
   std::vector<Tensor> squares;
   squares.reserve(sets_.size());
   for (ParameterSet* set : sets_) squares.push_back(set->reduce_gradients());

@@ -5,6 +5,7 @@
 #include "optim/dense_parameters.h"
 #include "train/batches.h"
 #include "train/evaluation.h"
+#include "train/profile.h"
 
 namespace lockstep {
 
@@ -20,7 +21,8 @@ struct StepReport {
 /// Turns a share into an update of a task's parameters.
 class Stepper {
  public:
-  Stepper(Task& task, const Settings& settings, const Compute& compute, const Group& group);
+  /// `profile` may be null.
+  Stepper(Task& task, const Settings& settings, const Compute& compute, const Group& group, Profile* profile);
 
   StepReport update(int64_t step, const Share& share, double rate_factor);
 
@@ -33,6 +35,7 @@ class Stepper {
 
   Task& task_;
   Group group_;
+  Profile* profile_;
   double clip_norm_;
   DenseParameters dense_;
   std::vector<ParameterSet*> sets_;

@@ -42,12 +42,13 @@ class Trainer {
         plan_(plan),
         output_(output),
         checkpoints_(output.path(), group_, log_),
-        stepper_(*problem.task, settings_, context.compute, group_),
+        stepper_(*problem.task, settings_, context.compute, group_, context.profile.get()),
         batches_(*problem.training, settings_.batch_size, plan.division, Random(settings_.seed)),
         waits_(group_, plan.division.workers, log_) {}
 
   Json run() {
     start();
+    const int64_t first_step = state_.step;
     const StopSignals signals;
     Progress progress(log_, "step", "steps", plan_.steps, state_.step);
     while (!finished()) {
@@ -60,6 +61,8 @@ class Trainer {
       if (is_due(settings_.save_every) || finished() || signal != 0) save_checkpoint();
       if (signal != 0) stop(signal);
     }
+    if (context_.profile && state_.step > first_step)
+      log_.note("{}", context_.profile->table(state_.step - first_step));
     return finish();
   }
 
@@ -94,7 +97,8 @@ class Trainer {
     const Computing computing;
     const Clock::time_point started = Clock::now();
     const double waited_before = group_.waited_seconds();
-    const Share share = batches_.take(++state_.step);
+    const Profile::Section section(context_.profile.get(), "the rest");
+    const Share share = take_share();
     state_.data_seconds += seconds_since(started);
     const StepReport& report = unread_.emplace_back(stepper_.update(state_.step, share, rate_factor()));
     state_.examples += share.examples;
@@ -103,6 +107,11 @@ class Trainer {
     waits_.add_step(seconds_since(started), group_.waited_seconds() - waited_before);
     constexpr size_t kMostUnread = 50;  // So that a run that has diverged stops soon, however seldom it logs.
     if (unread_.size() >= kMostUnread) read_reports();
+  }
+
+  Share take_share() {
+    const Profile::Section section(context_.profile.get(), "waiting for data");
+    return batches_.take(++state_.step);
   }
 
   double rate_factor() const { return plan_.schedule.factor(state_.step - 1); }

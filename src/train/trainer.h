@@ -5,6 +5,7 @@
 #include "ops/compute.h"
 #include "options/declarations.h"
 #include "train/output_folder.h"
+#include "train/profile.h"
 #include "train/task.h"
 
 namespace lockstep {
@@ -18,6 +19,7 @@ struct Context {
   Log log;
   /// Optional. Hears of each line of `metrics.jsonl`, on the leader.
   std::function<void(const Json&)> on_metrics;
+  std::shared_ptr<Profile> profile;  ///< Null without `--profile`.
 };
 
 /// The one training loop. Leaves the model, the metrics and the checkpoints in `output`, and returns `steps` and the

@@ -1,0 +1,126 @@
+#include "train/profile.h"
+
+#include <c10/core/impl/VirtualGuardImpl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ops/autograd.h"
+#include "ops/sparse_matrix.h"
+
+namespace lockstep {
+namespace {
+
+class TimedOperations : public Operations {
+ public:
+  TimedOperations(std::shared_ptr<Operations> inner, std::shared_ptr<Profile> profile)
+      : inner_(std::move(inner)), profile_(std::move(profile)) {}
+
+  Tensor linear(const Tensor& x, const Linear& dense) override {
+    return timed("linear", [&] { return inner_->linear(x, dense); });
+  }
+  Tensor linear_gelu(const Tensor& x, const Linear& dense) override {
+    return timed("linear and GELU", [&] { return inner_->linear_gelu(x, dense); });
+  }
+  Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
+                         const Norm& norm) override {
+    return timed("linear, dropout, residual and norm",
+                 [&] { return inner_->linear_add_norm(x, dense, drop, residual, norm); });
+  }
+  Tensor dropout(const Tensor& x, const Dropout& drop) override {
+    return drop.rate == 0 ? x : timed("dropout", [&] { return inner_->dropout(x, drop); });
+  }
+  Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) override {
+    return timed("rotary positions", [&] { return inner_->rotate(x, turns, columns); });
+  }
+  Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                   const Dropout& drop) override {
+    return timed("attention", [&] { return inner_->attention(queries, packed, layout, drop); });
+  }
+  VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) override {
+    VocabularyLoss result;
+    timed("vocabulary loss", [&] { return (result = inner_->vocabulary_loss(x, dense, targets)).loss; });
+    return result;
+  }
+  Tensor sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& drop) override {
+    return timed("sparse product", [&] { return inner_->sparse_product(std::move(matrix), x, drop); });
+  }
+  Tensor crf_loss(const CrfScores& scores, const Tensor& tags) override {
+    return timed("CRF loss", [&] { return inner_->crf_loss(scores, tags); });
+  }
+  Tensor crf_best_paths(const CrfScores& scores) override {
+    return timed("CRF paths", [&] { return inner_->crf_best_paths(scores); });
+  }
+  // The rest are timed as parts of what calls them.
+  Tensor logits(const Tensor& x, const Linear& dense) override { return inner_->logits(x, dense); }
+  Tensor squared_norm(const Tensor& values) override { return inner_->squared_norm(values); }
+  void adamw(std::span<const Slice> slices, const AdamStep& step) override { inner_->adamw(slices, step); }
+
+ private:
+  Tensor timed(const std::string& name, const std::function<Tensor()>& operation) const {
+    if (!profile_->running()) return operation();
+    const Profile::Section section(profile_.get(), name + ", forward");
+    Tensor output = operation();
+    around_backward(
+        output, [profile = profile_, label = name + ", backward"] { profile->open(label); },
+        [profile = profile_] { profile->close(); });
+    return output;
+  }
+
+  std::shared_ptr<Operations> inner_;
+  std::shared_ptr<Profile> profile_;
+};
+
+}  // namespace
+
+Profile::Section::Section(Profile* profile, std::string_view name) : profile_(profile) {
+  if (profile_ != nullptr) profile_->open(name);
+}
+
+Profile::Section::~Section() {
+  // After a failure nobody reads the profile, and a GPU that has failed would throw again.
+  if (profile_ != nullptr && std::uncaught_exceptions() == 0) profile_->close();
+}
+
+void Profile::open(std::string_view name) {
+  charge_innermost();
+  open_.emplace_back(name);
+}
+
+void Profile::close() {
+  charge_innermost();
+  open_.pop_back();
+}
+
+void Profile::charge_innermost() {
+  if (device_.is_cuda()) {
+    const c10::impl::VirtualGuardImpl gpu(device_.type());
+    gpu.synchronizeStream(gpu.getStream(device_));
+  }
+  const auto now = std::chrono::steady_clock::now();
+  const std::chrono::duration<double> passed = now - std::exchange(last_charge_, now);
+  const double waited_before = std::exchange(waited_, group_.waited_seconds());
+  if (!running()) return;
+  seconds_["waiting for other workers"] += waited_ - waited_before;
+  seconds_[open_.back()] += passed.count() - (waited_ - waited_before);
+}
+
+std::string Profile::table(int64_t steps) const {
+  std::vector<std::pair<std::string, double>> rows(seconds_.begin(), seconds_.end());
+  std::ranges::sort(rows, std::greater(), [](const auto& row) { return row.second; });
+  double total = 0;
+  for (const auto& row : rows) total += row.second;
+  const double to_milliseconds = 1000 / static_cast<double>(steps);
+  std::string text = fmt::format("a step took {:.2f} ms, of which:", total * to_milliseconds);
+  for (const auto& [name, seconds] : rows) {
+    text += fmt::format("\n{:10.2f} ms {:5.1f}%  {}", seconds * to_milliseconds, 100 * seconds / total, name);
+  }
+  return text;
+}
+
+std::unique_ptr<Operations> make_timed_operations(std::shared_ptr<Operations> operations,
+                                                  std::shared_ptr<Profile> profile) {
+  return std::make_unique<TimedOperations>(std::move(operations), std::move(profile));
+}
+
+}  // namespace lockstep
