@@ -35,7 +35,8 @@ format: dev-env
 	$(DEV)/bin/ruff format
 
 bench: all dev-env
-	$(DEV)/bin/python bench/classify_speed.py
+	$(DEV)/bin/python -m pip install --quiet --requirement bench/requirements.txt
+	$(DEV)/bin/python bench/speed.py
 
 soak: all dev-env
 	$(DEV)/bin/python bench/soak.py

@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,15 +26,22 @@ def data_file(relative: str) -> Path:
     return path
 
 
-def lockstep(*words: str, **options: object) -> str:
-    """Runs the program, and returns its standard output. `batch_size=8` is a flag, and True a switch."""
-    arguments = [str(PROGRAM), *words]
+def call(
+    words: Sequence[str], options: dict[str, Any], launcher: Sequence[str] = ()
+) -> subprocess.CompletedProcess[str]:
+    """Runs the program, after the words of `launcher`. `batch_size=8` is a flag, and True a switch."""
+    arguments = [*launcher, str(PROGRAM), *words]
     for name, value in options.items():
         arguments += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
     result = subprocess.run(arguments, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         sys.exit(result.stderr)
-    return result.stdout
+    return result
+
+
+def lockstep(*words: str, **options: object) -> str:
+    """The program's standard output."""
+    return call(words, options).stdout
 
 
 @dataclass
@@ -41,6 +49,7 @@ class Run:
     summary: dict[str, Any]
     options: dict[str, Any]  # As resolved.
     logged: list[dict[str, Any]]  # The training lines of metrics.jsonl.
+    notes: str  # Standard error.
 
     def rate(self, unit: str = "tokens") -> float:
         """A second, from the first logged step to the last, which leaves the warm-up out."""
@@ -48,11 +57,14 @@ class Run:
         return float((last[unit] - first[unit]) / (last["seconds"] - first["seconds"]))
 
 
-def train(task: str, output: Path, **options: object) -> Run:
-    summary = json.loads(lockstep("train", task, output=output, overwrite=True, **options))
+def train(task: str, output: Path, **options: Any) -> Run:
+    """The option `launcher` is not the program's: it gives the words to put before it."""
+    launcher = options.pop("launcher", ())
+    result = call(["train", task], {"output": output, "overwrite": True} | options, launcher)
     events = [json.loads(line) for line in (output / "metrics.jsonl").read_text().splitlines()]
     resolved = tomllib.loads((output / "run.toml").read_text())
-    return Run(summary, resolved, [event for event in events if event["event"] == "train"])
+    logged = [event for event in events if event["event"] == "train"]
+    return Run(json.loads(result.stdout), resolved, logged, result.stderr)
 
 
 def write_model(folder: Path, layers: int, width: int, vocabulary: str = "uncased") -> Path:
@@ -75,6 +87,11 @@ def write_model(folder: Path, layers: int, width: int, vocabulary: str = "uncase
 
 def median_and_range(values: list[float]) -> str:
     return f"{statistics.median(values):,.0f} ({min(values):,.0f} to {max(values):,.0f})"
+
+
+def ratio_line(peer: str, theirs: list[float], ours: list[float]) -> str:
+    ratio = statistics.median(ours) / statistics.median(theirs)
+    return f"  {peer:28}{median_and_range(theirs):36}Lockstep is {ratio:.2f} x"
 
 
 def processor() -> str:

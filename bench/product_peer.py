@@ -1,0 +1,28 @@
+"""The rate of a large matrix product in PyTorch: about the most that this machine can do."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from peer_process import serve_rounds
+
+SIZE = 2048
+REPEATS = 5
+
+
+def prepare(options: dict[str, Any]) -> Callable[[], int]:
+    torch.set_num_threads(options["threads"])
+    left, right = torch.randn(2, SIZE, SIZE, dtype=torch.bfloat16 if options["precision"] == "bf16" else torch.float32)
+    # In oneDNN's own layout, which is its quickest, and quicker than MKL on AMD's processors.
+    left, right = left.to_mkldnn(), right.to_mkldnn()
+
+    def run_round() -> int:
+        for _ in range(REPEATS):
+            torch.nn.functional.linear(left, right)
+        return REPEATS * 2 * SIZE * SIZE * SIZE
+
+    return run_round
+
+
+if __name__ == "__main__":
+    serve_rounds(prepare)

@@ -1,0 +1,60 @@
+"""The training workloads that are timed beside Transformers, and what each one's arithmetic comes to."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runner import data_file, write_model
+
+VOCABULARY = 30522
+MASK_RATE = 0.15
+AVX2_ONLY = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    goal: float  # Our rate over tuned Transformers'.
+    steps: int  # That are timed in a round.
+    task: str = "classify"
+    layers: int = 6
+    width: int = 384
+    batch: int = 32
+    length: int | None = None  # Of every sequence; None for sst2's sentences.
+    precision: str = "auto"
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def write_model(self, folder: Path) -> Path:
+        return write_model(folder / f"{self.layers}x{self.width}", self.layers, self.width)
+
+    def write_data(self, folder: Path) -> Path:
+        if self.length is None:
+            return data_file("sst2/sentences.tsv")
+        corpus = data_file("wikitext2/test.txt")
+        if self.task == "mlm":
+            return corpus
+        # A word is at least one token, so both sides truncate every row to the length.
+        words = corpus.read_text().replace('"', "").split()
+        starts = range(0, len(words) - self.length, self.length)
+        rows = [f"{' '.join(words[at : at + self.length])}\t{index % 2}\n" for index, at in enumerate(starts)]
+        path = folder / f"rows-of-{self.length}.tsv"
+        path.write_text("text\tlabel\n" + "".join(rows))
+        return path
+
+    def flops_a_token(self, length: float) -> float:
+        """Of the products that the result needs, forward and backward, where sequences have that many tokens."""
+        read = (
+            MASK_RATE if self.task == "mlm" else 1 / length
+        )  # The share of the last layer's rows that the head reads.
+        keys_and_values = 2 * self.width**2
+        rest_of_layer = 10 * self.width**2 + 2 * length * self.width
+        head = self.width**2 + (self.width * VOCABULARY if self.task == "mlm" else 0)
+        return 6 * (self.layers * keys_and_values + (self.layers - 1 + read) * rest_of_layer + read * head)
+
+
+WORKLOADS = {
+    "small": Workload("classify, 6 × 384, SST-2, batch 32", 2.0, steps=24),
+    "base": Workload("classify, BERT-base, SST-2, batch 32", 1.4, steps=6, layers=12, width=768),
+    "mlm": Workload("mlm, 6 × 384, WikiText-2, 16 × 128", 3.5, steps=4, task="mlm", batch=16, length=128),
+    "long": Workload("classify, 6 × 384, 8 × 512 tokens", 1.5, steps=3, batch=8, length=512),
+    "avx2": Workload("the first in fp32, held to AVX2", 1.3, steps=10, precision="fp32", environment=AVX2_ONLY),
+}
