@@ -9,7 +9,7 @@ export CCACHE_DEPEND := 1
 
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cpp')
 
-.PHONY: all quickstart test lint format bench soak clients wheel conda-package check-packages clean env dev-env configure
+.PHONY: all quickstart test lint format docs bench soak clients wheel conda-package check-packages clean env dev-env configure
 
 all: configure
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS)
@@ -33,6 +33,9 @@ lint: env dev-env
 format: dev-env
 	@$(DEV)/bin/clang-format -i $(CXX_FILES)
 	$(DEV)/bin/ruff format
+
+docs: all dev-env
+	$(DEV)/bin/python scripts/option_reference.py
 
 bench: all dev-env
 	$(DEV)/bin/python -m pip install --quiet --requirement bench/requirements.txt

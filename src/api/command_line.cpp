@@ -12,6 +12,7 @@
 #include "api/version.h"
 #include "base/memory.h"
 #include "cluster/launch.h"
+#include "options/help.h"
 #include "tasks/tasks.h"
 
 namespace lockstep {

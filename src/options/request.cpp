@@ -106,26 +106,4 @@ Settings Request::resolve(const std::vector<Given>& defaults) const {
   return settings;
 }
 
-std::string describe_options(const Command& command, const std::vector<Given>& defaults) {
-  constexpr size_t kHelpColumn = 32;
-  Settings settings;
-  apply_options(command, defaults, settings);
-  std::string text;
-  std::string_view title;
-  for (const OptionGroup& group : option_groups()) {
-    if (!group.serves(command)) continue;
-    if (std::exchange(title, group.title) != group.title) text += fmt::format("\n{}:\n", title);
-    for (const Option& option : group.options) {
-      std::string value = show_value(option, settings).value_or("");
-      const bool negatable = is_switch(option) && value != "false";
-      std::string usage = fmt::format("  --{}{} {}", negatable ? "[no-]" : "", option.name, option.placeholder);
-      if (usage.size() >= kHelpColumn) usage += '\n' + std::string(kHelpColumn, ' ');
-      std::erase(value, '"');
-      const bool shown = !value.empty() && value != "false" && value != "[]";
-      text += fmt::format("{:{}}{}{}\n", usage, kHelpColumn, option.help, shown ? " (default: " + value + ")" : "");
-    }
-  }
-  return text + "\n--config FILE reads any of these from TOML; flags win. Underscores work in place of dashes.\n";
-}
-
 }  // namespace lockstep

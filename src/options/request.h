@@ -20,7 +20,4 @@ struct Request {
   Settings resolve(const std::vector<Given>& defaults) const;
 };
 
-/// The options of `command` by group, with the values that they have under `defaults`.
-std::string describe_options(const Command& command, const std::vector<Given>& defaults);
-
 }  // namespace lockstep

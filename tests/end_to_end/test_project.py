@@ -44,6 +44,31 @@ def test_a_checkout_under_a_path_with_a_space_is_refused_and_harms_nothing(tmp_p
     assert (tmp_path / "work").exists()
 
 
+def test_the_option_reference_is_current():
+    check = [sys.executable, ROOT / "scripts/option_reference.py", "--check"]
+    result = subprocess.run(check, capture_output=True, text=True, check=False)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("task", "own"),
+    [
+        ("classify", "--text-pair-column"),
+        ("tag", "--crf-lr-multiplier"),
+        ("seq2seq", "--target-column"),
+        ("mlm", "--mask-rate"),
+        ("lm", "--prefix-lm"),
+        ("node", "--edges"),
+    ],
+)
+def test_a_tasks_help_has_an_example_and_no_option_of_another_task(task, own):
+    text = run("train", task, "--help").stdout
+    special = ["--text-pair-column", "--crf-lr-multiplier", "--target-column", "--mask-rate", "--prefix-lm", "--edges"]
+    assert [name for name in special if f"\n  {name} " in text] == [own]
+    assert ("\n  --model " in text) == (task != "node")
+    assert f"Example:\n  lockstep train {task} --" in text
+
+
 def test_help_shows_only_the_options_of_its_command():
     assert "--grad-accum-steps" in run("train", "classify", "--help").stdout
     assert "--grad-accum-steps" not in run("predict", "--help").stdout
