@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
+import lockstep
 import numpy as np
 import pytest
 import tokenizers
@@ -97,6 +98,12 @@ def test_classes_are_those_that_predict_prints(server, expected):
     assert server.post("/predict", TEXTS[:1]) == expected[0]
     assert server.post("/predict", [[text] for text in TEXTS]) == expected
     assert server.post("/", TEXTS[0]) == expected[:1]
+
+
+def test_python_gives_the_same_answers(server, classifier):
+    model = lockstep.load(classifier, precision="fp32", threads=1)
+    assert server.post("/predict", [[text] for text in TEXTS]) == [ranked(line) for line in model.predict(TEXTS)]
+    np.testing.assert_allclose(server.post("/embed", TEXTS), model.embed(TEXTS, normalize=True), atol=1e-6)
 
 
 def test_a_list_of_two_strings_is_one_pair(tiny_bert, tmp_path):
