@@ -1,12 +1,12 @@
 // Attention over packed sequences. One thread takes one head of one sequence, copies it to fp32 panels that stay in
 // cache, and goes through its queries a block at a time, so the weights of a whole sequence are never held.
-#include <hwy/aligned_allocator.h>
+#include <hwy/cache_control.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 
+#include "base/numbers.h"
 #include "ops/cpu/dispatch.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/parallel.h"
@@ -15,101 +15,12 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/attention_kernels.cpp"
 #include <hwy/foreach_target.h>
 
-// Highway needs this after foreach_target.h.
-#include "ops/cpu/lanes-inl.h"
+// Highway needs these after foreach_target.h.
+#include "ops/cpu/panel-inl.h"
+#include "ops/cpu/relative_terms-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
-
-/// The rows of a tile of a product: as many as leave its sums in registers.
-constexpr int64_t kTileRows = kLanes >= 16 ? 8 : 4;
-constexpr int64_t kQueryBlock = 32;
-
-constexpr int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
-
-/// An fp32 matrix padded to whole tiles and vectors, so that no product has an edge. The padding holds stale values
-/// unless something clears it.
-class Panel {
- public:
-  void reshape(int64_t rows, int64_t columns) {
-    stride_ = round_up(columns, kLanes);
-    if (stride_ % 256 == 0) stride_ += kLanes;  // Rows a large power of two apart would share cache sets.
-    size_ = round_up(rows, kTileRows) * stride_;
-    if (std::ssize(values_) < size_) values_.resize(size_);
-  }
-  void clear() { std::fill_n(values_.begin(), size_, 0.0F); }
-  float* row(int64_t index) { return values_.data() + (index * stride_); }
-  int64_t stride() const { return stride_; }
-
- private:
-  hwy::AlignedVector<float> values_;
-  int64_t stride_ = 0;
-  int64_t size_ = 0;
-};
-
-/// The left factor of a product. Its elements are read one at a time, so transposing it is free.
-struct Left {
-  const float* data;
-  int64_t row_step;
-  int64_t depth_step;
-};
-
-Left plain(Panel& panel) { return {panel.row(0), panel.stride(), 1}; }
-Left transposed(Panel& panel) { return {panel.row(0), 1, panel.stride()}; }
-
-template <int64_t kVectors>
-HWY_INLINE void multiply_tile(Left left, const float* right, int64_t right_stride, int64_t depth, bool add, float* out,
-                              int64_t out_stride) {
-  std::array<Vector, kTileRows * kVectors> sums;
-  HWY_UNROLL(16)
-  for (int64_t i = 0; i < kTileRows * kVectors; ++i) {
-    sums[i] = add ? load(out + (i / kVectors * out_stride) + (i % kVectors * kLanes)) : splat(0);
-  }
-  for (int64_t k = 0; k < depth; ++k, left.data += left.depth_step, right += right_stride) {
-    HWY_UNROLL(16)
-    for (int64_t i = 0; i < kTileRows * kVectors; ++i) {
-      sums[i] =
-          hn::MulAdd(splat(left.data[i / kVectors * left.row_step]), load(right + (i % kVectors * kLanes)), sums[i]);
-    }
-  }
-  HWY_UNROLL(16)
-  for (int64_t i = 0; i < kTileRows * kVectors; ++i) {
-    store(sums[i], out + (i / kVectors * out_stride) + (i % kVectors * kLanes));
-  }
-}
-
-struct Extent {
-  int64_t rows;
-  int64_t depth;
-  int64_t columns;
-};
-
-/// out = left × right, or out += that.
-void multiply(Left left, Panel& right, Extent extent, Panel& out, bool add = false) {
-  for (int64_t column = 0; column < extent.columns; column += 2 * kLanes) {
-    for (int64_t row = 0; row < extent.rows; row += kTileRows) {
-      const Left tile = {left.data + (row * left.row_step), left.row_step, left.depth_step};
-      if (extent.columns - column > kLanes) {
-        multiply_tile<2>(tile, right.row(0) + column, right.stride(), extent.depth, add, out.row(row) + column,
-                         out.stride());
-      } else {
-        multiply_tile<1>(tile, right.row(0) + column, right.stride(), extent.depth, add, out.row(row) + column,
-                         out.stride());
-      }
-    }
-  }
-}
-
-void transpose(Panel& from, int64_t rows, int64_t columns, Panel& to) {
-  to.reshape(columns, rows);
-  const int64_t from_stride = from.stride();
-  for (int64_t column = 0; column < columns; ++column) {
-    const float* in = from.row(0) + column;
-    float* out = to.row(column);
-    HWY_UNROLL(8)
-    for (int64_t row = 0; row < rows; ++row) out[row] = in[row * from_stride];
-  }
-}
 
 /// Turns the first `visible` scores into weights, and zeroes the rest up to `width`.
 void softmax(float* scores, int64_t visible, int64_t width) {
@@ -131,84 +42,6 @@ void softmax(float* scores, int64_t visible, int64_t width) {
   for (int64_t at = 0; at < padded; at += kLanes) store(hn::Mul(load(scores + at), inverse), scores + at);
   for (int64_t at = padded; at < width; at += kLanes) store(splat(0), scores + at);
 }
-
-/// The terms that relative positions add to attention's products. A query meets few distinct distances, so each term is
-/// a product with the table of them, and a shift between columns by distance and columns by key.
-class RelativeTerms {
- public:
-  /// Keeps the rows of `table` that queries at `positions` need for `keys` keys.
-  void prepare(Matrix table, std::span<const int64_t> positions, int64_t keys) {
-    const auto [earliest, latest] = std::ranges::minmax(positions);
-    reach_ = table.rows / 2;
-    width_ = table.columns;
-    lowest_ = std::max(-reach_, -latest);
-    count_ = std::min(reach_, keys - 1 - earliest) + 1 - lowest_;
-    table_.reshape(count_, width_);
-    for (int64_t row = 0; row < count_; ++row)
-      std::copy_n(table.row<float>(reach_ + lowest_ + row), width_, table_.row(row));
-    transpose(table_, count_, width_, table_transposed_);
-    by_distance_.reshape(kQueryBlock, count_);
-  }
-
-  /// scores[query][key] += vectors[query] · table[distance]
-  void add_to_scores(Panel& vectors, std::span<const int64_t> positions, int64_t keys, Panel& scores) {
-    multiply(plain(vectors), table_transposed_, {std::ssize(positions), width_, count_}, by_distance_);
-    for (int64_t row = 0; row < std::ssize(positions); ++row) {
-      const auto [first, end, column] = within_reach(positions[row], keys);
-      const float* terms = by_distance_.row(row);
-      float* out = scores.row(row);
-      add(out, first, [&](int64_t /*at*/, auto /*count*/) HWY_ATTR { return splat(terms[0]); });
-      add(out + first, end - first,
-          [&, near = terms + column](int64_t at, auto count) HWY_ATTR { return load(near + at, count); });
-      add(out + end, keys - end, [&](int64_t /*at*/, auto /*count*/) HWY_ATTR { return splat(terms[count_ - 1]); });
-    }
-  }
-
-  /// sums[query] += Σ weights[query][key] table[distance]
-  void add_to_sums(Panel& weights, std::span<const int64_t> positions, int64_t keys, Panel& sums) {
-    by_distance_.clear();
-    for (int64_t row = 0; row < std::ssize(positions); ++row) {
-      const auto [first, end, column] = within_reach(positions[row], keys);
-      const float* in = weights.row(row);
-      float* out = by_distance_.row(row);
-      std::copy(in + first, in + end, out + column);
-      out[0] += total(in, first);
-      out[count_ - 1] += total(in + end, keys - end);
-    }
-    multiply(plain(by_distance_), table_, {std::ssize(positions), count_, width_}, sums, true);
-  }
-
- private:
-  /// The keys whose distance is not clipped, and the column by distance of the first of them.
-  struct Window {
-    int64_t first;
-    int64_t end;
-    int64_t column;
-  };
-
-  Window within_reach(int64_t position, int64_t keys) const {
-    const int64_t first = std::max<int64_t>(position - reach_, 0);
-    return {first, std::min(position + reach_ + 1, keys), first - position - lowest_};
-  }
-
-  template <typename Term>
-  static HWY_INLINE void add(float* values, int64_t size, const Term& term) {
-    for_lanes(size, [&](int64_t at, auto count)
-                        HWY_ATTR { store(hn::Add(load(values + at, count), term(at, count)), values + at, count); });
-  }
-
-  static float total(const float* values, int64_t size) {
-    Vector sum = splat(0);
-    for_lanes(size, [&](int64_t at, auto count) HWY_ATTR { sum = hn::Add(sum, load(values + at, count)); });
-    return sum_lanes(sum);
-  }
-
-  Panel table_, table_transposed_, by_distance_;
-  int64_t reach_ = 0;
-  int64_t width_ = 0;
-  int64_t lowest_ = 0;  ///< The distance of row 0 of `table_`.
-  int64_t count_ = 0;
-};
 
 /// A thread's panels, kept from call to call.
 struct Workspace {
@@ -332,8 +165,11 @@ class Head {
     for (int64_t row = 0; row < rows; ++row) {
       const T* in = from.row<T>(first + row) + (head_ * width_);
       float* out = to.row(row);
-      for_lanes(width_, [&](int64_t at, auto count)
-                            HWY_ATTR { store(hn::Mul(load(in + at, count), splat(factor)), out + at); });
+      for_lanes(width_, [&](int64_t at, auto count) HWY_ATTR {
+        // The next head's part. Rows lie too far apart for the processor to fetch it by itself.
+        hwy::Prefetch(in + width_ + at);
+        store(hn::Mul(load(in + at, count), splat(factor)), out + at);
+      });
     }
   }
 
@@ -376,14 +212,27 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lockstep::cpu {
 
+namespace {
+
+/// A thread takes as many heads of a sequence in a row as still leaves each thread several turns.
+void for_heads(const Attention& call, const std::function<void(int64_t)>& body) {
+  const int64_t items = std::ssize(call.spans) * call.heads;
+  const int64_t run = std::clamp<int64_t>(items / (8 * thread_count()), 1, call.heads);
+  parallel_items(divide_up(items, run), [&](int64_t turn) {
+    for (int64_t item = turn * run; item < std::min(items, (turn + 1) * run); ++item) body(item);
+  });
+}
+
+}  // namespace
+
 void attention(const Attention& call, Matrix output) {
   LOCKSTEP_CHOOSE_KERNEL(attend, output);
-  parallel_items(std::ssize(call.spans) * call.heads, [&](int64_t item) { kernel(call, item, output); });
+  for_heads(call, [&](int64_t item) { kernel(call, item, output); });
 }
 
 void attention_backward(const Attention& call, Matrix gradient, const QueryKeyValue& gradients) {
   LOCKSTEP_CHOOSE_KERNEL(attend_backward, gradient);
-  parallel_items(std::ssize(call.spans) * call.heads, [&](int64_t item) { kernel(call, item, gradient, gradients); });
+  for_heads(call, [&](int64_t item) { kernel(call, item, gradient, gradients); });
 }
 
 }  // namespace lockstep::cpu

@@ -11,6 +11,8 @@ constexpr int64_t kSmallJob = 16384;
 
 }  // namespace
 
+int64_t thread_count() { return omp_get_max_threads(); }
+
 void parallel_ranges(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& body) {
 #pragma omp parallel if (count * cost > kSmallJob)
   {

@@ -6,6 +6,8 @@
 
 namespace lockstep::cpu {
 
+int64_t thread_count();
+
 /// Calls `body(first, end)` for one range of [0, count) on each thread. `cost` is roughly the elements in an item: a
 /// small job stays on the calling thread.
 void parallel_ranges(int64_t count, int64_t cost, const std::function<void(int64_t, int64_t)>& body);
