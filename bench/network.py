@@ -104,6 +104,11 @@ class Network:
     def processes(self, host: str) -> list[int]:
         return [int(word) for word in call("ip", f"netns pids {self._namespace(host)}").split()]
 
+    def kill_all_on(self, host: str) -> None:
+        for process in self.processes(host):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
+
     def bytes_sent(self, host: str) -> int:
         """So far, headers included. What a host's processes send each other does not count."""
         [link] = json.loads(call("ip", f"-n {self._namespace(host)} -json -stats link show {INTERFACE}"))
@@ -146,9 +151,7 @@ class Network:
             (self._folder / name).chmod(0o755)
 
     def _remove(self, host: str) -> None:
-        for process in self.processes(host):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(process, signal.SIGKILL)
+        self.kill_all_on(host)
         call("ip", f"netns delete {self._namespace(host)}")
 
 

@@ -48,6 +48,15 @@ class Tap {
   Pipe pipe_;
 };
 
+std::string_view text_from(std::string_view label, std::string_view text) {
+  return text.substr(std::min(text.find(label), text.size()));
+}
+
+/// Without its domain, unless it is an address.
+std::string_view short_name(std::string_view host) {
+  return host.find_first_not_of("0123456789.") == std::string_view::npos ? host : host.substr(0, host.find('.'));
+}
+
 /// The word after `label`, wherever Open MPI has broken its lines.
 std::string_view word_after(std::string_view label, std::string_view text) {
   const size_t at = text.find(label);
@@ -59,7 +68,6 @@ Descriptor input_for(const Launch& launch) {
   if (!launch.reads_input) return open_to_read("/dev/null");
   // Open MPI 5 silently drops input on its way to another host.
   const std::string& first = launch.hosts[0].name;
-  const auto short_name = [](const std::string& name) { return name.substr(0, name.find('.')); };
   if (isatty(STDIN_FILENO) != 0 || (first != "localhost" && short_name(first) != short_name(host_name()))) {
     reject(
         "--hosts: standard input reaches only a first worker on this host, and not from a terminal\n"
@@ -140,11 +148,18 @@ class HostsSupervisor : public Supervisor {
     if (const std::optional<int> agreed = finished_status()) return end(*agreed);
     if (const std::optional<int> signalled = signalled_status()) return end(*signalled);
     // "... process rank 2 with PID 718 on node b exited on signal 9", or "... exiting improperly".
-    const std::string_view inquest =
-        std::string_view(remarks_).substr(std::min(remarks_.find("process rank"), remarks_.size()));
-    const std::optional<int64_t> rank = parse_integer(word_after("process rank", inquest));
-    if (!rank) return on_unexplained_end(status);
-    on_lost(static_cast<int>(*rank), std::string(word_after("node", inquest)), status - kSignalStatus);
+    const std::string_view inquest = text_from("process rank", remarks_);
+    if (const std::optional<int64_t> rank = parse_integer(word_after("process rank", inquest))) {
+      return on_lost(static_cast<int>(*rank), std::string(word_after("node", inquest)), status - kSignalStatus);
+    }
+    // A whole host has gone: "Remote daemon: [prterun-a-718@0,2] on node b", or "Remote host: b" if ssh tells first.
+    std::string_view gone = word_after("on node", text_from("Remote daemon:", remarks_));
+    if (gone.empty() && heard_worker_) gone = word_after("Remote host:", remarks_);
+    for (int rank = 0; const HostShare& host : launch().hosts) {
+      if (short_name(host.name) == short_name(gone)) return on_lost(rank, host.name, 0);
+      rank += host.processes;
+    }
+    on_unexplained_end(status);
   }
 
   void ask_workers_to_stop(int /*signal*/) const override { mpirun_.signal(SIGUSR1); }

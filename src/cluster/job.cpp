@@ -106,10 +106,13 @@ int Job::finish(int status) {
   if (!endings_) return status;
   std::fflush(nullptr);
   status = Group(endings_->duplicate()).max(status);
+  // Ending MPI waits for every worker and for mpirun, where no watchdog can follow.
+  alarm(static_cast<unsigned>(watchdog_->timeout().count()) + kLastWordsSeconds);
   watchdog_.reset();
   if (supervisor_) supervisor_->tell({Notice::finished, status});
   endings_.reset();
   Link::end_mpi();
+  alarm(0);
   // A launcher answers a non-zero status by killing the rest, which must not be the leader with output still to write.
   return world_.leads() && !supervisor_ ? status : 0;
 }

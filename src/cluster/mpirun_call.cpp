@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <cstdlib>
 #include <map>
 #include <ranges>
@@ -123,9 +123,14 @@ Variables local_variables(const Launch& launch, const fs::path& folder) {
 
 /// Open MPI chooses the network, unless the user's own variables do.
 Variables remote_variables(const Launch& launch, const fs::path& folder) {
+  // So that a daemon ends its workers if this host is cut off or loses power. Linux takes no more than 32767 seconds.
+  const std::string tenth = std::to_string(std::lround(std::clamp(launch.timeout.count() / 10, 1.0, 32767.0)));
   return {{kRelayVariable, "1"},
           {kScriptVariable, remote_script(launch, folder)},
-          {"PRTE_MCA_prte_local_tmpdir_base", folder}};
+          {"PRTE_MCA_prte_local_tmpdir_base", folder},
+          {"PRTE_MCA_oob_tcp_keepalive_time", tenth},
+          {"PRTE_MCA_oob_tcp_keepalive_intvl", tenth},
+          {"PRTE_MCA_oob_tcp_keepalive_probes", "10"}};
 }
 
 Strings local_options(const Launch& launch, const fs::path& folder) {

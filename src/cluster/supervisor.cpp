@@ -14,7 +14,7 @@ namespace {
 constexpr int kPollMilliseconds = 100;
 /// However short the timeout: loading the libraries from a network file system takes its time.
 constexpr Seconds kLeastStartPatience{60};
-/// The leader reports about twice a second.
+/// The leader reports several times a second, but a busy machine may hold it up.
 constexpr Seconds kLeastPatience{3};
 
 }  // namespace

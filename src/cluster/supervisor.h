@@ -58,6 +58,7 @@ class Supervisor {
 
   void end(int status) { ending_ = {.status = status}; }
   bool ended() const { return ending_.has_value(); }
+  const Launch& launch() const { return launch_; }
   const std::filesystem::path& folder() const { return folder_.path(); }
   /// What the workers agreed on in `Job::finish`.
   std::optional<int> finished_status() const { return finished_status_; }

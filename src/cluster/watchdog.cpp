@@ -1,6 +1,7 @@
 #include "cluster/watchdog.h"
 
 #include <fmt/format.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -28,8 +29,12 @@ Seconds processor_time(clockid_t clock) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-Seconds other_threads_time() {
-  return processor_time(CLOCK_PROCESS_CPUTIME_ID) - processor_time(CLOCK_THREAD_CPUTIME_ID);
+/// That of the whole process, but for the calling thread and `other`.
+Seconds processor_time_without(std::jthread& other) {
+  clockid_t others_clock{};
+  pthread_getcpuclockid(other.native_handle(), &others_clock);
+  return processor_time(CLOCK_PROCESS_CPUTIME_ID) - processor_time(CLOCK_THREAD_CPUTIME_ID) -
+         processor_time(others_clock);
 }
 
 /// False if `stop` cut it short.
@@ -50,32 +55,39 @@ Watchdog::Watchdog(const Link& link, std::vector<std::string> hosts, Calls calls
     : link_(link),
       hosts_(std::move(hosts)),
       calls_(std::move(calls)),
+      heard_(link.size()),
       silences_(link.size()),
-      thread_([this](const std::stop_token& stop) { keep_watch(stop); }) {}
+      pinger_([this](const std::stop_token& stop) { keep_pinging(stop); }),
+      judge_([this](const std::stop_token& stop) { keep_watch(stop); }) {}
 
-void Watchdog::keep_watch(const std::stop_token& stop) {
-  ListeningClock clock;
-  Seconds since_ping = kLongestPingInterval;
-  Seconds used = other_threads_time();
-  while (sleep_unless(stop, kWatchInterval)) {
-    const Seconds timeout(timeout_.load());
-    const Seconds elapsed = clock.lap();
-    for (Seconds& silence : silences_) silence += elapsed;
-    for (const int peer : link_.take_pings()) silences_[peer] = {};
+Seconds Watchdog::ping_interval() const { return std::min(timeout() / 20, kLongestPingInterval); }
 
-    since_ping += elapsed;
-    if (since_ping >= std::min(timeout / 20, kLongestPingInterval)) {
-      link_.ping_all();
-      calls_.on_ping();
-      const Seconds before = std::exchange(used, other_threads_time());
-      if (computing_scopes == 0 || used - before > kLeastLoad * since_ping) silences_[link_.rank()] = {};
-      since_ping = {};
-    }
-    if (const std::string message = verdict(timeout); !message.empty()) return calls_.on_freeze(message);
+void Watchdog::keep_pinging(const std::stop_token& stop) {
+  for (Seconds since_ping = kLongestPingInterval; sleep_unless(stop, kWatchInterval); since_ping += kWatchInterval) {
+    for (const int peer : link_.take_pings()) heard_[peer] = true;
+    if (since_ping < ping_interval()) continue;
+    link_.ping_all();
+    since_ping = {};
   }
 }
 
-std::string Watchdog::verdict(Seconds timeout) const {
+void Watchdog::keep_watch(const std::stop_token& stop) {
+  ListeningClock clock;
+  Seconds used = processor_time_without(pinger_);
+  while (sleep_unless(stop, std::max(ping_interval() / 2, kWatchInterval))) {
+    calls_.on_life();
+    const Seconds elapsed = clock.lap();
+    const Seconds before = std::exchange(used, processor_time_without(pinger_));
+    heard_[link_.rank()] = computing_scopes == 0 || used - before > kLeastLoad * elapsed;
+    for (int rank = 0; rank < link_.size(); ++rank) {
+      silences_[rank] = heard_[rank].exchange(false) ? Seconds(0) : silences_[rank] + elapsed;
+    }
+    if (const std::string message = verdict(); !message.empty()) return calls_.on_freeze(message);
+  }
+}
+
+std::string Watchdog::verdict() const {
+  const Seconds timeout = this->timeout();
   const Seconds limit = timeout - time_to_end(timeout);
   const auto name = [&](int64_t rank) { return name_worker(static_cast<int>(rank), link_.size(), hosts_[rank]); };
   if (const Seconds idle = silences_[link_.rank()]; idle >= limit) {

@@ -26,9 +26,9 @@ class Computing {
 /// that is merely busy, for however long, still answers.
 class Watchdog {
  public:
-  /// Both are called on the watchdog's thread.
+  /// Both are called on a thread of the watchdog's.
   struct Calls {
-    std::function<void()> on_ping;                      ///< Up to a second apart.
+    std::function<void()> on_life;                      ///< Several times a second.
     std::function<void(const std::string&)> on_freeze;  ///< With the message, mostly on one member. Ends the process.
   };
 
@@ -37,18 +37,25 @@ class Watchdog {
 
   /// Every member must set the same.
   void set_timeout(Seconds timeout) { timeout_ = timeout.count(); }
+  Seconds timeout() const { return Seconds(timeout_.load()); }
 
  private:
+  Seconds ping_interval() const;
+  void keep_pinging(const std::stop_token& stop);
   void keep_watch(const std::stop_token& stop);
   /// Empty while all is well.
-  std::string verdict(Seconds timeout) const;
+  std::string verdict() const;
 
   const Link& link_;
   std::vector<std::string> hosts_;
   Calls calls_;
   std::atomic<double> timeout_ = kDefaultTimeout.count();
+  std::vector<std::atomic<bool>> heard_;  ///< [size]; since the judge last looked.
   std::vector<Seconds> silences_;  ///< [size]; for this member, the time for which it has been idle while Computing.
-  std::jthread thread_;            ///< Last, so that it ends before what it uses.
+  // Two threads, since a call to MPI may never return once a peer has gone. Last, so that they end before what they
+  // use.
+  std::jthread pinger_;
+  std::jthread judge_;
 };
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 """Jobs on several hosts, which are network namespaces of the test's own, joined by TCP."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -52,9 +53,12 @@ class Running:
         log = folder / "metrics.jsonl"
         assert eventually(lambda: self.process.poll() is not None or (log.exists() and log.stat().st_size))
 
-    def worker_on(self, host):
-        [worker] = [pid for pid in self.network.processes(host) if Path(f"/proc/{pid}/exe").samefile(PROGRAM)]
-        return worker
+    def workers_on(self, host):
+        def is_worker(process):
+            with contextlib.suppress(OSError):
+                return Path(f"/proc/{process}/exe").samefile(PROGRAM)
+
+        return list(filter(is_worker, self.network.processes(host)))
 
     def end(self, status):
         notes = self.process.communicate(timeout=60)[1]
@@ -106,8 +110,22 @@ def test_cutting_a_link_ends_the_job_within_the_timeout(host, rank, network, opt
 @pytest.mark.parametrize(("sent", "said"), [(signal.SIGKILL, "was ended by signal 9"), (signal.SIGSTOP, "has not")])
 def test_a_worker_that_dies_or_freezes_is_named(sent, said, network, options, tmp_path):
     job = Running(network, tmp_path, options, timeout=5)
-    os.kill(job.worker_on("b"), sent)
+    os.kill(job.workers_on("b")[0], sent)
     assert f"error: worker 1 of 2, on b, {said}" in job.end(status=1)
+
+
+def test_a_host_that_loses_all_its_processes_is_named(network, options, tmp_path):
+    job = Running(network, tmp_path, options)
+    network.kill_all_on("b")
+    assert "error: worker 1 of 2, on b, " in job.end(status=1)
+
+
+def test_the_workers_end_when_the_launchers_host_is_cut_off(network, options, tmp_path):
+    job = Running(network, tmp_path, options, timeout=4)
+    network.set_connected("head", False)
+    job.end(status=1)
+    assert eventually(lambda: not job.workers_on("a") and not job.workers_on("b"), seconds=40)
+    network.kill_all_on("a")  # Open MPI's daemon there waits for as long as TCP does.
 
 
 def test_an_interrupt_saves_on_every_host(network, options, tmp_path):
