@@ -16,9 +16,9 @@ namespace {
 
 /// Whether a column says how good the model is, rather than how far the run has come.
 bool is_metric(const std::string& column) {
-  constexpr auto kOthers = std::to_array<std::string_view>(
-      {"epoch", "lr", "grad_norm", "examples", "tokens", "seconds", "data_seconds", "wait_seconds", "count"});
-  return column.find('/') == std::string::npos && std::ranges::count(kOthers, column) == 0;
+  constexpr auto kOthers = std::to_array<std::string_view>({"epoch", "lr", "grad_norm", "examples", "tokens", "count"});
+  return column.find('/') == std::string::npos && !column.ends_with("seconds") &&
+         std::ranges::count(kOthers, column) == 0;
 }
 
 double last_value(const History& history, std::string_view event, const std::string& column) {

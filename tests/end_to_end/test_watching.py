@@ -131,6 +131,20 @@ def test_the_report_reviews_the_model_that_was_kept(classified, options, valid):
     assert report.table("mistakes") == sorted(wrong, key=lambda row: (-float(row[4]), row[0]))[:30]
 
 
+def test_the_report_draws_the_metrics_the_rate_and_the_speed(classified):
+    drawn = re.findall("<figcaption>(.*?)<", Report(classified).source)
+    assert drawn == [
+        "loss",
+        "accuracy",
+        "precision",
+        "recall",
+        "f1",
+        "learning rate",
+        "gradient norm",
+        "tokens a second",
+    ]
+
+
 def test_users_text_stays_text_and_the_page_stands_alone(classified):
     report = Report(classified)
     assert MARKUP in [row[0] for row in report.table("classes")]
