@@ -1,6 +1,7 @@
 #include "api/agreement.h"
 
 #include "api/version.h"
+#include "formats/foreign/tensor_bundle.h"
 #include "formats/model_source.h"
 #include "train/checksums.h"
 #include "train/facts.h"
@@ -10,14 +11,18 @@ namespace {
 
 using FactList = std::vector<std::pair<std::string, std::string>>;
 
-std::vector<std::string> names_in_model(ModelPart part) {
-  std::vector<std::string> names = {"config.json", "bert_config.json", "lockstep.json",
-                                    "vocab.txt",   "tokenizer.json",   "tokenizer_config.json"};
-  // TensorFlow's index holds a checksum of each tensor.
-  if (part == ModelPart::all) {
-    names.insert(names.end(), {"model.safetensors", "model.safetensors.index.json", "bert_model.ckpt.index"});
+/// Of a model in shards, only the index. TensorFlow's holds a checksum of each tensor.
+std::optional<std::filesystem::path> file_of_weights(ModelSource& model, const Settings& settings) {
+  if (settings.keras_weights) {
+    const auto prefix = checkpoint_prefix(*settings.keras_weights);
+    return prefix ? prefix->string() + ".index" : *settings.keras_weights;
   }
-  return names;
+  if (const auto prefix = model.checkpoint()) return prefix->string() + ".index";
+  for (const char* name :
+       {"model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json"}) {
+    if (auto path = model.find(name)) return path;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -37,10 +42,13 @@ void confirm_same_model(const Settings& settings, ModelPart part, const Group& g
   group.together([&] {
     if (!settings.model) return;
     const std::unique_ptr<ModelSource> model = open_model(*settings.model, log);
-    for (const std::string& name : names_in_model(part)) {
+    for (const std::string name :
+         {"config.json", "bert_config.json", "lockstep.json", "vocab.txt", "tokenizer.json", "tokenizer_config.json"}) {
       if (const auto path = model->find(name))
         facts.emplace_back("the model's " + name, "digest " + checksum_of(*path));
     }
+    if (const auto path = part == ModelPart::all ? file_of_weights(*model, settings) : std::nullopt)
+      facts.emplace_back("the model's weights", "digest " + checksum_of(*path));
   });
   group.confirm_same(facts);
 }

@@ -6,12 +6,14 @@
 
 #include "api/agreement.h"
 #include "api/context.h"
+#include "api/convert.h"
 #include "api/device.h"
 #include "api/doctor.h"
 #include "api/results.h"
 #include "api/serving.h"
 #include "api/stream.h"
 #include "cluster/leader.h"
+#include "models/detection.h"
 #include "tasks/embed.h"
 #include "tasks/tasks.h"
 #include "train/evaluation.h"
@@ -39,8 +41,9 @@ void check_all_can_read(const std::vector<std::string>& paths, const Group& grou
 
 /// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
 Context trained_context(Invocation request, const Job& job) {
-  const std::unique_ptr<ModelSource> model = open_model(*request.resolve({}).model, job.log());
-  const std::optional<ModelCard> card = ModelCard::load(*model);
+  const Settings given = request.resolve({});
+  const std::unique_ptr<ModelSource> model = open_model(*given.model, job.log());
+  const std::optional<ModelCard> card = card_of(*model, given);
   // `embed` needs no head, so the folder's task matters to it only where that has vectors of its own.
   const TaskKind* trained = card ? find_task(card->task, request.tasks) : nullptr;
   if (request.command.name != "embed" || (trained != nullptr && trained->for_embedding != nullptr)) {
@@ -145,6 +148,8 @@ std::span<const CommandKind> command_kinds() {
       {"predict", "--model DIR --data FILE|-", "print one JSON line for each input, in input order", run_predict},
       {"embed", "--model MODEL --data FILE|-", "print a vector for each input", run_embed},
       {"tokenize", "--model MODEL --data FILE|-", "print each input's tokens, ids, segments and offsets", run_tokenize},
+      {"convert", "--model MODEL --output DIR --format hf|tf", "write a model for Transformers or TensorFlow",
+       run_convert},
       {"serve", "--model DIR", "answer requests over HTTP", run_serve},
       {"doctor", "[--workers N | --hosts a:2,b:2]", "describe this machine, and try the workers and the links",
        run_doctor},

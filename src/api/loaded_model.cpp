@@ -3,6 +3,7 @@
 #include "api/arguments.h"
 #include "api/context.h"
 #include "formats/column_names.h"
+#include "models/detection.h"
 #include "models/text_model.h"
 #include "tasks/embed.h"
 #include "tasks/tasks.h"
@@ -32,11 +33,11 @@ void refuse_options_of_files_and_workers(const Options& options) {
 /// Makes the contexts of `predict` and `embed` from one set of options.
 class Loader {
  public:
-  Loader(const std::string& name, Options options)
-      : source_(open_model(name, job_.log())), card_(ModelCard::load(*source_)) {
+  Loader(const std::string& name, Options options) : source_(open_model(name, job_.log())) {
     options["model"] = name;
     options["data"] = "-";  // The commands require it; `context_for` takes it out again.
     flags_ = Request::parse({"predict"}, as_flags({"predict"}, options)).flags;
+    card_ = card_of(*source_, request_for({"predict"}, {"embed"}).resolve({}));
   }
 
   LoadedModel load() {
@@ -67,10 +68,14 @@ class Loader {
 
  private:
   /// An option that only the `other` command takes is left to it. One that neither takes is refused by name.
-  Context context_for(const Command& command, const Command& other) const {
+  Request request_for(const Command& command, const Command& other) const {
     Request request{.command = command, .flags = flags_};
     std::erase_if(request.flags, [&](const Given& flag) { return !takes(command, flag) && takes(other, flag); });
-    Context context = make_context(request, card_ ? card_->defaults() : std::vector<Given>(), job_);
+    return request;
+  }
+
+  Context context_for(const Command& command, const Command& other) const {
+    Context context = make_context(request_for(command, other), card_ ? card_->defaults() : std::vector<Given>(), job_);
     context.settings.data.reset();
     return context;
   }

@@ -24,13 +24,16 @@ class ModelSource {
   /// Call this before refusing a model that lacks a file. Throws an Error if the file may well exist, on a hub that
   /// is out of reach.
   virtual void confirm_absent(const std::string& /*name*/) {}
+  /// The prefix of the TensorFlow checkpoint that holds the weights, if one does. Only a folder's is read.
+  virtual std::optional<std::filesystem::path> checkpoint() { return std::nullopt; }
 };
 
-/// `model` is a folder if one of that name exists, else a hub name. Throws an InputError if it can be neither.
+/// `model` is a folder, or the prefix of a TensorFlow checkpoint in one, if that exists; else a hub name. Throws an
+/// InputError if it can be none of these.
 std::unique_ptr<ModelSource> open_model(const std::string& model, const Log& log);
 
-/// `model.safetensors`, or else `model.safetensors.index.json` with all its shards made local. Throws an InputError,
-/// which names the form that the model has instead, if there is neither.
+/// The file to give `read_weight_file`, with any shards of it made local: safetensors, else PyTorch's pickle, else a
+/// TensorFlow checkpoint. Throws an InputError, which names the form that the model has instead, if there is none.
 std::filesystem::path find_weights(ModelSource& source);
 
 }  // namespace lockstep

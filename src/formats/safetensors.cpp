@@ -51,21 +51,9 @@ uint64_t element_size(std::string_view dtype) {
   return 0;
 }
 
-/// Nothing for a negative extent, or where the extents overflow, even beside a zero.
-std::optional<uint64_t> byte_count(const StoredTensor& tensor) {
-  uint64_t bytes = element_size(tensor.dtype);
-  for (const int64_t extent : tensor.shape) {
-    if (extent < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes)) return std::nullopt;
-  }
-  if (bytes > kLargestSize) return std::nullopt;
-  return std::ranges::count(tensor.shape, 0) > 0 ? 0 : bytes;
-}
-
 /// The JSON text at the start of a file.
 std::string_view header_of(std::string_view file, const std::string& where) {
-  if (file.starts_with("version https://git-lfs")) {
-    reject("{}: this is a Git LFS pointer, not the weights themselves\nRun `git lfs pull` in its folder.", where);
-  }
+  refuse_lfs_pointer(file, where);
   uint64_t size = 0;
   if (file.size() <= sizeof size) {
     reject("{}: the file is truncated: it has only {}\n{}", where, count_of(std::ssize(file), "byte"), kFetchAgain);
@@ -152,9 +140,24 @@ std::vector<std::string> distinct_shards(const std::map<std::string, std::string
 
 }  // namespace
 
+std::optional<uint64_t> byte_count(const StoredTensor& tensor) {
+  uint64_t bytes = element_size(tensor.dtype);
+  for (const int64_t extent : tensor.shape) {
+    if (extent < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes)) return std::nullopt;
+  }
+  if (bytes > kLargestSize) return std::nullopt;
+  return std::ranges::count(tensor.shape, 0) > 0 ? 0 : bytes;
+}
+
+void refuse_lfs_pointer(std::string_view file, const std::string& where) {
+  if (file.starts_with("version https://git-lfs")) {
+    reject("{}: this is a Git LFS pointer, not the weights themselves\nRun `git lfs pull` in its folder.", where);
+  }
+}
+
 Safetensors::Safetensors(const fs::path& path) {
   if (path.string().ends_with(".index.json")) {
-    map_shards(path);
+    tensors_ = join_shards(path, [this](const fs::path& shard) { return map_file(shard); });
   } else {
     tensors_ = map_file(path);
   }
@@ -177,20 +180,22 @@ StoredTensors Safetensors::map_file(const fs::path& path) {
   return tensors;
 }
 
-void Safetensors::map_shards(const fs::path& index) {
+StoredTensors join_shards(const fs::path& index, const std::function<StoredTensors(const fs::path&)>& read) {
+  StoredTensors tensors;
   const auto weight_map = read_weight_map(index);
   for (const std::string& shard : distinct_shards(weight_map)) {
-    for (auto& [name, tensor] : map_file(index.parent_path() / shard)) {
+    for (auto& [name, tensor] : read(index.parent_path() / shard)) {
       const auto listed = weight_map.find(name);
-      if (listed == weight_map.end() || listed->second == shard) tensors_.emplace(name, std::move(tensor));
+      if (listed == weight_map.end() || listed->second == shard) tensors.emplace(name, std::move(tensor));
     }
   }
   for (const auto& [name, shard] : weight_map) {
-    if (!tensors_.contains(name)) {
+    if (!tensors.contains(name)) {
       reject("{}: tensor {} is missing, though {} places it here\nThe two files may come from different models.",
              (index.parent_path() / shard).string(), quote(name), index.filename().string());
     }
   }
+  return tensors;
 }
 
 std::vector<std::string> shard_names(const fs::path& index) { return distinct_shards(read_weight_map(index)); }

@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,12 +13,20 @@
 
 namespace lockstep {
 
-/// A row-major tensor in memory that something else owns. The bytes may be unaligned.
+/// A tensor in memory that something else owns. The bytes may be unaligned.
 struct StoredTensor {
   std::string dtype;  ///< As safetensors spells it: F32, F16, BF16, I64 and so on.
   std::vector<int64_t> shape;
-  std::string_view bytes;
+  std::string_view bytes;        ///< From its first element to its last.
+  std::vector<int64_t> strides;  ///< In elements. Empty means row-major, and only PyTorch's files have others.
 };
+
+/// The size of a row-major tensor of this type and shape. Nothing for a negative extent, or where the extents overflow,
+/// even beside a zero.
+std::optional<uint64_t> byte_count(const StoredTensor& tensor);
+
+/// Throws an InputError if `file` is what Git leaves in place of a large file.
+void refuse_lfs_pointer(std::string_view file, const std::string& where);
 
 using StoredTensors = std::map<std::string, StoredTensor>;
 using Metadata = std::map<std::string, std::string>;
@@ -33,7 +43,6 @@ class Safetensors {
 
  private:
   StoredTensors map_file(const std::filesystem::path& path);
-  void map_shards(const std::filesystem::path& index);
 
   std::vector<MappedFile> files_;
   StoredTensors tensors_;
@@ -42,6 +51,10 @@ class Safetensors {
 
 /// The files that a `*.index.json` names, relative to its folder, each once. Throws an InputError for one outside it.
 std::vector<std::string> shard_names(const std::filesystem::path& index);
+
+/// The tensors of all those files, each of which `read` opens. Throws an InputError for one that is not in its shard.
+StoredTensors join_shards(const std::filesystem::path& index,
+                          const std::function<StoredTensors(const std::filesystem::path&)>& read);
 
 /// Replaces `path` atomically. The same tensors always give the same bytes.
 void write_safetensors(const std::filesystem::path& path, const StoredTensors& tensors, const Metadata& metadata = {});

@@ -10,6 +10,17 @@ Linear head_layer(TextModel& model, const std::string& name, int64_t outputs, If
   return model.weights.fp32_linear({name}, config.width, outputs, normal_values(config.initial_deviation), missing);
 }
 
+/// The hidden layer of Transformers' classifier, and the slope of its activation at 0.
+std::pair<std::string, double> stand_in_for(const EncoderConfig& config) {
+  if (config.family->has_dense_classifier) return {"classifier.dense", 0.5};
+  return {"bert.pooler.dense", 1};
+}
+
+bool is_stored_on_pooler(const StoredWeights* stored) {
+  return stored != nullptr && stored->has("classifier.weight") && stored->has("bert.pooler.dense.weight") &&
+         !stored->has("classifier.dense.weight");
+}
+
 }  // namespace
 
 Pooler::Pooler(TextModel& model, IfMissing missing)
@@ -20,34 +31,53 @@ Tensor Pooler::forward(const Tensor& first_states) const {
   return compute_.operations->linear(first_states.to(at::kFloat), dense_).tanh();
 }
 
-Classifier::Classifier(TextModel& model, int64_t outputs, bool pooled, IfMissing missing)
-    : model_(model),
-      pooler_(pooled ? std::make_optional<Pooler>(model, missing) : std::nullopt),
-      dense_(head_layer(model, "classifier", outputs, missing)) {}
+Classifier::Classifier(TextModel& model, int64_t outputs, bool pooled, IfMissing missing) : model_(model) {
+  const EncoderConfig& config = model.files.config;
+  if (pooled && (!config.family->has_dense_classifier || is_stored_on_pooler(model.weights.stored()))) {
+    pooler_.emplace(model, missing);
+  } else if (pooled) {
+    hidden_ = head_layer(model, "classifier.dense", config.width, missing);
+  }
+  dense_ = head_layer(model, "classifier", outputs, missing);
+}
 
 Tensor Classifier::logits(const PackedTokens& tokens, const std::optional<Random>& noise) const {
   Operations& operations = *model_.weights.compute().operations;
   const Encoded first = model_.encoder.forward(tokens, noise, tokens.first_rows());
-  const Tensor features = pooler_ ? pooler_->forward(first.states) : first.states.to(at::kFloat);
+  Tensor features = pooler_ ? pooler_->forward(first.states) : first.states.to(at::kFloat);
+  if (hidden_) {
+    Dropout earlier = first.head_dropout;
+    earlier.key = earlier.key("hidden");
+    features = operations.linear_gelu(operations.dropout(features, earlier), *hidden_);
+  }
   return operations.linear(operations.dropout(features, first.head_dropout), dense_);
 }
 
 NamedTensors Classifier::tensors() const {
   NamedTensors tensors = model_.weights.tensors();
-  if (!pooler_) {
-    const int64_t width = model_.files.config.width;
-    tensors["bert.pooler.dense.weight"] = at::eye(width) * kStandInScale;
-    tensors["bert.pooler.dense.bias"] = at::zeros({width});
-    tensors["classifier.weight"] = tensors["classifier.weight"] / kStandInScale;
-  }
+  if (!pooler_ && !hidden_) add_stand_in(tensors, model_.files.config);
   return tensors;
 }
 
-void Classifier::remove_stand_in_pooler(StoredWeights& stored, const Pretrained& pretrained) {
+std::string Classifier::architecture(const EncoderConfig& config, const NamedTensors& tensors) {
+  const bool on_pooler = tensors.contains("bert.pooler.dense.weight") && !tensors.contains("classifier.dense.weight");
+  return config.family->has_dense_classifier && on_pooler ? "BertModel" : "BertForSequenceClassification";
+}
+
+void Classifier::add_stand_in(NamedTensors& tensors, const EncoderConfig& config) {
+  const auto [name, slope] = stand_in_for(config);
+  tensors[name + ".weight"] = at::eye(config.width) * kStandInScale;
+  tensors[name + ".bias"] = at::zeros({config.width});
+  tensors["classifier.weight"] = tensors["classifier.weight"] / (kStandInScale * slope);
+}
+
+void Classifier::remove_stand_in(StoredWeights& stored, const Pretrained& pretrained) {
+  const auto [name, slope] = stand_in_for(pretrained.config);
+  if (!stored.has(name + ".weight")) return;  // A TensorFlow checkpoint needs none.
   const int64_t outputs = std::ssize(pretrained.card->labels);
   stored.replace("classifier.weight",
-                 stored.read("classifier.weight", {outputs, pretrained.config.width}) * kStandInScale);
-  stored.hide("bert.pooler.");
+                 stored.read("classifier.weight", {outputs, pretrained.config.width}) * (kStandInScale * slope));
+  stored.hide(name + ".");
 }
 
 void Classifier::start_from(TextModel& model, const std::string& name, const std::vector<int64_t>& rows) {

@@ -18,7 +18,9 @@ class Pooler {
   Linear dense_;
 };
 
-/// A dense layer on each sequence's first token, with or without the pooler between.
+/// A dense layer on each sequence's first token, with or without a hidden layer between. That is the pooler; or in a
+/// family with a dense classifier, the layer that Transformers has there, unless the stored classifier reads the
+/// pooler.
 class Classifier {
  public:
   Classifier(TextModel& model, int64_t outputs, bool pooled, IfMissing missing);
@@ -26,18 +28,23 @@ class Classifier {
   /// [sequences, outputs] in fp32.
   Tensor logits(const PackedTokens& tokens, const std::optional<Random>& noise) const;
 
-  /// All the model's tensors, as BertForSequenceClassification reads them. That class always applies a pooler, so a
-  /// head without one gets a stand-in: a tiny multiple of the identity, where tanh is linear, which the head's weights
-  /// undo. The multiple is a power of two, so that `remove_stand_in_pooler` gives the same bits back.
+  /// All the model's tensors, as Transformers' classifier reads them.
   NamedTensors tensors() const;
-  static void remove_stand_in_pooler(StoredWeights& stored, const Pretrained& pretrained);
+  /// The class for those tensors. It is the bare encoder's, where the family's classifier can't compute this head.
+  static std::string architecture(const EncoderConfig& config, const NamedTensors& tensors);
+  /// Transformers always applies a hidden layer, so a head without one gets a stand-in: a tiny multiple of the
+  /// identity, where the activation is linear, which the head's weights undo. The multiple is a power of two, so that
+  /// `remove_stand_in` gives the same bits back.
+  static void add_stand_in(NamedTensors& tensors, const EncoderConfig& config);
+  static void remove_stand_in(StoredWeights& stored, const Pretrained& pretrained);
 
   /// Makes the stored classifier the rows `rows` of the stored dense layer `name`, which has as many.
   static void start_from(TextModel& model, const std::string& name, const std::vector<int64_t>& rows);
 
  private:
   const TextModel& model_;
-  std::optional<Pooler> pooler_;
+  std::optional<Pooler> pooler_;  ///< At most one of these two is there.
+  std::optional<Linear> hidden_;
   Linear dense_;
 };
 

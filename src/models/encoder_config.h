@@ -5,16 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "formats/json.h"
-#include "formats/model_source.h"
-#include "models/family.h"
+#include "models/config_file.h"
 
 namespace lockstep {
 
 enum class Activation { gelu, gelu_tanh, relu };
 
 /// The shape of an encoder.
-struct EncoderConfig {
+struct EncoderConfig : ConfigFile {
+  static constexpr double kHierarchicalWeight = 0.4;  ///< As in bert4keras.
+
   const Family* family = &families().front();
   int64_t vocabulary = 0;
   int64_t width = 0;
@@ -36,21 +36,18 @@ struct EncoderConfig {
   float attention_dropout = 0.1F;
   float head_dropout = 0.1F;
 
-  Json file;          ///< All that was read.
-  std::string where;  ///< Its path, for messages.
-
-  /// Reads `config.json`, or Google's `bert_config.json`. Throws an InputError that names an unsupported architecture.
-  static EncoderConfig load(ModelSource& source);
+  /// Throws an InputError for a value that is out of range.
+  static EncoderConfig of(ConfigFile source, const Family& family);
 
   int64_t embedding_width() const { return projected_from.value_or(width); }
   int64_t head_width() const { return width / heads; }
+  /// The most tokens that a sequence can have, and that it has unless the user says otherwise.
+  int64_t longest() const;
+  int64_t default_length() const;
 
-  /// Whether the files are those of Transformers' class `architecture`.
-  bool is_of_class(const std::string& architecture) const;
-  /// The names of the stored head's outputs, with Transformers' defaults.
-  std::vector<std::string> label_names() const;
-
-  /// A `config.json` for Transformers' class `architecture`, with nothing left of the head that `file` had.
+  /// A config that Transformers and bert4keras both read.
+  Json to_json() const;
+  /// The same for the counterpart of BERT's class `architecture`, with nothing left of the head that `file` had.
   Json to_json(const std::string& architecture, const std::vector<std::string>& labels = {}) const;
 };
 

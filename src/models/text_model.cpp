@@ -2,6 +2,8 @@
 
 #include "base/digest.h"
 #include "models/classifier.h"
+#include "models/detection.h"
+#include "models/exported_weights.h"
 
 namespace lockstep {
 namespace {
@@ -14,16 +16,33 @@ void apply_overrides(EncoderConfig& config, const Settings& settings) {
   if (settings.dropout) {
     config.hidden_dropout = config.attention_dropout = config.head_dropout = static_cast<float>(*settings.dropout);
   }
-  if (settings.max_length > config.positions) {
-    reject("--max-length {0}: the model's position table has only {1} rows\nGive --max-length {1} or less.",
-           *settings.max_length, config.positions);
+  const bool has_table = config.family->positions == PositionScheme::learned;
+  if (settings.hierarchical_positions && has_table && !config.hierarchical_weight)
+    config.hierarchical_weight = EncoderConfig::kHierarchicalWeight;
+  if (settings.max_length > config.longest()) {
+    reject("--max-length {0}: the model's position table {1} only {2} rows\nGive --max-length {2} or less{3}.",
+           *settings.max_length, config.hierarchical_weight ? "extends to" : "has", config.longest(),
+           config.hierarchical_weight ? "" : ", or extend the table with --hierarchical-positions");
   }
+}
+
+/// Positions that were learned would be dropped without a word, if a BERT were taken for a family that has none.
+void check_no_position_table(const StoredWeights& stored, const EncoderConfig& config) {
+  const std::string table = "bert.embeddings.position_embeddings.weight";
+  if (config.family->positions == PositionScheme::learned || config.stated_family() != nullptr || !stored.has(table))
+    return;
+  reject(
+      "--family {0}: it has no position table, but there is one: {1}\nLeave --family out. To start a {0} from these "
+      "weights, add \"model_type\": \"{0}\" to the config.",
+      config.family->name, stored.locate(table));
 }
 
 std::optional<StoredWeights> open_weights(const Pretrained& pretrained, const Settings& settings) {
   if (settings.from_scratch) return std::nullopt;
-  StoredWeights stored(find_weights(*pretrained.source));
-  if (pretrained.was_trained_with("head", "cls")) Classifier::remove_stand_in_pooler(stored, pretrained);
+  if (pretrained.keras) return pretrained.keras->weights(pretrained.config);
+  StoredWeights stored(read_weight_file(find_weights(*pretrained.source)), pretrained.config);
+  check_no_position_table(stored, pretrained.config);
+  if (pretrained.was_trained_with("head", "cls")) Classifier::remove_stand_in(stored, pretrained);
   return stored;
 }
 
@@ -31,7 +50,10 @@ std::optional<StoredWeights> open_weights(const Pretrained& pretrained, const Se
 
 Pretrained Pretrained::open(Settings& settings, const Log& log) {
   std::unique_ptr<ModelSource> source = open_model(*settings.model, log);
-  EncoderConfig config = EncoderConfig::load(*source);
+  const ConfigFile file = ConfigFile::load(*source);
+  std::optional<KerasModel> keras = KerasModel::open(*source, settings);
+  EncoderConfig config = EncoderConfig::of(file, detect_family(*source, file, keras, settings));
+  if (keras) keras->fit(config, log);
   apply_overrides(config, settings);
   Tokenizer tokenizer = Tokenizer::load(*source, settings.lower_case, log);
   if (tokenizer.size() > config.vocabulary) {
@@ -39,10 +61,16 @@ Pretrained Pretrained::open(Settings& settings, const Log& log) {
            config.vocabulary, count_of(tokenizer.size(), "token"));
   }
   settings.lower_case = tokenizer.lower_case();
-  settings.max_length = settings.max_length.value_or(config.positions);
-  std::optional<ModelCard> card = ModelCard::load(*source);
-  return {std::move(source), std::move(config), std::move(tokenizer), std::move(card),
-          static_cast<int>(*settings.max_length)};
+  settings.family = config.family->name;
+  settings.hierarchical_positions = config.hierarchical_weight.has_value();
+  settings.max_length = settings.max_length.value_or(config.default_length());
+  std::optional<ModelCard> card = keras ? keras->card() : ModelCard::load(*source);
+  return {std::move(source),
+          std::move(config),
+          std::move(tokenizer),
+          std::move(card),
+          static_cast<int>(*settings.max_length),
+          std::move(keras)};
 }
 
 void Pretrained::require_pairs() const {
@@ -66,9 +94,19 @@ TextModel::TextModel(Pretrained pretrained, Settings& settings, const Compute& c
 void TextModel::finish_loading(const Log& log) {
   int64_t count = 0;
   for (const Parameter* parameter : weights.parameters()) count += parameter->value.numel();
-  log.note("model: {}{}, {} of width {}, {}", files.source->name(), weights.stored() != nullptr ? "" : " from scratch",
+  const Family& family = *files.config.family;
+  log.note("model: {}{}, {}{} of width {}, {}", files.source->name(),
+           weights.stored() != nullptr ? "" : " from scratch",
+           &family == &families().front() ? "" : fmt::format("{}, ", family.name),
            count_of(files.config.layers, "layer"), files.config.width, count_of(count, "parameter"));
   if (!weights.new_names().empty()) log.note("new weights: {}", list_names(weights.new_names()));
+  if (files.keras && files.card && !files.card->labels.empty() &&
+      std::ranges::count(weights.new_names(), "classifier.weight") > 0) {
+    log.warn(
+        "{}: its head is replaced by a new one, since it is another kind or for other labels: {}\nTo keep it, give the "
+        "training file's labels as --labels, in the order of its outputs.",
+        files.keras->path(), list_names(files.card->labels, 6));
+  }
   weights.release_stored();
 }
 
@@ -84,8 +122,9 @@ std::map<std::string, std::string> TextModel::facts(const std::vector<std::strin
 
 ModelCard TextModel::save(const std::filesystem::path& folder, const Json& config, const NamedTensors& tensors) const {
   write_json(folder / "config.json", config);
-  write_tensors(folder / "model.safetensors", tensors);
-  files.tokenizer.save(folder, files.max_length);
+  write_for_transformers(folder, files.config, tensors);
+  // Transformers can't go beyond the config's positions.
+  files.tokenizer.save(folder, std::min(files.max_length, static_cast<int>(files.config.positions)));
   return {.options = {{"max-length", std::to_string(files.max_length)}}};
 }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "models/encoder.h"
+#include "models/keras_model.h"
 #include "models/model_card.h"
 #include "options/settings.h"
 #include "text/tokenizer.h"
@@ -18,8 +19,9 @@ struct Pretrained {
   Tokenizer tokenizer;
   std::optional<ModelCard> card;
   int max_length = 0;
+  std::optional<KerasModel> keras;  ///< If there is one, the weights, the head and the card are its own.
 
-  /// Opens `--model`, with `--num-layers`, `--dropout` and `--max-length` applied, and settles those left out.
+  /// Opens `--model`, with the options that change a model applied, and settles those left out.
   static Pretrained open(Settings& settings, const Log& log);
 
   /// Throws an InputError unless the model can take pairs of texts.

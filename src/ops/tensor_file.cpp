@@ -13,9 +13,10 @@ Tensor read_floats(const StoredTensor& stored, const std::string& where) {
       {"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}, {"F64", at::kDouble}};
   const auto type = types.find(stored.dtype);
   if (type == types.end()) reject("{} is of type {}; expected F32, F16 or BF16", where, stored.dtype);
-  const Tensor copy = at::empty(stored.shape, type->second);
+  const Tensor copy = stored.strides.empty() ? at::empty(stored.shape, type->second)
+                                             : at::empty_strided(stored.shape, stored.strides, type->second);
   if (!stored.bytes.empty()) std::memcpy(copy.data_ptr(), stored.bytes.data(), stored.bytes.size());
-  return copy.to(at::kFloat);
+  return copy.contiguous().to(at::kFloat);
 }
 
 void read_tensors(const std::filesystem::path& path, const NamedTensors& into) {

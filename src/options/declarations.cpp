@@ -29,6 +29,7 @@ std::vector<OptionGroup> declare() {
   const Names machines = {"train", "evaluate", "predict", "embed", "doctor"};
   const Names text_tasks = {"classify", "tag", "seq2seq", "mlm", "lm"};
   const Names uses = {"train", "evaluate", "predict", "serve"};
+  const auto and_convert = [](Names commands) { commands.emplace_back("convert"); return commands; };
 
   return {
     {"Files", train, {}, {
@@ -47,14 +48,26 @@ std::vector<OptionGroup> declare() {
       {"train", &S::train, "FILE...", "files that must be the same on every host"},
       {"valid", &S::valid, "FILE", "likewise"},
     }},
-    {"Model", openers, {}, {
-      {"model", &S::model, "MODEL", "a folder, or a name on the Hugging Face hub"},
+    {"Files", {"convert"}, {}, {
+      {"output", &S::output, "DIR", "a new folder for the model"},
+      {"format", &S::format, "hf|tf", "Hugging Face's layout, or Google's with a TensorFlow checkpoint"},
+    }},
+    {"Model", and_convert(openers), {}, {
+      {"model", &S::model, "MODEL", "a folder, a TensorFlow checkpoint's prefix, or a name on the Hugging Face hub"},
+    }},
+    {"Model", and_convert(openers), text_tasks, {
+      {"family", &S::family, "bert|albert|electra|roformer|nezha", "the kind of encoder, where the files don't say",
+       kAny, kFixed},
+      {"hierarchical-positions", &S::hierarchical_positions, "", "extend a table of n learned positions to n x n",
+       kAny, kFixed},
+      {"lower-case", &S::lower_case, "", "lower-case the text (default: as the model's files say)", kAny, kFixed},
     }},
     {"Model", openers, text_tasks, {
-      {"lower-case", &S::lower_case, "", "lower-case the text (default: as the model's files say)", kAny, kFixed},
       {"max-length", &S::max_length, "N", "the most tokens in a sequence (default: the model's)", {2, 1e6}, kFixed},
     }},
-    {"Model", loaders, text_tasks, {
+    {"Model", and_convert(loaders), text_tasks, {
+      {"keras-weights", &S::keras_weights, "FILE", "a bert4keras model's saved weights, in place of those of --model"},
+      {"labels", &S::labels, "A,B,...", "the names of their outputs, in order (default: 0, 1 and so on)"},
       {"num-layers", &S::num_layers, "N", "keep only the first N layers", kCount, kFixed},
     }},
     {"Model", train, text_tasks, {
@@ -141,11 +154,13 @@ std::vector<OptionGroup> declare() {
     {"Classification", train, {"classify"}, {
       {"head", &S::head, "pooler|cls|nsp", "what the classifier reads, or starts from (default: pooler)", kAny, kFixed},
     }},
-    {"Classification", train, {"classify", "node"}, {
+    {"Classification", {"train", "convert"}, {"classify", "node"}, {
       {"regression", &S::regression, "", "predict a number (default: where labels have fractions)", kAny, kFixed},
     }},
-    {"Classification", uses, {"classify", "node"}, {
+    {"Classification", and_convert(uses), {"classify", "node"}, {
       {"multi-label", &S::multi_label, "", "an example may have several labels, split at commas"},
+    }},
+    {"Classification", uses, {"classify", "node"}, {
       {"threshold", &S::threshold, "P", "the score at which one of several labels is chosen", kFraction, kFixed},
       {"positive-label", &S::positive_label, "LABEL", "of two classes, for precision and recall (default: the last)",
        kAny, kFixed},
@@ -156,6 +171,9 @@ std::vector<OptionGroup> declare() {
        kPositive, kFixed},
       {"negative-rate", &S::negative_rate, "P", "the share of sentences with no entity that each epoch keeps",
        {0, 1}, kFixed},
+    }},
+    {"Tagging", {"evaluate", "predict", "serve", "convert"}, {"tag"}, {
+      {"crf-lr-multiplier", &S::crf_lr_multiplier, "X", "the lr_multiplier of the CRF in --keras-weights", kPositive},
     }},
     {"Generation", uses, {"seq2seq", "lm"}, {
       {"max-target-length", &S::max_target_length, "N", "the most tokens to generate", {1, 1e6}, kFixed},
@@ -241,6 +259,7 @@ std::span<const std::pair<std::string_view, std::string_view>> rival_options() {
       {"grad-accum-steps", "micro-batch-size"},
       {"valid", "valid-fraction"},
       {"resume", "overwrite"},
+      {"from-scratch", "keras-weights"},
       {"regression", "multi-label"},
   });
   return kRivals;

@@ -43,7 +43,7 @@ void check_required(const Command& command, const Settings& settings) {
            option->help);
   };
   require(!settings.train.empty(), "train");
-  require(settings.output || command.name != "train", "output");
+  require(settings.output || (command.name != "train" && command.name != "convert"), "output");
   require(settings.model || command.name == "train", "model");
   require(settings.data.has_value(), "data");
 }

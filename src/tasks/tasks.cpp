@@ -1,6 +1,6 @@
 #include "tasks/tasks.h"
 
-#include "models/encoder_config.h"
+#include "models/config_file.h"
 #include "tasks/classify/classify.h"
 #include "tasks/language/language.h"
 #include "tasks/node/node.h"
@@ -33,7 +33,7 @@ const TaskKind& task_of(ModelSource& model, const std::optional<ModelCard>& card
     reject("--model {}: it was trained for {}, a task that this program lacks\nUse the program that trained it.",
            model.name(), quote(card->task));
   }
-  const EncoderConfig config = EncoderConfig::load(model);
+  const ConfigFile config = ConfigFile::load(model);
   for (const TaskKind& kind : task_kinds()) {
     if (config.is_of_class(std::string(kind.architecture))) return kind;
   }

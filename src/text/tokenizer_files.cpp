@@ -50,7 +50,8 @@ void require_bert_class(const Settings& config) {
 
 [[noreturn]] void reject_missing_vocabulary(ModelSource& source) {
   source.confirm_absent("vocab.txt");
-  for (const std::string file : {"spiece.model", "sentencepiece.bpe.model", "tokenizer.model", "merges.txt"}) {
+  for (const std::string file :
+       {"spiece.model", "30k-clean.model", "sentencepiece.bpe.model", "tokenizer.model", "merges.txt"}) {
     if (!source.has(file)) continue;
     reject("--model {}: the tokenizer is {} ({})\nOnly BERT's WordPiece tokenizer is supported.", source.name(),
            file == "merges.txt" ? "BPE" : "SentencePiece", file);
@@ -70,6 +71,21 @@ void warn_if_different(const Vocabulary& text, const Vocabulary& json, const fs:
     return log.warn("{}:{}: tokenizer.json has {} here instead\nUsing vocab.txt; delete it to use tokenizer.json.",
                     text_file.string(), id + 1, quote(token));
   }
+}
+
+/// BERT's tokenizer splits Chinese into characters, and so can never give a token that is a word of several.
+void warn_of_chinese_words(const TokenizerSpec& spec, const std::string& model, const Log& log) {
+  int64_t words = 0;
+  for (int32_t id = 0; id < spec.vocabulary.size(); ++id) {
+    const std::string_view token = spec.vocabulary.token(id);
+    if (count_characters(token) > 1 && is_chinese(first_character(token).code)) ++words;
+  }
+  if (!spec.normalizer.split_chinese || words * 10 < spec.vocabulary.size()) return;
+  log.warn(
+      "{}: its vocabulary has {}, but text is read a character at a time\nThe model was trained on segmented words, "
+      "and "
+      "will do worse than it did there until it is trained further.",
+      model, count_of(words, "Chinese word"));
 }
 
 /// An uncased vocabulary has capitals only in tokens such as [CLS] and <S>, apart from a stray few.
@@ -244,6 +260,7 @@ TokenizerSpec read_tokenizer_files(ModelSource& source, std::optional<bool> lowe
   spec.normalizer = choose_normalizer(lower_case, config, stored.part("normalizer"), spec.vocabulary, log);
   spec.split_special_tokens = config.get("split_special_tokens", false);
   spec.truncate_left = config.get<std::string>("truncation_side", "right") == "left";
+  warn_of_chinese_words(spec, source.name(), log);
   return spec;
 }
 

@@ -28,7 +28,8 @@ Facts facts_of(const Problem& problem, const Context& context) {
 
 Facts common_options(const Command& command, const Settings& settings) {
   // Only what concerns one machine may differ. The files may lie at other paths: their content is compared.
-  constexpr std::array kLocal = {"threads", "device", "train", "valid", "data", "model", "edges", "features"};
+  constexpr std::array kLocal = {"threads", "device",        "train", "valid",   "data",
+                                 "model",   "keras-weights", "edges", "features"};
   Facts facts;
   for (const Option* option : options_of(command)) {
     if (std::ranges::count(kLocal, option->name) > 0) continue;

@@ -271,12 +271,12 @@ TEST(ModelFolder, MisspeltOrNamedByAFileIsRefused) {
   EXPECT_THAT(input_error([&] { open_model(config, Log()); }), HasSubstr("this is a file"));
 }
 
-TEST(ModelFolder, WithoutSafetensorsNamesWhatItHas) {
+TEST(ModelFolder, WithoutReadableWeightsNamesWhatItHas) {
   const test::Scratch scratch;
   const auto model = open_model(scratch.path(), Log());
   EXPECT_THAT(input_error([&] { find_weights(*model); }), HasSubstr("--from-scratch"));
-  scratch.write("pytorch_model.bin", "");
-  EXPECT_THAT(input_error([&] { find_weights(*model); }), HasSubstr("PyTorch pickle (pytorch_model.bin)"));
+  scratch.write("flax_model.msgpack", "");
+  EXPECT_THAT(input_error([&] { find_weights(*model); }), HasSubstr("Flax file (flax_model.msgpack)"));
 }
 
 }  // namespace

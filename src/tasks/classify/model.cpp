@@ -27,8 +27,9 @@ std::string stored_head(const Pretrained& pretrained) {
 /// The stored classifier's row for each of `labels`; none unless it is for just those labels, under the same head.
 std::vector<int64_t> matching_rows(const Pretrained& pretrained, const Labels& labels, const std::string& head) {
   const EncoderConfig& config = pretrained.config;
-  if (!config.is_of_class("BertForSequenceClassification") || (head == "cls") != (stored_head(pretrained) == "cls"))
-    return {};
+  const bool classifies =
+      pretrained.card ? pretrained.card->task == "classify" : config.is_of_class("BertForSequenceClassification");
+  if (!classifies || (head == "cls") != (stored_head(pretrained) == "cls")) return {};
   const std::vector<std::string> stored = config.label_names();
   if (stored.size() != labels.names().size() || stored_kind(config) != labels.kind()) return {};
   if (labels.kind() == Kind::regression) return {0};
@@ -47,6 +48,7 @@ Classifier starting_classifier(TextModel& model, const Labels& labels, const std
     if (!rows.empty() && stored->has("classifier.weight")) {
       Classifier::start_from(model, "classifier", rows);
     } else if (head == "nsp" && stored->has("cls.seq_relationship.weight")) {
+      stored->hide("classifier.");
       // Its row 0 means "is next", which is the positive label's.
       Classifier::start_from(model, "cls.seq_relationship", {labels.positive(), 1 - labels.positive()});
     } else {
@@ -74,9 +76,10 @@ ClassifyModel::ClassifyModel(Pretrained pretrained, Settings& settings, const Co
       classifier(text, labels.outputs(), head != "cls", IfMissing::refuse) {}
 
 ModelCard ClassifyModel::save(const std::filesystem::path& folder) const {
-  Json config = text.files.config.to_json("BertForSequenceClassification", labels.names());
+  const NamedTensors tensors = classifier.tensors();
+  Json config = text.files.config.to_json(Classifier::architecture(text.files.config, tensors), labels.names());
   config["problem_type"] = problem_type(labels.kind());
-  ModelCard card = text.save(folder, config, classifier.tensors());
+  ModelCard card = text.save(folder, config, tensors);
   card.task = "classify";
   card.options["head"] = head;
   labels.add_to(card);

@@ -129,7 +129,7 @@ Generator::Generator(const Pretrained& pretrained, PromptKind kind, const Contex
     reject(
         "--max-target-length {}: that leaves no room for the input in --max-length {}, which also holds {} special "
         "tokens\nLower --max-target-length, or raise --max-length, up to {}.",
-        decoding_.most_tokens, pretrained.max_length, kSpecialTokens, pretrained.config.positions);
+        decoding_.most_tokens, pretrained.max_length, kSpecialTokens, pretrained.config.longest());
   }
   choose_strategy(pretrained, context, decoding_);
   if (context.settings.max_target_length) options_["max-target-length"] = std::to_string(decoding_.most_tokens);

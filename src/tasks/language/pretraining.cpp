@@ -3,30 +3,78 @@
 #include <numeric>
 
 #include "base/digest.h"
+#include "formats/foreign/tfrecord.h"
 #include "tasks/holdout.h"
+#include "text/recorded_corpus.h"
 
 namespace lockstep {
 namespace {
 
 constexpr int kPretrainingLength = 128;
 
-/// A corpus's sequences, or some of them.
+/// Sequences to learn from, and what is predicted of each.
+class SequenceSource {
+ public:
+  virtual ~SequenceSource() = default;
+
+  virtual int64_t size() const = 0;
+  virtual int64_t length(int64_t index) const = 0;
+  virtual uint64_t digest() const = 0;
+  /// As an Objective does.
+  virtual void add(int64_t index, const Random& random, int64_t place, LanguageBatch& batch) const = 0;
+};
+
+class TextSource : public SequenceSource {
+ public:
+  TextSource(Corpus corpus, Objective objective) : corpus_(std::move(corpus)), objective_(std::move(objective)) {}
+
+  int64_t size() const override { return corpus_.size(); }
+  int64_t length(int64_t index) const override { return corpus_.length(index); }
+  uint64_t digest() const override { return corpus_.digest(); }
+  void add(int64_t index, const Random& random, int64_t place, LanguageBatch& batch) const override {
+    objective_(corpus_, index, random, place, batch);
+  }
+
+ private:
+  Corpus corpus_;
+  Objective objective_;
+};
+
+class RecordedSource : public SequenceSource {
+ public:
+  explicit RecordedSource(RecordedCorpus corpus) : corpus_(std::move(corpus)) {}
+
+  int64_t size() const override { return corpus_.size(); }
+  int64_t length(int64_t index) const override { return corpus_.length(index); }
+  uint64_t digest() const override { return corpus_.digest(); }
+  void add(int64_t index, const Random& /*random*/, int64_t place, LanguageBatch& batch) const override {
+    const MaskedSequence masked = corpus_.sequence(index);
+    batch.add_masked(masked.input_ids, masked.positions, masked.targets, place);
+  }
+
+ private:
+  RecordedCorpus corpus_;
+};
+
+using SharedSource = std::shared_ptr<const SequenceSource>;
+
+/// A source's sequences, or some of them.
 class Sequences : public Examples {
  public:
   /// `chosen` ascends; empty means all.
-  Sequences(std::shared_ptr<const Corpus> corpus, std::vector<int64_t> chosen, Objective objective, int64_t seed)
-      : corpus_(std::move(corpus)), chosen_(std::move(chosen)), objective_(std::move(objective)), random_(seed) {}
+  Sequences(SharedSource source, std::vector<int64_t> chosen, int64_t seed)
+      : source_(std::move(source)), chosen_(std::move(chosen)), random_(seed) {}
 
-  int64_t size() const override { return chosen_.empty() ? corpus_->size() : std::ssize(chosen_); }
-  int64_t cost(int64_t example) const override { return corpus_->length(index_of(example)); }
-  uint64_t digest() const override { return Digest().add(corpus_->digest()).add_all(chosen_).value(); }
+  int64_t size() const override { return chosen_.empty() ? source_->size() : std::ssize(chosen_); }
+  int64_t cost(int64_t example) const override { return source_->length(index_of(example)); }
+  uint64_t digest() const override { return Digest().add(source_->digest()).add_all(chosen_).value(); }
 
   std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const override {
     const Random random = occasion.noise ? random_("targets")(occasion.epoch) : random_("evaluation targets");
     auto batch = std::make_unique<LanguageBatch>();
     for (const Pick& pick : picks) {
       const int64_t index = index_of(pick.example);
-      objective_(*corpus_, index, random(index), pick.place, *batch);
+      source_->add(index, random(index), pick.place, *batch);
     }
     return batch;
   }
@@ -34,9 +82,8 @@ class Sequences : public Examples {
  private:
   int64_t index_of(int64_t example) const { return chosen_.empty() ? example : chosen_[example]; }
 
-  std::shared_ptr<const Corpus> corpus_;
+  SharedSource source_;
   std::vector<int64_t> chosen_;
-  Objective objective_;
   Random random_;
 };
 
@@ -56,18 +103,33 @@ void warn_of_unknown_tokens(const Corpus& corpus, const Pretrained& model, const
   }
 }
 
-std::shared_ptr<const Corpus> open_corpus(const std::vector<std::string>& paths, const Pretrained& model,
-                                          const Context& context) {
+SharedSource open_records(const std::vector<std::filesystem::path>& files, const Pretrained& model,
+                          const Context& context) {
+  const std::string first = std::ranges::find_if(files, is_tfrecord)->string();
+  if (context.command.task != "mlm")
+    reject("{}: these are TFRecords, which only mlm reads\nTrain on the text that they were made from.", first);
+  if (const auto text = std::ranges::find_if_not(files, is_tfrecord); text != files.end()) {
+    open_to_read(*text);  // Tells if it is missing.
+    reject("{}: it holds no TFRecords, and {} does\nGive files of one kind.", text->string(), first);
+  }
+  if (context.settings.whole_word || context.settings.mask_rate != Settings().mask_rate)
+    context.log.warn("{}: its masks are recorded, so --mask-rate and --whole-word do not change them", first);
+  return std::make_shared<RecordedSource>(RecordedCorpus(files, model.tokenizer, model.max_length, context.log));
+}
+
+SharedSource open_source(const std::vector<std::string>& paths, const Objective& objective, const Pretrained& model,
+                         const Context& context) {
+  const std::vector<std::filesystem::path> files(paths.begin(), paths.end());
+  if (std::ranges::any_of(files, is_tfrecord)) return open_records(files, model, context);
   const Settings& settings = context.settings;
   const CorpusOptions options{.input = settings,
                               .max_length = model.max_length,
                               .threads = static_cast<int>(*settings.threads),
                               .whole_word = settings.whole_word,
                               .word_list = settings.word_list};
-  auto corpus = std::make_shared<const Corpus>(std::vector<std::filesystem::path>(paths.begin(), paths.end()),
-                                               model.tokenizer, options, context.log);
-  warn_of_unknown_tokens(*corpus, model, context.log);
-  return corpus;
+  Corpus corpus(files, model.tokenizer, options, context.log);
+  warn_of_unknown_tokens(corpus, model, context.log);
+  return std::make_shared<TextSource>(std::move(corpus), objective);
 }
 
 /// A perplexity over no targets would read as a perfect one.
@@ -84,21 +146,24 @@ void require_targets(const Examples& examples, std::string_view source) {
 Pretrained open_for_pretraining(Context& context) {
   Settings& settings = context.settings;
   const bool given = settings.max_length.has_value();
+  const bool recorded = is_tfrecord(settings.train.empty() ? *settings.data : settings.train[0]);
   Pretrained pretrained = Pretrained::open(settings, context.log);
-  if (!given) settings.max_length = pretrained.max_length = std::min(pretrained.max_length, kPretrainingLength);
+  if (!given && !recorded)
+    settings.max_length = pretrained.max_length = std::min(pretrained.max_length, kPretrainingLength);
   return pretrained;
 }
 
 Problem pretraining_problem(Pretrained pretrained, const Objective& objective, ModelCard card, Context& context) {
   Settings& settings = context.settings;
-  const auto sequences = [&](std::shared_ptr<const Corpus> corpus, std::vector<int64_t> chosen) {
-    return std::make_unique<Sequences>(std::move(corpus), std::move(chosen), objective, settings.seed);
+  const auto sequences = [&](SharedSource source, std::vector<int64_t> chosen) {
+    return std::make_unique<Sequences>(std::move(source), std::move(chosen), settings.seed);
   };
-  const std::shared_ptr<const Corpus> corpus = open_corpus(settings.train, pretrained, context);
+  const SharedSource corpus = open_source(settings.train, objective, pretrained, context);
 
   Problem problem;
   std::vector<int64_t> kept;
-  if (settings.valid) problem.validation = sequences(open_corpus({*settings.valid}, pretrained, context), {});
+  if (settings.valid)
+    problem.validation = sequences(open_source({*settings.valid}, objective, pretrained, context), {});
   if (settings.valid_fraction) {
     kept.resize(corpus->size());
     std::iota(kept.begin(), kept.end(), 0);
@@ -118,8 +183,8 @@ Problem pretraining_problem(Pretrained pretrained, const Objective& objective, M
 Problem perplexity_problem(Pretrained pretrained, const Objective& objective, Context& context) {
   const Settings& settings = context.settings;
   Problem problem;
-  problem.validation = std::make_unique<Sequences>(open_corpus({*settings.data}, pretrained, context),
-                                                   std::vector<int64_t>(), objective, settings.seed);
+  problem.validation = std::make_unique<Sequences>(open_source({*settings.data}, objective, pretrained, context),
+                                                   std::vector<int64_t>(), settings.seed);
   require_targets(*problem.validation, *settings.data);
   auto model = std::make_unique<LanguageModel>(std::move(pretrained), IfMissing::refuse, context);
   problem.task = std::make_unique<LanguageTask>(std::move(model), ModelCard(), context.group);

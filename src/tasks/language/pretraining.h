@@ -13,7 +13,8 @@ namespace lockstep {
 using Objective =
     std::function<void(const Corpus& corpus, int64_t index, const Random& random, int64_t place, LanguageBatch& batch)>;
 
-/// Opens `--model`. Sequences are shorter by default than the model allows, since attention's cost grows with them.
+/// Opens `--model`. Text is cut by default into shorter sequences than the model allows, since attention's cost grows
+/// with them. TFRecords keep their own length.
 Pretrained open_for_pretraining(Context& context);
 
 /// `--train`, with `--valid` or `--valid-fraction`. `card` is as for LanguageTask.

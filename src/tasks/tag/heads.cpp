@@ -1,5 +1,6 @@
 #include "tasks/tag/heads.h"
 
+#include <array>
 #include <cmath>
 
 #include "models/classifier.h"
@@ -10,6 +11,8 @@ namespace lockstep {
 namespace {
 
 constexpr const char* kTransitions = "crf.transitions";
+/// Each tag's score at the start of a sentence, and at its end. Only a CRF that came from bert4keras has them.
+constexpr std::array kEndScores = {"crf.start", "crf.end"};
 
 /// Named as in BertForTokenClassification.
 Linear tag_classifier(const TagSet& tags, TextModel& model, IfMissing missing) {
@@ -41,6 +44,12 @@ class CrfHead : public TagHead {
         transitions_(model.weights.add({kTransitions}, {tags.size(), tags.size()}, constant_values(0), missing)) {
     transitions_.rate_scale = static_cast<float>(rate_scale);
     transitions_.decays = false;  // They are biases in all but shape.
+    if (const StoredWeights* stored = model.weights.stored(); stored != nullptr && stored->has(kEndScores[0])) {
+      for (const char* name : kEndScores) {
+        ends_.push_back(&model.weights.add({name}, {tags.size()}, constant_values(0), IfMissing::refuse));
+        ends_.back()->rate_scale = transitions_.rate_scale;
+      }
+    }
 
     const auto penalty = [](bool legal) { return legal ? 0 : CrfScores::kForbidden; };
     std::vector<float> first;
@@ -67,13 +76,23 @@ class CrfHead : public TagHead {
 
  private:
   CrfScores scores(const Tensor& outputs, const TagBatch& batch) const {
-    return {outputs, transitions_.value + moves_, first_, last_, batch.lengths};
+    return {with_end_scores(outputs, batch.lengths), transitions_.value + moves_, first_, last_, batch.lengths};
+  }
+
+  Tensor with_end_scores(const Tensor& outputs, const std::vector<int64_t>& lengths) const {
+    if (ends_.empty()) return outputs;
+    const Tensor sizes = to_tensor(lengths, outputs.device());
+    const Tensor ends = sizes.cumsum(0);
+    const auto for_each_sentence = [&](const Parameter* scores) { return scores->value.expand({sizes.size(0), -1}); };
+    return outputs.index_add(0, ends - sizes, for_each_sentence(ends_[0]))
+        .index_add(0, ends - 1, for_each_sentence(ends_[1]));
   }
 
   Operations& operations_;
   Linear dense_;
   Parameter& transitions_;
-  Tensor first_;  ///< These three are 0 for what is legal.
+  std::vector<Parameter*> ends_;  ///< Those of kEndScores, or none.
+  Tensor first_;                  ///< These three are 0 for what is legal.
   Tensor last_;
   Tensor moves_;
 };
@@ -139,6 +158,15 @@ std::vector<int64_t> stored_tag_numbers(const Pretrained& model, const TagSet& t
   return numbers;
 }
 
+void reorder_crf(StoredWeights& stored, const Tensor& order) {
+  const int64_t tags = order.size(0);
+  if (stored.has(kTransitions))
+    stored.replace(kTransitions, stored.read(kTransitions, {tags, tags}).index_select(0, order).index_select(1, order));
+  for (const char* name : kEndScores) {
+    if (stored.has(name)) stored.replace(name, stored.read(name, {tags}).index_select(0, order));
+  }
+}
+
 void keep_matching_head(TextModel& model, const TagSet& tags) {
   StoredWeights* stored = model.weights.stored();
   if (stored == nullptr) return;
@@ -146,8 +174,8 @@ void keep_matching_head(TextModel& model, const TagSet& tags) {
   if (numbers.empty()) {
     for (const char* prefix : {"classifier.", "crf.", "global_pointer."}) stored->hide(prefix);
   } else if (stored->has("classifier.weight")) {
-    // Only Transformers numbers the same tags in another order, and it stores no other head.
     Classifier::start_from(model, "classifier", numbers);
+    reorder_crf(*stored, to_tensor(numbers, at::kCPU));
   }
 }
 

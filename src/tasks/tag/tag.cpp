@@ -161,6 +161,7 @@ class TagPredictor : public Predictor {
 
 Pretrained open_for_tagging(Context& context) {
   Pretrained pretrained = Pretrained::open(context.settings, context.log);
+  if (pretrained.keras) pretrained.keras->require_whole_head();
   window_room(pretrained.max_length);  // Refuses a length that holds no text, before any input is read.
   return pretrained;
 }
