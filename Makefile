@@ -2,6 +2,7 @@
 ENV := .env/build
 DEV := .env/dev
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 120
 export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 # Without these, ccache passes over every file that uses the precompiled header, or preprocesses it twice.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
@@ -9,7 +10,7 @@ export CCACHE_DEPEND := 1
 
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cpp')
 
-.PHONY: all quickstart test lint format docs bench soak clients wheel conda-package check-packages clean env dev-env configure
+.PHONY: all quickstart test lint format docs fuzz bench soak clients wheel conda-package check-packages clean env dev-env configure
 
 all: configure
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS)
@@ -36,6 +37,9 @@ format: dev-env
 
 docs: all dev-env
 	$(DEV)/bin/python scripts/option_reference.py
+
+fuzz: env dev-env
+	@JOBS=$(JOBS) scripts/fuzz $(FUZZ_SECONDS)
 
 bench: all dev-env
 	$(DEV)/bin/python -m pip install --quiet --requirement bench/requirements.txt

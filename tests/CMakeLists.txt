@@ -30,4 +30,5 @@ foreach(layer IN LISTS LOCKSTEP_LAYERS)
   endif()
 endforeach()
 
+add_subdirectory(fuzz)
 add_subdirectory(gpu)

@@ -1,0 +1,6 @@
+add_executable(parsers_test parsers_test.cpp targets.cpp)
+target_link_libraries(parsers_test PRIVATE lockstep_text test_support GTest::gmock_main)
+target_compile_definitions(parsers_test PRIVATE LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(parsers_test PRIVATE -O0)
+add_dependencies(tests parsers_test)
+add_test(NAME parsers COMMAND parsers_test --gtest_brief=1)

@@ -1,0 +1,332 @@
+// A checksum would stop nearly every mutation at the door. So where a format has one, an odd first byte says that the
+// input is what lies within the checksum, and the target adds a right one.
+#include "fuzz/targets.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <fstream>
+#include <stdexcept>
+
+#include "base/error.h"
+#include "formats/edge_list.h"
+#include "formats/feature_rows.h"
+#include "formats/foreign/keras_file.h"
+#include "formats/foreign/protobuf.h"
+#include "formats/foreign/tfrecord.h"
+#include "formats/foreign/torch_file.h"
+#include "formats/masked_crc.h"
+#include "formats/memory_file.h"
+#include "text/tag_scheme.h"
+#include "text/tokenizer.h"
+#include "text/unicode.h"
+
+namespace lockstep::fuzz {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+using Seeds = std::vector<std::string>;
+using test::MemoryFile;
+
+void require(bool holds, const char* contract) {
+  if (!holds) throw std::logic_error(contract);
+}
+
+std::string data_file(const std::string& name) {
+  return read_file(fs::path(LOCKSTEP_SOURCE_DIR) / "tests/data" / name);
+}
+
+/// Each of `files`, for each of the first `ways`.
+Seeds in_ways(char ways, const Seeds& files) {
+  Seeds seeds;
+  for (char way = 0; way < ways; ++way) {
+    for (const std::string& file : files) seeds.push_back(way + file);
+  }
+  return seeds;
+}
+
+/// For the parsers that find their files by name. It lasts as long as the process.
+class Folder {
+ public:
+  explicit Folder(std::string_view name)
+      : path_(fs::temp_directory_path() / fmt::format("lockstep-{}-{}", name, getpid())) {
+    fs::create_directories(path_);
+  }
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder() { fs::remove_all(path_); }
+
+  const fs::path& path() const { return path_; }
+  void write(const std::string& name, std::string_view bytes) const {
+    fs::remove(path_ / name);  // Truncating would wait for the disk.
+    std::ofstream(path_ / name, std::ios::binary) << bytes;
+  }
+
+ private:
+  fs::path path_;
+};
+
+Seeds table_seeds() {
+  return in_ways(6, {"text,label\n\"fine, \"\"very\"\" fine\",good\n\"a dull\nplot\",bad\nthe cast was warm,good\n",
+                     "\xEF\xBB\xBFMy title\r\n\r\nid;text;label\r\n1;café au lait;0,5\r\n2;今天天气很好;1,5\r\n",
+                     "the film was fine\t1\nthe plot was dull\t0\nthe cast was warm\t1\n",
+                     R"({"text": "a film", "text_pair": "a plot", "label": ["x", "y"]})"
+                     "\n"});
+}
+
+void parse_table(uint8_t way, std::string_view bytes) {
+  const MemoryFile file(bytes);
+  const auto shape = static_cast<Shape>(way % 3);
+  const auto check = [](const std::vector<Record>& records) {
+    require(std::ranges::is_sorted(records, std::less_equal(), &Record::line), "rows come in the order of their lines");
+    return !records.empty();
+  };
+  if (way / 3 % 2 == 0) return require(check(read_records(file.path(), shape, {}).records), "a file has a row");
+  RecordStream stream(file.path(), shape, {});
+  while (check(stream.next(7))) {
+  }
+}
+
+Seeds conll_seeds() {
+  return in_ways(2, {"-DOCSTART- -X- O\n\nAda NNP B-PER\nLee NNP I-PER\nsang VBD O\n\nRome NNP B-LOC\n",
+                     "# text = 北京好\n北\tB-LOC\n京\tE-LOC\n好\tO\r\n\r\n\"\tO\n",
+                     R"({"text": "Ada of Rome", "entities": [{"start": 0, "end": 3, "type": "PER"}]})"
+                     "\n",
+                     R"({"tokens": ["Ada", "sang"], "tags": ["B-PER", "O"]})"
+                     "\n"});
+}
+
+void parse_conll(uint8_t way, std::string_view bytes) {
+  const MemoryFile file(bytes);
+  if (way % 2 == 1) {
+    for (TaggedStream stream(file.path(), {}); !stream.next(7).empty();) {
+    }
+    return;
+  }
+  for (const TaggedSentence& sentence : read_tagged(file.path(), {}).sentences) {
+    require(sentence.words.size() == sentence.tags.size(), "each word has a tag");
+    const int32_t size = sentence.split ? std::ssize(sentence.words) : count_characters(sentence.text);
+    for (const Entity& entity : sentence.split ? entities_of(sentence.tags) : sentence.entities)
+      require(entity.start >= 0 && entity.start < entity.end && entity.end <= size, "an entity lies in its sentence");
+  }
+}
+
+Seeds edge_seeds() {
+  Seeds seeds = in_ways(3, {"# a comment\n1 2\n2  3\n\n3\t1\n", "source,target,weight\n\"7\",8,0.5\n8,9,1\n",
+                            "{\"source\": 1, \"target\": 2}\n{\"source\": 2, \"target\": 3}\n"});
+  seeds.emplace_back("\1a 0:1 5:0.25\nb 2:1e-3\n");
+  return seeds;
+}
+
+/// A graph's other text files share the edge list's reader.
+void parse_edges(uint8_t way, std::string_view bytes) {
+  const MemoryFile file(bytes);
+  if (way % 3 == 0) {
+    for (EdgeList edges(file.path(), {}); edges.next();)
+      require(!edges.source().empty() && !edges.target().empty(), "an edge has two nodes");
+  } else if (way % 3 == 1) {
+    for (FeatureRows rows(file.path(), {}); rows.next();) {
+      require(std::ranges::all_of(rows.dense(), [](float value) { return std::isfinite(value); }), "values are finite");
+      for (const SparseFeature& feature : rows.sparse())
+        require(feature.index >= 0 && feature.index < rows.width(), "an index is within the width");
+    }
+  } else {
+    for (NodeRows rows(file.path(), NodeFile::labels, {}); rows.next();)
+      require(!rows.cells().empty() && !rows.cells().back().empty(), "a row ends with a cell that is not empty");
+  }
+}
+
+Seeds safetensors_seeds() {
+  const std::string header =
+      R"({"__metadata__":{"format":"pt"},"a":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},)"
+      R"("b":{"dtype":"BF16","shape":[],"data_offsets":[8,10]}})";
+  std::string whole;
+  append_fixed<uint64_t>(whole, header.size());
+  return {'\0' + whole + header + "0123456789", '\1' + header};
+}
+
+void parse_safetensors(uint8_t way, std::string_view bytes) {
+  std::string file;
+  if (way % 2 == 1) append_fixed<uint64_t>(file, bytes.size());
+  (file += bytes) += way % 2 == 1 ? "0123456789" : "";
+  const Safetensors read(MemoryFile(file).path());
+  for (const auto& [name, tensor] : read.tensors()) {
+    require(byte_count(tensor) == tensor.bytes.size(), "a tensor has the bytes of its shape");
+    require(file.find(tensor.bytes) != std::string::npos, "a tensor's bytes are the file's");
+  }
+}
+
+/// A table whose one block of entries is `block`, which ends with the byte that says how it is compressed.
+std::string table_around(std::string block) {
+  std::string handle(1, '\0');
+  append_varint(handle, block.size() - 1);
+  append_fixed(block, masked_crc(block));
+
+  std::string index = std::string("\0\1", 2) + static_cast<char>(handle.size()) + '~' + handle;
+  append_fixed<uint32_t>(index, 0);
+  append_fixed<uint32_t>(index, 1);
+  std::string footer(2, '\0');
+  append_varint(footer, block.size());
+  append_varint(footer, index.size());
+  footer.resize(40);
+  index += '\0';
+  append_fixed(index, masked_crc(index));
+  append_fixed(footer, uint64_t{0xDB4775248B80FB57});
+  return block + index + footer;
+}
+
+const Folder& bundle_folder() {
+  static const Folder folder("bundle");
+  return folder;
+}
+
+Seeds bundle_seeds() {
+  const fs::path prefix = bundle_folder().path() / "model";
+  write_tensor_bundle(prefix,
+                      {{"bert/kernel", {"F32", {2, 1}, "01234567"}},
+                       {"global_step", {"I64", {}, "76543210"}},
+                       {"layer_with_weights-0/embeddings/.ATTRIBUTES/VARIABLE_VALUE", {"F16", {1, 2}, "abcd"}},
+                       {"layer_with_weights-1/q_dense/kernel/.ATTRIBUTES/VARIABLE_VALUE", {"F32", {1}, "efgh"}}});
+  const std::string index = read_file(prefix.string() + ".index");
+  ByteReader footer = ByteReader(index, "seed").from(index.size() - 48);
+  const std::string block = index.substr(0, footer.varint() - 5);  // The next block starts after its type and checksum.
+  // In Snappy: the length, and then one literal, whose length less 1 takes two bytes.
+  std::string compressed;
+  append_varint(compressed, block.size());
+  append_fixed<uint16_t>(compressed += '\xF4', block.size() - 1);
+  return {'\0' + index, '\1' + block + '\0', '\1' + compressed + block + '\1'};
+}
+
+void parse_bundle(uint8_t way, std::string_view bytes) {
+  const Folder& folder = bundle_folder();
+  folder.write("model.index", way % 2 == 1 && !bytes.empty() ? table_around(std::string(bytes)) : std::string(bytes));
+  TensorBundle bundle(folder.path() / "model");
+  for (const std::string& name : bundle.names()) {
+    const StoredTensor tensor = bundle.read(name);
+    require(byte_count(tensor) == tensor.bytes.size(), "a tensor has the bytes of its shape");
+    require(tensor.bytes.size() <= 24, "a tensor's bytes are the shard's");
+  }
+  bundle.read_string("text");
+  if (has_keras_names(bundle))
+    require(read_keras_file(folder.path() / "model").storage != nullptr, "tensors are owned");
+}
+
+Seeds tfrecord_seeds() {
+  const std::string file = data_file("bert4keras/corpus.tfrecord");
+  const auto length = ByteReader(file, "seed").fixed<uint64_t>();
+  const std::string example = file.substr(12, length);
+  return {'\0' + framed_record(example) + framed_record(example), '\1' + example};
+}
+
+void parse_tfrecord(uint8_t way, std::string_view bytes) {
+  const MemoryFile file(way % 2 == 1 ? framed_record(bytes) : std::string(bytes));
+  const bool recognised = is_tfrecord(file.path());
+  for (TfRecords records(file.path()); records.next();) {
+    require(recognised, "a file with a record is recognised");
+    for (const auto& [name, values] : records.features())
+      require(records.source().compressed() || values.size() <= bytes.size(), "a value takes a byte");
+  }
+}
+
+Seeds pickle_seeds() {
+  // A checksum of zero is one that PyTorch did not compute.
+  std::string zip = data_file("torch/zip.bin");
+  for (size_t at = zip.find("PK\1\2"); at != std::string::npos; at = zip.find("PK\1\2", at + 1))
+    zip.replace(at + 16, 4, 4, '\0');
+  return in_ways(1, {zip, data_file("torch/older.bin"), data_file("torch/protocol4.bin")});
+}
+
+void parse_pickle(uint8_t /*way*/, std::string_view bytes) {
+  for (const auto& [name, tensor] : parse_torch_file(bytes, "input")) {
+    require(byte_count(tensor) <= bytes.size(), "a tensor is no larger than its file");
+    if (byte_count(tensor) == 0) continue;
+    uint64_t last = 0;
+    for (size_t i = 0; i < tensor.shape.size(); ++i) last += (tensor.shape[i] - 1) * tensor.strides.at(i);
+    require(byte_count({tensor.dtype, {static_cast<int64_t>(last) + 1}}) == tensor.bytes.size(),
+            "the bytes end with the last element");
+    require(tensor.bytes.begin() >= bytes.begin() && tensor.bytes.end() <= bytes.end(), "the bytes are the file's");
+  }
+}
+
+constexpr std::string_view kFuzzVocabulary =
+    "[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\nun\n##able\ncafe\na\n##a\n,\n天\n한\n";
+
+Seeds tokenizer_seeds() {
+  Seeds seeds = in_ways(2, {"Unable, café [MASK] 天气\tİ한글 \u200b\U0001F600|aaa a\u0301"});
+  seeds.push_back('\2' + std::string(kFuzzVocabulary));
+  seeds.push_back('\3' + std::string(R"({"added_tokens": [{"id": 4, "content": "<x>", "lstrip": true}],
+    "normalizer": {"type": "BertNormalizer", "lowercase": true}, "pre_tokenizer": {"type": "BertPreTokenizer"},
+    "model": {"type": "WordPiece", "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "a": 3}}})"));
+  return seeds;
+}
+
+Tokenizer tokenizer_from(const std::string& name, std::string_view bytes, std::optional<bool> lower_case) {
+  static const Folder folder("tokenizer");
+  fs::remove(folder.path() / "vocab.txt");
+  fs::remove(folder.path() / "tokenizer.json");
+  folder.write(name, bytes);
+  return Tokenizer::load(*open_model(folder.path(), Log()), lower_case, Log());
+}
+
+void check_encoding(const Tokenizer& tokenizer, std::string_view text) {
+  const size_t bar = text.find('|');
+  const auto pair = bar != std::string_view::npos ? std::optional(text.substr(bar + 1)) : std::nullopt;
+  const Encoding whole = tokenizer.encode(text.substr(0, bar), pair, {.offsets = true});
+  require(whole.ids.size() == whole.offsets.size(), "each token has offsets");
+  require(whole.ids.front() == tokenizer.cls_id() && whole.ids.back() == tokenizer.sep_id(), "[CLS] and [SEP] enclose");
+  for (size_t i = 0; i < whole.ids.size(); ++i) {
+    require(whole.ids[i] >= 0 && whole.ids[i] < tokenizer.size(), "an id is in the vocabulary");
+    const auto [start, end] = whole.offsets[i];
+    require(start >= 0 && start <= end && end <= std::ssize(text), "offsets lie in the text");
+  }
+  require(tokenizer.encode(text.substr(0, bar), pair, {}).ids == whole.ids, "offsets change no id");
+  const Encoding cut = tokenizer.encode(text.substr(0, bar), pair, {.max_length = 8});
+  require(cut.ids.size() == std::min<size_t>(whole.ids.size(), 8), "a text is cut to the length");
+  tokenizer.decode(whole.ids);
+}
+
+/// A text, with or without lower-casing; or one of the two forms of a vocabulary.
+void parse_tokens(uint8_t way, std::string_view bytes) {
+  static const std::array fixed = {tokenizer_from("vocab.txt", kFuzzVocabulary, true),
+                                   tokenizer_from("vocab.txt", kFuzzVocabulary, false)};
+  if (way % 4 < 2) return check_encoding(fixed.at(way % 4), bytes);
+  check_encoding(tokenizer_from(way % 4 == 2 ? "vocab.txt" : "tokenizer.json", bytes, std::nullopt), "a <x> 天|Unable");
+}
+
+}  // namespace
+
+bool Target::reads(std::string_view input) const {
+  if (input.empty()) return false;
+  try {
+    parse(static_cast<uint8_t>(input[0]), input.substr(1));
+    return true;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+std::span<const Target> targets() {
+  static constexpr auto kTargets = std::to_array<Target>({{"tables", table_seeds, parse_table},
+                                                          {"conll", conll_seeds, parse_conll},
+                                                          {"edges", edge_seeds, parse_edges},
+                                                          {"safetensors", safetensors_seeds, parse_safetensors},
+                                                          {"bundles", bundle_seeds, parse_bundle},
+                                                          {"tfrecord", tfrecord_seeds, parse_tfrecord},
+                                                          {"pickle", pickle_seeds, parse_pickle},
+                                                          {"tokenizer", tokenizer_seeds, parse_tokens}});
+  return kTargets;
+}
+
+std::string framed_record(std::string_view example) {
+  std::string record;
+  append_fixed<uint64_t>(record, example.size());
+  append_fixed(record, masked_crc(record));
+  append_fixed(record += example, masked_crc(example));
+  return record;
+}
+
+}  // namespace lockstep::fuzz
