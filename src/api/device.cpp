@@ -47,6 +47,8 @@ GpuChoice choose_gpu(int local_rank) {
   try {
     // The driver may be too old for LibTorch, the GPU too old or too new, or another program may hold all of it.
     const at::Device device(at::accelerator::getAccelerator(/*checked=*/true).value(), index);
+    // LibTorch returns to the current device after using another, and would make every worker a context on GPU 0.
+    if (index > 0) at::accelerator::setDeviceIndex(index);
     at::ones({1}, device).item<float>();
     choice.device = device;
   } catch (const c10::Error& error) {

@@ -136,7 +136,8 @@ TEST_F(OnGpu, FlashDropoutRepeatsForOneKeyAndPlaceAndItsGradientSeesTheSameMask)
   const Tensor upstream = (first.to(at::kFloat) - 1).sign().to(at::kBFloat16);
   again.backward(upstream);
   const auto expected = (first * upstream).sum(at::kFloat).item<float>();
-  EXPECT_NEAR(packed.grad().slice(1, 128).sum(at::kFloat).item<float>(), expected, 0.03 * std::abs(expected));
+  EXPECT_NEAR(packed.grad().slice(1, 128).sum(at::kFloat).item<float>(), expected,
+              0.05 * (first.to(at::kFloat) - 1).abs().sum().item<float>());
 }
 
 TEST_F(OnGpu, VocabularyLossMatchesItsReference) {

@@ -64,7 +64,7 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
 }  // namespace
 
 double trial_error(const Trial& trial, Operations& operations, at::Device device, at::ScalarType type) {
-  const at::AutoGradMode with_gradient(true);
+  const c10::InferenceMode with_gradient(false);  // Whatever mode a calling program is in.
   TrialInputs on_host(at::kCPU, type);
   TrialInputs on_device(device, type);
   const std::vector<Tensor> expected = trial(*make_reference_operations(), on_host);

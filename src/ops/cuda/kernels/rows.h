@@ -98,7 +98,8 @@ struct AddNorm {
   LOCKSTEP_HOST_DEVICE float squares_about(float mean, const Team& team, int64_t row) const {
     float total = 0;
     for (int64_t pack = team.lane; pack < norm.packs; pack += team.size) {
-      for (const float sum : norm.sums.load((row * norm.packs) + pack).at) total += (sum - mean) * (sum - mean);
+      const Pack sums = norm.sums.load((row * norm.packs) + pack);
+      for (const float sum : sums.at) total += (sum - mean) * (sum - mean);
     }
     return total;
   }
