@@ -29,18 +29,18 @@ class TargetsOnly(torch.nn.Module):
         return transformers.modeling_outputs.MaskedLMOutput(loss=loss)
 
 
-def packed(path: Path, tokenizer: Any) -> list[list[int]]:
+def packed(path: Path, tokenizer: Any, length: int = LENGTH) -> list[list[int]]:
     """Whole sequences from one stream of tokens, with a [SEP] between documents."""
     documents = [text for text in re.split(r"\n\s*\n", path.read_text()) if text.strip()]
     stream = [token for ids in tokenizer(documents)["input_ids"] for token in ids[1:]]
-    size = LENGTH - 2
+    size = length - 2
     starts = range(0, len(stream) - size, size)
     return [[tokenizer.cls_token_id, *stream[at : at + size], tokenizer.sep_token_id] for at in starts]
 
 
-def masked(sequences: list[list[int]], tokenizer: Any) -> list[Batch]:
+def masked(sequences: list[list[int]], tokenizer: Any, size: int = BATCH) -> list[Batch]:
     collate = transformers.DataCollatorForLanguageModeling(tokenizer)
-    batches = [collate(sequences[at : at + BATCH]) for at in range(0, len(sequences), BATCH)]
+    batches = [collate(sequences[at : at + size]) for at in range(0, len(sequences), size)]
     return [{"input_ids": batch["input_ids"], "labels": batch["labels"]} for batch in batches]
 
 

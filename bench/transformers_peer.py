@@ -60,6 +60,7 @@ class Peer:
 
     def __init__(self, model: Any, options: dict[str, Any], steps: int) -> None:
         self.model = model
+        self.device = next(model.parameters()).device
         self.clip_norm = options["clip-norm"]
         self.bf16 = options["precision"] == "bf16"
         groups = [
@@ -71,8 +72,8 @@ class Peer:
         self.schedule = transformers.get_linear_schedule_with_warmup(self.optimizer, warmup, steps)
 
     def forward(self, batch: Batch) -> Any:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.bf16):
-            return self.model(**batch)
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+            return self.model(**{name: values.to(self.device, non_blocking=True) for name, values in batch.items()})
 
     def update(self, parts: list[Batch]) -> None:
         """One update from the mean loss over all the parts' targets."""
