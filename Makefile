@@ -1,16 +1,36 @@
 # Every target makes the environments that it needs inside the checkout, under .env.
 ENV := .env/build
+ENV_FILE := environment.yml
 DEV := .env/dev
+
+# CUDA=1 builds for GPUs: against the torch that pip installed for TORCH_PYTHON, or else against conda-forge's.
+ifeq ($(CUDA),1)
+  OPTIONS := -DLOCKSTEP_CUDA=ON
+  ifdef TORCH_PYTHON
+    TORCH := $(shell $(TORCH_PYTHON) -c 'import importlib.util as u; print(*u.find_spec("torch").submodule_search_locations)')
+    OPTIONS += -DLOCKSTEP_TORCH=$(or $(TORCH),$(error TORCH_PYTHON: $(TORCH_PYTHON) has no torch))
+  else
+    ENV := .env/cuda
+    ENV_FILE := .env/cuda.yml
+    OPTIONS += -DCMAKE_PREFIX_PATH=$(CURDIR)/$(ENV) -DCMAKE_CXX_COMPILER=$(CURDIR)/$(ENV)/bin/g++
+    OPTIONS += -DCMAKE_CXX_COMPILER_LAUNCHER=$(CURDIR)/$(ENV)/bin/ccache -DCMAKE_MAKE_PROGRAM=$(CURDIR)/$(ENV)/bin/ninja
+    # So that a machine with no driver, such as a cluster's login node, can build too.
+    export CONDA_OVERRIDE_CUDA ?= 13.0
+  endif
+endif
+
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 120
+HOST_PATH := $(PATH)
 export PATH := $(CURDIR)/$(ENV)/bin:$(PATH)
 # Without these, ccache passes over every file that uses the precompiled header, or preprocesses it twice.
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 export CCACHE_DEPEND := 1
 
-CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cpp')
+CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cpp' '*.cu')
 
 .PHONY: all quickstart test lint format docs fuzz bench soak clients wheel conda-package check-packages clean env dev-env configure
+.PHONY: gpu-bundle gpu-check
 
 all: configure
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS)
@@ -72,14 +92,27 @@ conda-package:
 check-packages:
 	packages/check
 
+gpu-bundle: env dev-env
+	$(DEV)/bin/python scripts/gpu_bundle.py
+
+# For a GPU host that has no conda and no network, and so it makes no environment.
+gpu-check:
+	@PATH="$(HOST_PATH)" $(or $(TORCH_PYTHON),python3) scripts/gpu_check.py $(CHECK_OPTIONS)
+
 clean:
 	rm -rf build
 
-env:
-	@scripts/make-env $(ENV) environment.yml
+env: $(ENV_FILE)
+	@scripts/make-env $(ENV) $(ENV_FILE)
+
+.env/cuda.yml: environment.yml
+	@mkdir -p .env
+	@sed 's/- libtorch=.*/- libtorch >=2.11,<2.15 cuda*\n  - cuda-nvcc\n  - nccl/' $< > $@
 
 dev-env:
 	@scripts/make-env $(DEV) environment-dev.yml
 
 configure: env
-	@[ build/build.ninja -nt $(ENV)/.installed-from ] || $(ENV)/bin/cmake --preset default --fresh --log-level=WARNING
+	@[ build/build.ninja -nt $(ENV)/.installed-from ] && [ "$$(cat build/options 2> /dev/null)" = "$(OPTIONS)" ] || { \
+	  rm -f build/build.ninja && $(ENV)/bin/cmake --preset default --fresh --log-level=WARNING $(OPTIONS) && \
+	  echo "$(OPTIONS)" > build/options; }
