@@ -150,7 +150,7 @@ std::string Routes::embed(const RequestBody& body) {
 
   std::vector<Json> vectors = batcher_.run(embed_batch_, std::move(inputs.each));
   for (Json& vector : vectors) vector = embedding_shape(vector, info, dimensions, normalize);
-  return json_body(std::move(vectors));
+  return json_body(Json(std::move(vectors)));
 }
 
 std::string Routes::tokenize(const RequestBody& body) {
