@@ -109,7 +109,7 @@ void parse_conll(uint8_t way, std::string_view bytes) {
   }
   for (const TaggedSentence& sentence : read_tagged(file.path(), {}).sentences) {
     require(sentence.words.size() == sentence.tags.size(), "each word has a tag");
-    const int32_t size = sentence.split ? std::ssize(sentence.words) : count_characters(sentence.text);
+    const int64_t size = sentence.split ? std::ssize(sentence.words) : count_characters(sentence.text);
     for (const Entity& entity : sentence.split ? entities_of(sentence.tags) : sentence.entities)
       require(entity.start >= 0 && entity.start < entity.end && entity.end <= size, "an entity lies in its sentence");
   }

@@ -24,7 +24,8 @@ class ByteReader {
   template <typename T>
   T fixed() {
     T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    const std::string_view bytes = take(sizeof value);
+    std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
   /// Seven bits a byte, the lowest first.
