@@ -130,6 +130,7 @@ class Workshop:
         plain, repaired = self.fresh("build/plain"), self.fresh("build/repaired")
         self.run(self.python, "-m", "wheel", "pack", "--dest-dir", plain, tree)
         repair = ["repair", "--plat", PLATFORM, "--only-plat", *(f"--exclude={name}" for name in FROM_TORCH)]
+        repair.append("--disable-isa-ext-check")  # glibc's start-up code is marked x86-64-v2, which dates from 2009.
         self.run(self.python, "-m", "auditwheel", *repair, "--wheel-dir", repaired, next(plain.glob("*.whl")))
         return Path(shutil.copy(next(repaired.glob("*.whl")), destination)).name
 
