@@ -116,7 +116,7 @@ TEST_F(OnGpu, PaddedAttentionMatchesItsReferenceWithDropout) {
 TEST_F(OnGpu, FlashDropoutRepeatsForOneKeyAndPlaceAndItsGradientSeesTheSameMask) {
   if (types.size() == 1) GTEST_SKIP() << "this GPU has no flash attention";
   const auto operations = make_operations({Form::flash_attention});
-  const Tensor packed = to_device(at::randn({96, 3 * 64}).to(at::kBFloat16), device);
+  const Tensor packed = to_device(at::randn({96, 192}).to(at::kBFloat16), device);
   packed.slice(1, 128).fill_(1);  // So an output is the sum of the weights that were kept, times the gain.
   const auto attend = [&](uint64_t key, int64_t place) {
     std::vector<AttentionSpan> spans = sequences({64, 32});

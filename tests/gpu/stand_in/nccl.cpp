@@ -1,6 +1,7 @@
 // A communicator whose messages are files, which the receiver removes.
 #include "ops/cuda/nccl.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <thread>
