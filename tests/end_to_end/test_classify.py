@@ -99,7 +99,7 @@ def test_the_folder_holds_the_documented_files(learned):
     assert {path.name for path in learned.folder.iterdir()} == model | run
     assert {path.name for path in (learned.folder / "checkpoints").iterdir()} == {"step-120", "step-150"}
     counters = {"event", "step", "epoch", "lr", "grad_norm", "examples", "tokens", "seconds", "data_seconds"}
-    assert set(learned.events[0]) == counters | {"loss", "accuracy", "precision", "recall"}
+    assert set(learned.events[0]) == counters | {"wait_seconds", "loss", "accuracy", "precision", "recall"}
     assert learned.series("examples")[-1] == 15 * 320
 
 
