@@ -163,6 +163,8 @@ std::string Routes::tokenize(const RequestBody& body) {
   }
   refuse_empty_texts(inputs);
 
+  // One request at a time: the tokens of a body can take a hundred times its size.
+  const std::scoped_lock lock(tokenizing_);
   const std::vector<std::vector<Token>> tokens = model_.tokenize(inputs.each);
   std::string lists;
   for (size_t i = 0; i < tokens.size(); ++i) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "lockstep/model.h"
 #include "serve/batcher.h"
 #include "serve/counters.h"
@@ -42,6 +44,7 @@ class Routes {
   const Batcher::Work predict_batch_;
   const Batcher::Work embed_batch_;
   Batcher batcher_;
+  std::mutex tokenizing_;
 };
 
 }  // namespace lockstep

@@ -26,8 +26,8 @@ struct ModelInfo {
 
 struct InputSize {
   int64_t tokens = 0;  ///< Before any cut, special tokens included; 0 for a node.
-  bool truncated =
-      false;  ///< Whether some would be cut off. `tag` and `mlm` predict on a long text in windows instead.
+  /// Whether some would be cut off. `tag` and `mlm` predict on a long text in windows instead.
+  bool truncated = false;
 };
 
 struct Token {
@@ -61,8 +61,8 @@ class Model {
 
   /// For each input, the object that `lockstep predict` prints.
   std::vector<Json> predict(const std::vector<Json>& inputs, const OnProgress& on_progress = {}) const;
-  /// For each input, `info().width` numbers; with no pooling, that many for each token. With `normalize`, each input's
-  /// numbers are scaled to length 1.
+  /// For each input, `info().width` numbers; with no pooling, that many for each token. With `normalize`, each
+  /// such vector is scaled to length 1.
   std::vector<std::vector<float>> embed(const std::vector<Json>& inputs, std::optional<bool> normalize = std::nullopt,
                                         const OnProgress& on_progress = {}) const;
   /// Of texts or pairs. It truncates only if the options gave `max_length`.

@@ -20,6 +20,7 @@ class Staging:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._names: dict[str, str] = {}
+        (folder / ".lockstep-cache").mkdir()  # What the engine prepares from these files then goes when they do.
 
     def stage(self, options: dict[str, Any]) -> dict[str, Any]:
         """`options`, with paths in place of the data."""
@@ -39,6 +40,8 @@ class Staging:
 
             np.save(path := self._new_path(name, ".npy"), np.ascontiguousarray(data, dtype=np.float32))
             return path
+        if name == "edges" and not hasattr(data, "columns"):
+            refuse_edges_in_columns(data)
         rows = rows_of(data, name)
         first = list(itertools.islice(rows, 1))
         if not first:
@@ -54,6 +57,19 @@ class Staging:
         path = self._folder / (name + suffix)
         self._names[str(path)] = name
         return path
+
+
+def refuse_edges_in_columns(edges: Any) -> None:
+    """PyTorch Geometric's layout would be read as two edges."""
+    if (
+        hasattr(edges, "__len__")
+        and hasattr(edges, "__getitem__")
+        and not isinstance(edges, Mapping)
+        and len(edges) == 2
+    ):
+        cells = plain(edges[0])
+        if isinstance(cells, list) and len(cells) > 3:
+            raise InputError(f"edges: found 2 rows of {len(cells)}, expected a row for each edge\nGive the transpose.")
 
 
 def paths_in(name: str, rows: Iterator[Any]) -> list[Any]:
@@ -83,7 +99,7 @@ def write_objects(path: Path, name: str, rows: Iterator[Any]) -> None:
 
 def write_table(path: Path, name: str, rows: Iterator[Any]) -> None:
     with path.open("w", encoding="utf-8", errors="surrogatepass", newline="") as file:
-        writer = csv.writer(file)
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)  # A bare # would start a comment.
         columns: list[str] = []
         for number, given in enumerate(rows, 1):
             row = as_object(given)

@@ -28,14 +28,16 @@ std::vector<int64_t> peak_memory_mb(const Group& group) {
   return group.all_gather<int64_t>(own).values;
 }
 
-/// Each worker reads these for itself, which a pipe does not allow.
-void check_all_can_read(const std::vector<std::string>& paths, const Group& group) {
+/// Each worker reads these for itself, and so does each restart, which a pipe does not allow.
+void check_all_can_read(const std::vector<std::string>& paths, const Context& context) {
   for (const std::string& path : paths) {
     std::error_code absent;
-    if (group.size() > 1 && (path == "-" || path == "/dev/stdin" || std::filesystem::is_other(path, absent))) {
-      reject("{}: several workers can't all read one pipe\nSave it to a file first, or use one worker.",
-             path == "-" ? "standard input" : path);
-    }
+    if (path != "-" && path != "/dev/stdin" && !std::filesystem::is_other(path, absent)) continue;
+    const std::string name = path == "-" ? "standard input" : path;
+    if (context.group.size() > 1)
+      reject("{}: several workers can't all read one pipe\nSave it to a file first, or use one worker.", name);
+    if (context.settings.max_restarts > 0)
+      reject("{}: a restart can't read a pipe again\nSave it to a file first, or leave out --max-restarts.", name);
   }
 }
 
@@ -65,8 +67,8 @@ void run_train(const Invocation& request, const Job& job) {
   OutputFolder output(context.settings, group);
   Problem problem;
   group.together([&] {
-    check_all_can_read(context.settings.train, group);
-    if (context.settings.valid) check_all_can_read({*context.settings.valid}, group);
+    check_all_can_read(context.settings.train, context);
+    if (context.settings.valid) check_all_can_read({*context.settings.valid}, context);
     problem = task_named(request.command.task, request.tasks).for_training(context);
   });
   confirm_same_model(context.settings, ModelPart::all_but_weights, group, context.log);
@@ -87,7 +89,7 @@ void run_evaluate(const Invocation& request, const Job& job) {
   group.together([&] {
     context = trained_context(request, job);
     if (group.leads()) results.emplace(context.settings);
-    check_all_can_read({*context.settings.data}, group);
+    check_all_can_read({*context.settings.data}, context);
     problem = task_named(context.command.task, request.tasks).for_evaluation(context);
   });
   confirm_same_model(context.settings, ModelPart::all, group, context.log);

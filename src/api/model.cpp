@@ -76,7 +76,7 @@ std::vector<float> flattened(const Json& numbers) {
   return all;
 }
 
-void scale_to_length_one(std::vector<float>& vector) {
+void scale_to_length_one(std::span<float> vector) {
   const double length = std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0));
   for (float& value : vector) value = static_cast<float>(value / std::max(length, 1e-12));
 }
@@ -132,7 +132,9 @@ std::vector<std::vector<float>> Model::embed(const std::vector<Json>& inputs, st
   std::vector<std::vector<float>> vectors;
   state_->answer_all(*state_->embedder, inputs, on_progress, [&](Json& answer) {
     vectors.push_back(flattened(answer["embedding"]));
-    if (normalize.value_or(info().normalizes)) scale_to_length_one(vectors.back());
+    if (!normalize.value_or(info().normalizes)) return;
+    for (std::span<float> rest = vectors.back(); !rest.empty(); rest = rest.subspan(info().width))
+      scale_to_length_one(rest.first(info().width));
   });
   return vectors;
 }

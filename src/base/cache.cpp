@@ -54,10 +54,15 @@ uint64_t fingerprint(const CacheKey& key) {
   return digest.value();
 }
 
+/// Entries are found by path, so those of temporary files would pile up. Their folder can ask to hold them instead.
 fs::path entry_folder(const CacheKey& key) {
   Digest paths;
-  for (const fs::path& file : key.files) paths.add(fs::canonical(file).native());
-  return cache_folder() / fmt::format("{}-{}", key.kind, paths.hex());
+  std::optional<fs::path> own;
+  for (const fs::path& file : key.files) {
+    paths.add(fs::canonical(file).native());
+    if (const fs::path beside = file.parent_path() / ".lockstep-cache"; fs::is_directory(beside)) own = beside;
+  }
+  return (own ? *own : cache_folder()) / fmt::format("{}-{}", key.kind, paths.hex());
 }
 
 void make_writable(const fs::path& folder) {

@@ -128,6 +128,7 @@ std::optional<RunState> Checkpoints::find_newest() const {
     Json file;
     try {
       on_leader(group_, [&] {
+        check_access(where);
         file = read_json(where);
         check_state_file(file, step, where);
       });

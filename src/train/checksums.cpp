@@ -1,6 +1,9 @@
 #include "train/checksums.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
+#include <cstring>
 #include <ranges>
 
 #include "base/digest.h"
@@ -61,11 +64,18 @@ Checksums checksum_folder(const fs::path& folder, const std::vector<fs::path>& w
   return sums;
 }
 
+void check_access(const fs::path& file) {
+  const Descriptor opened(open(file.c_str(), O_RDONLY | O_CLOEXEC));
+  const int reason = errno;
+  if (opened.get() < 0 && reason != ENOENT) fail("{}: can't read it: {}", file.string(), std::strerror(reason));
+}
+
 void verify_checksums(const fs::path& folder, const Checksums& checksums, const Group& group) {
   FileNames names(checksums.size());
   std::ranges::copy(std::views::keys(checksums), names.begin());
   group.together([&] {
     for (const std::string& name : own_share(names, group)) {
+      check_access(folder / name);
       if (checksum_of(folder / name) == checksums.at(name)) continue;
       reject("{}: it does not match its checksum", (folder / name).string());
     }

@@ -23,4 +23,8 @@ Checksums checksum_folder(const std::filesystem::path& folder, const std::vector
 /// Each member reads a share of the files. Throws an InputError on all if one is missing or has changed.
 void verify_checksums(const std::filesystem::path& folder, const Checksums& checksums, const Group& group);
 
+/// Throws an Error, and not the InputError of damage, if a file is there and this worker can't open it. To pass over
+/// such a checkpoint would lose good work to a wrong permission, or to a file server that is down.
+void check_access(const std::filesystem::path& file);
+
 }  // namespace lockstep

@@ -187,8 +187,12 @@ class Trainer {
 
   bool is_best(const Json& metrics) const {
     if (state_.best_step == 0) return true;
-    const auto& [name, lower_is_better] = *plan_.criterion;
-    return lower_is_better ? metrics[name] < state_.best_metrics[name] : metrics[name] > state_.best_metrics[name];
+    // A metric such as 0 / 0 loses to any number. A checkpoint holds it as null.
+    const auto merit = [&criterion = *plan_.criterion](const Json& all) {
+      const double value = all[criterion.name].is_number() ? all[criterion.name].get<double>() : NAN;
+      return std::isnan(value) ? -HUGE_VAL : criterion.lower_is_better ? -value : value;
+    };
+    return merit(metrics) > merit(state_.best_metrics);
   }
 
   void swap_averages() const {

@@ -1,6 +1,8 @@
-// The mistakes that training refuses. tests/end_to_end/test_custom_task.py runs a sound task.
+// The mistakes that training refuses or gets over. tests/end_to_end/test_custom_task.py runs a sound task.
 
 #include <gmock/gmock.h>
+
+#include <cmath>
 
 #include "lockstep/task.h"
 #include "support/files.h"
@@ -67,6 +69,35 @@ TEST(CustomTask, ALossForEachExampleIsRefused) {
 
 TEST(CustomTask, ABadRowIsNamedByItsLine) {
   EXPECT_THAT(refusal(2, summed, R"({"text": "b"})"), testing::ContainsRegex("rows.jsonl:2: .*key 'y' not found"));
+}
+
+/// Its metric is 0 / 0 at the first step, and then gets better.
+class LateMetric : public Regression {
+ public:
+  explicit LateMetric(custom::Setup& setup) : Regression(setup, summed) {}
+
+  Outcome score(const Batch& batch) const override {
+    if (at::GradMode::is_enabled()) ++passes_;
+    return Regression::score(batch);
+  }
+  Json metrics(const std::vector<double>& /*counts*/) const override {
+    return {{"merit", passes_ < 10 ? std::nan("") : passes_}};
+  }
+  std::vector<Criterion> criteria() const override { return {{"merit"}}; }
+
+ private:
+  mutable double passes_ = 0;
+};
+
+TEST(CustomTask, AMetricThatIsNoNumberDoesNotStayTheBest) {
+  const test::Scratch folder;
+  const auto rows = folder.write("rows.jsonl", "{\"text\": \"a\", \"y\": 1}\n{\"text\": \"b\", \"y\": 2}\n");
+  testing::internal::CaptureStdout();
+  run_command_line(
+      {"train", "y", "--model", test::test_data("../../examples/tiny-model"), "--from-scratch", "--threads", "1",
+       "--train", rows, "--valid", rows, "--steps", "12", "--output", folder.path() / "model"},
+      {define<LateMetric>("y", "")});
+  EXPECT_THAT(testing::internal::GetCapturedStdout(), HasSubstr(R"("best_step": 12)"));
 }
 
 }  // namespace

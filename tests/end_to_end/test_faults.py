@@ -82,6 +82,21 @@ def test_workers_pass_over_damaged_checkpoints_together(kinds, unbroken, options
     assert resumed.weights == unbroken.weights
 
 
+@pytest.mark.parametrize("name", ["state.json", "parameters-1.safetensors"])
+def test_a_checkpoint_that_cannot_be_opened_is_not_given_up(name, unbroken, options, tmp_path):
+    shutil.copytree(unbroken.folder, tmp_path, dirs_exist_ok=True)
+    file = tmp_path / "checkpoints/step-30" / name
+    file.unlink()
+    file.symlink_to(file)  # Unlike a permission, a loop stops root too.
+    notes = run("train", "classify", output=tmp_path, resume=True, precision="fp32", status=1, **options).stderr
+    assert f"{file}: can't read it" in notes
+    assert (tmp_path / "metrics.jsonl").read_text() == (unbroken.folder / "metrics.jsonl").read_text()
+
+
+def test_a_run_that_may_restart_refuses_a_pipe(options, tmp_path):
+    assert "pipe" in refused("train", "classify", output=tmp_path, max_restarts=1, **options | {"train": "-"})
+
+
 def test_a_full_disk_ends_all_workers_and_leaves_the_last_checkpoint_whole(unbroken, options, tmp_path):
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True, check=False).returncode != 0:
         pytest.skip("can't make a mount namespace for a small disk")

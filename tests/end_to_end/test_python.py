@@ -151,6 +151,22 @@ def test_features_may_be_an_array(tmp_path):
     assert weights(tmp_path / "array") == weights(tmp_path / "file")
 
 
+def test_a_graph_in_memory_keeps_every_edge_and_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOCKSTEP_CACHE", str(tmp_path / "cache"))
+    edges = [("#python", "ada"), ("ada", "ben"), ("ben", "cy"), ("cy", "dee")]
+    labelled = [{"node": "ada", "label": "a"}, {"node": "ben", "label": "b"}]
+    train("node", tmp_path / "run", edges=edges, train=labelled, steps=1)
+    assert len(lockstep.load(tmp_path / "run", **MACHINE).embed(["#python", "dee"])) == 2
+    assert list(tmp_path.glob("cache/*")) == []
+    with pytest.raises(lockstep.InputError, match="transpose"):
+        train("node", tmp_path / "other", edges=np.array(edges).T, train=labelled, steps=1)
+
+
+def test_with_no_pooling_each_tokens_vector_is_normalised(tiny_bert):
+    vectors = lockstep.load(tiny_bert, pooling="none", **MACHINE).embed(["a film"], normalize=True)
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), [1] * 4, atol=1e-6)
+
+
 @pytest.mark.parametrize("pooling", ["cls", "pooler", "none"])
 def test_a_model_with_no_head_embeds_as_the_program_does(tiny_bert, pooling):
     model = lockstep.load(tiny_bert, pooling=pooling, **MACHINE)

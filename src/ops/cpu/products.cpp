@@ -35,6 +35,8 @@ class Products::Cache {
   /// Whether bf16 products run on the vector units, and not on a matrix unit that only oneDNN can use.
   bool has_only_vector_bf16() const { return only_vector_bf16_; }
 
+  void forget_constants() { constants_.clear(); }
+
   void run(const Tensor& left, const Factor& factor, const Tensor& bias, const Tensor& out, bool add) {
     const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
@@ -141,6 +143,7 @@ void Products::accumulate(const Tensor& left, const Factor& right, const Tensor&
 }
 
 void Products::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
+  cache_->forget_constants();  // Any were packed by a trial pass before training began.
   const auto rows_of = [](const Tensor& matrix) {
     TORCH_CHECK(matrix.is_contiguous());
     return Matrix{matrix.data_ptr(), matrix.size(0), matrix.size(1), matrix.size(1),
