@@ -144,6 +144,8 @@ class Checker:
         command = [sys.executable, "-m", "pytest", "-p", "xdist.plugin", f"-n{AT_ONCE}", f"--junitxml={records}", "-v"]
         variables = {"PYTHONPATH": str(UNPACKED / "python"), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
         variables["LOCKSTEP_TEST_GPU"] = str(int(real))
+        if real:
+            variables["LOCKSTEP_TEST_TIMEOUT"] = "60"  # So that a hang fails its own test, and the others still report.
         whole = self.run("tasks", [*command, "--tb=short", "tests/end_to_end/test_gpu.py"], 0.55, variables)
         cases = ElementTree.parse(records).iter("testcase") if records.exists() else []
         results = [result_of(case) for case in cases]

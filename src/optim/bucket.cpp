@@ -12,7 +12,8 @@ namespace {
 using Members = std::vector<Parameter*>;
 
 constexpr int64_t kBucketElements = 1 << 20;
-constexpr int64_t kAlignment = 128;  // cuBLAS is quickest on matrices at a multiple of 256 bytes.
+constexpr int64_t kGpuBucketElements = 8 << 20;  // There each bucket costs several launches.
+constexpr int64_t kAlignment = 128;              // cuBLAS is quickest on matrices at a multiple of 256 bytes.
 
 int64_t room_for(const Parameter& parameter) { return divide_up(parameter.value.numel(), kAlignment) * kAlignment; }
 
@@ -23,7 +24,7 @@ int64_t room_for(const Members& members) {
 }
 
 /// A bucket comes back in one precision, so parameters with a bf16 copy and those without fill different ones.
-std::vector<Members> choose_members(const Members& parameters) {
+std::vector<Members> choose_members(const Members& parameters, int64_t enough) {
   std::vector<Members> chosen;
   std::array<Members, 2> open;
   for (Parameter* parameter : std::views::reverse(parameters)) {
@@ -33,7 +34,7 @@ std::vector<Members> choose_members(const Members& parameters) {
     }
     Members& members = open.at(parameter->rounded.defined() ? 0 : 1);
     members.push_back(parameter);
-    if (room_for(members) >= kBucketElements) chosen.push_back(std::exchange(members, {}));
+    if (room_for(members) >= enough) chosen.push_back(std::exchange(members, {}));
   }
   std::ranges::copy_if(open, std::back_inserter(chosen), [](const Members& members) { return !members.empty(); });
   return chosen;
@@ -97,8 +98,10 @@ Bucket make_bucket(Members members, const Compute& compute, const Group& group) 
 }  // namespace
 
 std::vector<Bucket> make_buckets(const Members& parameters, const Compute& compute, const Group& group) {
+  // Workers on CPUs and on GPUs may share a job, and must choose alike.
+  const int64_t enough = group.max(compute.device.is_cpu() ? kBucketElements : kGpuBucketElements);
   std::vector<Bucket> buckets;
-  for (Members& members : choose_members(parameters)) {
+  for (Members& members : choose_members(parameters, enough)) {
     buckets.push_back(make_bucket(std::move(members), compute, group));
   }
   return buckets;

@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("LOCKSTEP_PROGRAM", ROOT / "build/bin/lockstep"))
+TIMEOUT = float(os.environ.get("LOCKSTEP_TEST_TIMEOUT", "300"))
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 GOOD = ["fine", "great", "lovely", "warm", "clever"]
@@ -51,7 +52,7 @@ def command(*words, **options):
 def run(*words, stdin=None, status=0, through=(), **options):
     """`through` is words to put before the program."""
     arguments = [*through, *command(*words, **options)]
-    result = subprocess.run(arguments, input=stdin or "", capture_output=True, text=True, timeout=300, check=False)
+    result = subprocess.run(arguments, input=stdin or "", capture_output=True, text=True, timeout=TIMEOUT, check=False)
     assert result.returncode == status, result.stderr
     return result
 

@@ -55,6 +55,7 @@ def on_gpu(task, output, **options):
     trained = Trained(task, output, **options)
     assert "machine: cuda with" in trained.notes
     assert "tuned form" not in trained.notes
+    assert "Warning:" not in trained.notes  # LibTorch's own.
     return trained
 
 

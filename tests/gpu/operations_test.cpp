@@ -57,7 +57,7 @@ TEST(Bf16, RoundsAsLibTorchDoes) {
 }
 
 TEST_F(OnGpu, ProductsMatchTheirReference) {
-  for (const TrialShape shape : {TrialShape{130, 64, 72}, {1, 8, 1}, {33, 19, 37}})
+  for (const TrialShape shape : {TrialShape{130, 64, 72}, {1, 8, 1}, {9, 8, 1}, {33, 19, 37}})
     expect_match({Form::products}, products_trial(shape));
 }
 

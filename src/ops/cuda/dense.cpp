@@ -19,6 +19,8 @@ Tensor wide_product(const Tensor& left, const Tensor& right) {
 void accumulate(const Tensor& left, const Tensor& right, Tensor sums) {
   if (left.scalar_type() == at::kFloat) {
     sums.addmm_(left, right);
+  } else if (sums.size(0) == 1) {  // LibTorch would take a single row for a bias, in bf16.
+    sums.add_(wide_product(left, right));
   } else {
     at::addmm_out(sums, sums, left, right, at::kFloat);
   }

@@ -17,8 +17,9 @@ std::vector<FormCheck> form_checks() {
   const std::vector<AttentionSpan> causal = {{0, 19, 0, 19, 0}, {19, 1, 19, 1, 0}};
   const std::vector<AttentionSpan> prefixed = {{0, 35, 0, 35, 9}, {35, 6, 35, 6, 6}};
   return {
-      {Form::products, "the matrix products", {products_trial({9, 24, 16})}},
+      // First, since cuBLAS warns if it is the first to use the GPU on autograd's thread.
       {Form::dropout, "dropout", {dropout_trial(5, 37)}},
+      {Form::products, "the matrix products", {products_trial({9, 24, 16})}},
       {Form::add_norm, "dropout with residual and LayerNorm", {add_norm_trial({270, 8, 264}, 0.3F)}},
       {Form::flash_attention,
        "flash attention",
@@ -38,9 +39,13 @@ std::vector<FormCheck> form_checks() {
 std::string fault_of(const FormCheck& check, at::Device device, at::ScalarType type) {
   try {
     const std::unique_ptr<Operations> alone = make_operations({check.form});
+    // Where the user has allowed TF32, fp32 products keep only 10 bits.
+    const bool tf32 = at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
+                      at::Float32Precision::TF32;
     for (const Trial& trial : check.trials) {
       const double error = trial_error(trial, *alone, device, type);
-      if (error > trial_tolerance(type)) return fmt::format("differs from its reference by {:.2g}", error);
+      if (error > trial_tolerance(tf32 ? at::kBFloat16 : type))
+        return fmt::format("differs from its reference by {:.2g}", error);
     }
     return "";
   } catch (const c10::OutOfMemoryError&) {
