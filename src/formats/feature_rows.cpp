@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/numbers.h"
 #include "formats/column_names.h"
+#include "formats/npy.h"
 
 namespace lockstep {
 
@@ -120,6 +121,18 @@ float FeatureRows::parse_value(std::string_view text) const {
         rows_.where(), quote(node()), quote(text));
   }
   return static_cast<float>(*value);
+}
+
+Cells FeatureRows::names() const {
+  Cells names;
+  for (size_t column = first_column_; column < rows_.header().size(); ++column) {
+    if (column != node_column_) names.push_back(rows_.header()[column]);
+  }
+  return names;
+}
+
+Cells feature_names(const std::filesystem::path& path, const InputOptions& options) {
+  return NpyMatrix::recognises(path) ? Cells() : FeatureRows(path, options).names();
 }
 
 }  // namespace lockstep

@@ -36,6 +36,8 @@ class FeatureRows {
   bool is_sparse() const { return is_sparse_; }
   int32_t width() const { return width_; }
   const NodeRows& rows() const { return rows_; }
+  /// The header, less the node's column.
+  Cells names() const;
 
  private:
   void split_values();
@@ -55,5 +57,8 @@ class FeatureRows {
   int64_t first_line_ = 0;  ///< Of the row that settled the form; 0 before it.
   std::string first_bare_;  ///< Where a row before that one had no values.
 };
+
+/// The names of the values' columns, in order. Empty for a file with no header, and for .npy.
+Cells feature_names(const std::filesystem::path& path, const InputOptions& options);
 
 }  // namespace lockstep

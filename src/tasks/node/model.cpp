@@ -72,6 +72,16 @@ void check_features_fit(const Features& features, const SageConfig& config, cons
          show(config.features, config.sparse_features));
 }
 
+/// Features are read by position, so a column that has moved would be taken for another.
+void check_feature_order(const Cells& trained, const Settings& settings) {
+  const Cells given = feature_names(*settings.features, settings);
+  for (size_t i = 0; i < std::min(given.size(), trained.size()); ++i) {
+    if (given[i] == trained[i] || std::ranges::find(trained, given[i]) == trained.end()) continue;
+    reject("{}: feature {} is {}, but in training it was {}\nPut the columns in the order of training.",
+           *settings.features, i + 1, quote(given[i]), quote(trained[i]));
+  }
+}
+
 /// The graph of `--edges` and `--features`, as far as they are given, and else the model's own.
 Graph graph_to_use(const fs::path& folder, const SageConfig& config, const Context& context) {
   const Settings& settings = context.settings;
@@ -112,6 +122,7 @@ std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::sp
     model->sage_.set_classifier_bias(log_odds(targets, model->labels_.outputs()));
   }
   model->columns_ = {context.settings.node_column, context.settings.label_column};
+  if (context.settings.features) model->feature_names_ = feature_names(*context.settings.features, context.settings);
   if (config.embedding_dim > 0) {
     model->trained_table_ = std::make_unique<ShardedTable>(table_layout(model->graph(), config, context),
                                                            context.settings, context.compute, context.group);
@@ -134,6 +145,7 @@ std::unique_ptr<NodeModel> NodeModel::open(Context& context) {
 
   std::unique_ptr<NodeModel> model(new NodeModel(graph_to_use(folder, config, context), stored_labels(card, settings),
                                                  config, StoredWeights(folder / kWeightsFile), context));
+  if (settings.features) check_feature_order(json_field(file, "feature_names", Cells(), where), settings);
   if (file.contains("node_column")) model->columns_.node = json_field<std::string>(file, "node_column", "", where);
   if (file.contains("label_column")) model->columns_.label = json_field<std::string>(file, "label_column", "", where);
   if (config.embedding_dim > 0) {
@@ -177,6 +189,7 @@ ModelCard NodeModel::save(const fs::path& folder) const {
     Json config = config_.to_json();
     if (columns_.node) config["node_column"] = *columns_.node;
     if (columns_.label) config["label_column"] = *columns_.label;
+    if (!feature_names_.empty()) config["feature_names"] = feature_names_;
     write_json(folder / SageConfig::kFile, config);
     write_tensors(folder / kWeightsFile, weights_.tensors());
     graph().save(folder);

@@ -50,6 +50,7 @@ class NodeModel {
   Labels labels_;
   SageConfig config_;
   NodeColumns columns_;
+  std::vector<std::string> feature_names_;  ///< In training, from the header of `--features`.
   Group group_;
   Weights weights_;
   Sage sage_;
