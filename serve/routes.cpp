@@ -132,7 +132,7 @@ std::string Routes::predictions(const RequestBody& body, bool always_listed) {
   if (classifies) {
     for (Json& answer : answers) answer = ranked_classes(answer, info, top);
   }
-  return json_body(inputs.is_batch || always_listed ? Json(std::move(answers)) : std::move(answers[0]));
+  return inputs.is_batch || always_listed ? json_body(answers) : json_body(answers[0]);
 }
 
 std::string Routes::embed(const RequestBody& body) {
