@@ -15,7 +15,7 @@ std::string describe_given(const Json& value) {
   return value.is_object() ? "an object" : json_line(value).substr(0, 60);
 }
 
-const Json& require_text(const Json& value) {
+Json require_text(const Json& value) {
   if (!value.is_string()) reject("found {}, expected a text", describe_given(value));
   const size_t fault = find_invalid_utf8(value.get_ref<const std::string&>());
   if (fault != std::string::npos) reject("the text is not UTF-8, from byte {}\nConvert it first.", fault);
@@ -69,7 +69,7 @@ std::string given_node(const Json& given, const std::optional<std::string>& trai
   const Json& id = given.is_object() ? require_first(given, keys) : given;
   if (id.is_number_integer()) return id.dump();
   if (!id.is_string()) reject("found {}, expected a node's id: a string or a whole number", describe_given(id));
-  return std::string(trim_cell(require_text(id).get_ref<const std::string&>()));
+  return std::string(trim_cell(require_text(id).get<std::string>()));
 }
 
 }  // namespace lockstep

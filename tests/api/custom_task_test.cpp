@@ -1,5 +1,6 @@
 // The mistakes that training refuses or gets over. tests/end_to_end/test_custom_task.py runs a sound task.
 
+#include <ATen/core/grad_mode.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
