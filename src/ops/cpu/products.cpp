@@ -13,9 +13,12 @@ namespace {
 
 using Memory = dnnl::memory;
 
+bool is_row_major_or_transposed(const Tensor& matrix) {
+  return matrix.is_contiguous() || (matrix.stride(0) == 1 && matrix.stride(1) == matrix.size(0));
+}
+
 Memory::desc describe(const Tensor& matrix) {
   const auto type = matrix.scalar_type() == at::kBFloat16 ? Memory::data_type::bf16 : Memory::data_type::f32;
-  TORCH_CHECK(matrix.is_contiguous() || (matrix.stride(0) == 1 && matrix.stride(1) == matrix.size(0)));
   return {
       {matrix.size(0), matrix.size(1)}, type, matrix.is_contiguous() ? Memory::format_tag::ab : Memory::format_tag::ba};
 }
@@ -24,6 +27,19 @@ Memory::desc describe(const Tensor& matrix) {
 /// product's speed. Every other kind it copies by itself.
 bool gains_from_packing(const Tensor& left, const Tensor& right) {
   return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= 256;
+}
+
+/// oneDNN's older, BLAS-like product. With only AVX2 it runs at nine tenths of the processor's peak, where the matmul
+/// primitive runs at seven.
+void run_sgemm(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
+  const auto order = [](const Tensor& matrix) { return matrix.is_contiguous() ? 'N' : 'T'; };
+  const auto stride = [](const Tensor& matrix) { return matrix.size(matrix.is_contiguous() ? 1 : 0); };
+  if (bias.defined()) out.copy_(bias);
+  const dnnl::status status =
+      dnnl::sgemm(order(left), order(right), left.size(0), right.size(1), left.size(1), 1, left.const_data_ptr<float>(),
+                  stride(left), right.const_data_ptr<float>(), stride(right), add || bias.defined() ? 1 : 0,
+                  out.data_ptr<float>(), out.size(1));
+  dnnl::error::wrap_c_api(static_cast<dnnl_status_t>(status), "could not multiply two matrices");
 }
 
 }  // namespace
@@ -40,6 +56,8 @@ class Products::Cache {
   void run(const Tensor& left, const Factor& factor, const Tensor& bias, const Tensor& out, bool add) {
     const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
+    TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
+    if (only_avx2_) return run_sgemm(left, right, bias, out, add);
     const bool packed = factor.constant || gains_from_packing(left, right);
     const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
                      (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
@@ -120,6 +138,7 @@ class Products::Cache {
 
   bool has_bf16_ = cpu_has_bf16();
   bool only_vector_bf16_ = dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx512_core_bf16;
+  bool only_avx2_ = dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx2;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<Key, Compiled> compiled_;

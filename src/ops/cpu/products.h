@@ -9,7 +9,7 @@ namespace lockstep::cpu {
 /// A product's right factor.
 struct Factor {
   Tensor matrix;
-  /// Its elements never change, so it is put into oneDNN's own layout once, and kept.
+  /// Its elements never change, so a copy in oneDNN's own layout may be kept.
   bool constant = false;
 };
 
