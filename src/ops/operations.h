@@ -76,7 +76,7 @@ class Operations {
   virtual Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                            const Dropout& dropout) = 0;
   /// The softmax cross-entropy of `logits(x, dense)`. `targets` is [rows] int64, and negative for a filler row. A tuned
-  /// form never holds the logits of the whole vocabulary.
+  /// form holds a bounded number of logits, whatever the vocabulary's size.
   virtual VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) = 0;
   /// By default, the functions of these names in ops/sparse.h and ops/crf.h.
   virtual Tensor sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& dropout);

@@ -79,6 +79,10 @@ TEST(VocabularyLoss, TunedMatchesReferenceWhereverTheSlicesEnd) {
   }
 }
 
+TEST(VocabularyLoss, TunedMatchesReferenceWithMoreLogitsThanItKeeps) {
+  expect_tuned_loss_matches({1400, 10000, at::kFloat}, 2e-5);
+}
+
 TEST(VocabularyLoss, TakesLogitsTooLargeToExponentiate) { expect_tuned_loss_matches({9, 2500, at::kFloat, 40}, 1e-3); }
 
 TEST(VocabularyLoss, TakesLogitsThatAreAllFarBelowZero) {

@@ -70,6 +70,14 @@ void for_vocabulary_slices(const Linear& dense, const Body& body) {
   for (int64_t first = 0; first < tokens; first += kSlice) body(dense.outputs(first, std::min(kSlice, tokens - first)));
 }
 
+/// 48 MB, which holds all of a usual micro-batch's. The backward pass computes the rest again.
+constexpr int64_t kMostKeptLogits = 12 << 20;
+
+struct VocabularySoftmax {
+  std::vector<RunningSoftmax> rows;
+  std::vector<Tensor> kept_logits;  ///< Of the first slices.
+};
+
 VocabularyLoss sum_losses(std::span<const RunningSoftmax> rows, std::span<const int64_t> targets) {
   double loss = 0;
   int64_t correct = 0;
@@ -201,15 +209,19 @@ class CpuOperations : public Operations {
     const Tensor input = plain(x);
     const std::span<const int64_t> wanted = elements<int64_t>(targets);
     TORCH_CHECK(std::ssize(wanted) == x.size(0));
-    std::vector<RunningSoftmax> rows(wanted.size());
+    VocabularySoftmax softmax{.rows = std::vector<RunningSoftmax>(wanted.size())};
+    const std::vector<Tensor> inputs = {x, dense.weight->value, dense.bias->value};
+    const int64_t room = needs_gradient(inputs) ? kMostKeptLogits : 0;
     for_vocabulary_slices(dense, [&](const Linear& slice) {
-      add_to_softmax({matrix(logits(input, slice)), slice.first, wanted.data()}, rows.data());
+      const Tensor scores = logits(input, slice);
+      add_to_softmax({matrix(scores), slice.first, wanted.data()}, softmax.rows.data());
+      if (input.size(0) * (slice.first + slice.count) <= room) softmax.kept_logits.push_back(scores);
     });
-    VocabularyLoss result = sum_losses(rows, wanted);
+    VocabularyLoss result = sum_losses(softmax.rows, wanted);
     result.loss =
-        with_backward(std::move(result.loss), {x, dense.weight->value, dense.bias->value},
-                      [this, input, dense, targets, rows = std::move(rows)](const Tensor& gradient) {
-                        return std::vector{vocabulary_backward(input, dense, targets, rows, gradient.item<float>())};
+        with_backward(std::move(result.loss), inputs,
+                      [this, input, dense, targets, softmax = std::move(softmax)](const Tensor& gradient) {
+                        return std::vector{vocabulary_backward(input, dense, targets, softmax, gradient.item<float>())};
                       });
     return result;
   }
@@ -238,14 +250,16 @@ class CpuOperations : public Operations {
     return wanted ? products_.multiply(gradient, {weight_for(input, dense)}) : Tensor();
   }
 
-  /// Computes each slice's logits again, adds to the gradients of `dense`, and returns the input's.
+  /// Adds to the gradients of `dense`, and returns the input's.
   Tensor vocabulary_backward(const Tensor& input, const Linear& dense, const Tensor& targets,
-                             std::span<const RunningSoftmax> rows, float scale) {
+                             const VocabularySoftmax& softmax, float scale) {
     const Tensor input_gradient = at::zeros(input.sizes(), at::kFloat);
+    auto kept = softmax.kept_logits.begin();
     for_vocabulary_slices(dense, [&](const Linear& slice) {
+      const Tensor scores = kept != softmax.kept_logits.end() ? *kept++ : logits(input, slice);
       const Tensor gradient = at::empty({input.size(0), slice.count}, input.options());
-      cross_entropy_backward({matrix(logits(input, slice)), slice.first, elements<int64_t>(targets).data()},
-                             rows.data(), scale, matrix(gradient));
+      cross_entropy_backward({matrix(scores), slice.first, elements<int64_t>(targets).data()}, softmax.rows.data(),
+                             scale, matrix(gradient));
       bias_backward(matrix(gradient), {}, bias_gradient_of(slice));
       products_.accumulate_weight_gradient(gradient, input, slice.part(dense.weight->value.grad()));
       products_.accumulate(gradient, {weight_for(input, slice)}, input_gradient);
