@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 
 import pytest
 
@@ -10,6 +11,9 @@ from harness import MINILM, VOCABULARY, reviews, unavailable, write_tsv  # noqa:
 # These tests hold runs to the CPU's exactness, and `--device auto` would take a GPU. test_gpu.py is the one for GPUs.
 if os.environ.get("LOCKSTEP_TEST_GPU") != "1":
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+# A shell's background job ignores Ctrl-C, and so would every process that a test starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
