@@ -1,5 +1,6 @@
 #include "ops/cpu/products.h"
 
+#include <ATen/Context.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include <array>
@@ -29,17 +30,9 @@ bool gains_from_packing(const Tensor& left, const Tensor& right) {
   return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= 256;
 }
 
-/// oneDNN's older, BLAS-like product. With only AVX2 it runs at nine tenths of the processor's peak, where the matmul
-/// primitive runs at seven.
-void run_sgemm(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
-  const auto order = [](const Tensor& matrix) { return matrix.is_contiguous() ? 'N' : 'T'; };
-  const auto stride = [](const Tensor& matrix) { return matrix.size(matrix.is_contiguous() ? 1 : 0); };
+void run_in_blas(const Tensor& left, const Tensor& right, const Tensor& bias, Tensor out, bool add) {
   if (bias.defined()) out.copy_(bias);
-  const dnnl::status status =
-      dnnl::sgemm(order(left), order(right), left.size(0), right.size(1), left.size(1), 1, left.const_data_ptr<float>(),
-                  stride(left), right.const_data_ptr<float>(), stride(right), add || bias.defined() ? 1 : 0,
-                  out.data_ptr<float>(), out.size(1));
-  dnnl::error::wrap_c_api(static_cast<dnnl_status_t>(status), "could not multiply two matrices");
+  out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
 }
 
 }  // namespace
@@ -57,7 +50,7 @@ class Products::Cache {
     const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
     TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
-    if (only_avx2_) return run_sgemm(left, right, bias, out, add);
+    if (blas_is_quicker(left, factor)) return run_in_blas(left, right, bias, out, add);
     const bool packed = factor.constant || gains_from_packing(left, right);
     const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
                      (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
@@ -92,6 +85,12 @@ class Products::Cache {
     Tensor original;  ///< Held so that nothing else comes to lie at its address.
     Tensor packed;
   };
+
+  /// With AVX2, LibTorch's MKL multiplies tall fp32 factors at nine tenths of the peak, and oneDNN at seven. oneDNN's
+  /// own `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
+  bool blas_is_quicker(const Tensor& left, const Factor& right) const {
+    return !has_bf16_ && at::hasMKL() && !right.constant && left.size(0) >= 256;
+  }
 
   /// What oneDNN prefers for a tall left factor. It serves any other too, so one copy is enough.
   Memory::desc packed_layout(const Tensor& right) const {
@@ -138,7 +137,6 @@ class Products::Cache {
 
   bool has_bf16_ = cpu_has_bf16();
   bool only_vector_bf16_ = dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx512_core_bf16;
-  bool only_avx2_ = dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx2;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<Key, Compiled> compiled_;
