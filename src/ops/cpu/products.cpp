@@ -50,7 +50,7 @@ class Products::Cache {
     const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
     TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
-    if (blas_is_quicker(left, factor)) return run_in_blas(left, right, bias, out, add);
+    if (blas_is_quicker(left)) return run_in_blas(left, right, bias, out, add);
     const bool packed = factor.constant || gains_from_packing(left, right);
     const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
                      (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
@@ -88,9 +88,7 @@ class Products::Cache {
 
   /// With AVX2, LibTorch's MKL multiplies tall fp32 factors at nine tenths of the peak, and oneDNN at seven. oneDNN's
   /// own `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
-  bool blas_is_quicker(const Tensor& left, const Factor& right) const {
-    return !has_bf16_ && at::hasMKL() && !right.constant && left.size(0) >= 256;
-  }
+  bool blas_is_quicker(const Tensor& left) const { return !has_bf16_ && at::hasMKL() && left.size(0) >= 256; }
 
   /// What oneDNN prefers for a tall left factor. It serves any other too, so one copy is enough.
   Memory::desc packed_layout(const Tensor& right) const {
