@@ -5,6 +5,8 @@ include(CMakePackageConfigHelpers)
 # The libraries that these were built with stay where they are.
 set_target_properties(lockstep PROPERTIES INSTALL_RPATH "$ORIGIN/../lib;${CMAKE_BUILD_RPATH}")
 set_target_properties(lockstep_library PROPERTIES INSTALL_RPATH "$ORIGIN;${CMAKE_BUILD_RPATH}")
+# In the build folder too. CMake would pad its own path there with empty entries, which mean the working folder.
+set_target_properties(lockstep lockstep_library PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 set_target_properties(lockstep_library PROPERTIES EXPORT_NAME lockstep)
 target_compile_features(lockstep_library INTERFACE cxx_std_20)
 

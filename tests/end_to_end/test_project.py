@@ -44,6 +44,13 @@ def test_a_checkout_under_a_path_with_a_space_is_refused_and_harms_nothing(tmp_p
     assert (tmp_path / "work").exists()
 
 
+def test_the_program_loads_no_library_from_the_working_folder(tmp_path, monkeypatch):
+    for name in ("libm.so.6", "libdl.so.2", "libc.so.6"):
+        (tmp_path / name).write_text("not a library")
+    monkeypatch.chdir(tmp_path)
+    assert run("--version").stdout.startswith("lockstep ")
+
+
 def test_the_option_reference_is_current():
     check = [sys.executable, ROOT / "scripts/option_reference.py", "--check"]
     result = subprocess.run(check, capture_output=True, text=True, check=False)
