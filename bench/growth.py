@@ -6,7 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from runner import MINILM, PROGRAM, data_file, lockstep, train
+from runner import MINILM, PROGRAM, data_file, train
 
 
 def start_of(data: Path, folder: Path) -> tuple[float, float]:
@@ -27,9 +27,7 @@ def start_of(data: Path, folder: Path) -> tuple[float, float]:
 
 def measure_growth(folder: Path, rounds: int) -> None:
     header, *rows = data_file("sst2/sentences.tsv").read_text().splitlines(keepends=True)
-    lockstep(
-        "embed", model=MINILM, data=data_file("sst2/sentences.tsv"), output="/dev/null", num_layers=1
-    )  # Caches it.
+    train("classify", folder / "run", model=MINILM, train=data_file("sst2/sentences.tsv"), steps=1)  # Caches the model.
     print("classify from a cached MiniLM, on copies of SST-2; the goal is a start within 2 s on one copy")
     for copies in (1, 10, 100):
         data = folder / "copies.tsv"

@@ -32,15 +32,17 @@ def onnx_scorer(request: dict[str, Any]) -> Scorer:
     example["attention_mask"][0, -1] = 0
     axes = {name: {0: "batch", 1: "length"} for name in INPUTS}
     torch.onnx.export(network, (), path, kwargs=example, input_names=INPUTS, dynamic_axes=axes, dynamo=False)
-    optimize_model(path, "bert", network.config.num_attention_heads, network.config.hidden_size).save_model_to_file(
-        path
-    )
+    fused = optimize_model(path, "bert", network.config.num_attention_heads, network.config.hidden_size)
+    fused.save_model_to_file(path)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = request["threads"]
     session = onnxruntime.InferenceSession(path, options)
-    return lambda batch: torch.from_numpy(session.run(None, {name: batch[name].numpy() for name in INPUTS})[0]).softmax(
-        1
-    )
+
+    def score(batch: dict[str, Any]) -> Any:
+        logits = session.run(None, {name: batch[name].numpy() for name in INPUTS})[0]
+        return torch.from_numpy(logits).softmax(1)
+
+    return score
 
 
 def prepare(request: dict[str, Any]) -> Callable[[], int]:

@@ -14,6 +14,7 @@ from runner import ROOT
 # glibc's defaults would have the peer fault its activations in again at every step. Lockstep sets the same for itself.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 COMPILER = {"CXX": str(ROOT / ".env/build/bin/g++"), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+QUIET = {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYTHONWARNINGS": "ignore"}
 MARK = "round: "
 
 
@@ -23,7 +24,7 @@ class PeerProcess:
     ) -> None:
         self.process = subprocess.Popen(
             [*launcher, sys.executable, str(ROOT / "bench" / script), json.dumps(request, default=str)],
-            env={**os.environ, **KEEP_MEMORY, **COMPILER, "TRANSFORMERS_VERBOSITY": "error", **environment},
+            env={**os.environ, **KEEP_MEMORY, **COMPILER, **QUIET, **environment},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -1,5 +1,6 @@
 """The rate of a large matrix product in PyTorch: about the most that this machine can do."""
 
+import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -7,14 +8,18 @@ import torch
 from peer_process import serve_rounds
 
 SIZE = 2048
-REPEATS = 5
+REPEATS = 10
+
+
+def least_seconds(factors: tuple[torch.Tensor, torch.Tensor]) -> float:
+    return min(timeit.repeat(lambda: torch.nn.functional.linear(*factors), number=1, repeat=REPEATS))
 
 
 def prepare(options: dict[str, Any]) -> Callable[[], int]:
     torch.set_num_threads(options["threads"])
     left, right = torch.randn(2, SIZE, SIZE, dtype=torch.bfloat16 if options["precision"] == "bf16" else torch.float32)
-    # In oneDNN's own layout, which is its quickest, and quicker than MKL on AMD's processors.
-    left, right = left.to_mkldnn(), right.to_mkldnn()
+    # Which is quicker depends on the processor: PyTorch's usual route, or oneDNN in its own layout.
+    left, right = min([(left, right), (left.to_mkldnn(), right.to_mkldnn())], key=least_seconds)
 
     def run_round() -> int:
         for _ in range(REPEATS):

@@ -42,9 +42,8 @@ class Workload:
 
     def flops_a_token(self, length: float) -> float:
         """Of the products that the result needs, forward and backward, where sequences have that many tokens."""
-        read = (
-            MASK_RATE if self.task == "mlm" else 1 / length
-        )  # The share of the last layer's rows that the head reads.
+        # The share of the last layer's rows that the head reads.
+        read = MASK_RATE if self.task == "mlm" else 1 / length
         keys_and_values = 2 * self.width**2
         rest_of_layer = 10 * self.width**2 + 2 * length * self.width
         head = self.width**2 + (self.width * VOCABULARY if self.task == "mlm" else 0)
