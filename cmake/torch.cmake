@@ -16,7 +16,10 @@ if(LOCKSTEP_TORCH)
   set(TORCH_C10_LIBRARY ${LOCKSTEP_TORCH}/lib/libc10.so)
   # The environment may hold another LibTorch under the same names, so this one is looked for first.
   list(PREPEND CMAKE_BUILD_RPATH ${LOCKSTEP_TORCH}/lib)
-  set(CMAKE_BUILD_RPATH ${CMAKE_BUILD_RPATH} PARENT_SCOPE)
+  # The program's search path and the installed package need these too.
+  foreach(name CMAKE_BUILD_RPATH TORCH_INCLUDE_DIR TORCH_CPU_LIBRARY TORCH_C10_LIBRARY)
+    set(${name} ${${name}} PARENT_SCOPE)
+  endforeach()
 else()
   find_path(TORCH_INCLUDE_DIR ATen/ATen.h REQUIRED)
   find_library(TORCH_CPU_LIBRARY torch_cpu REQUIRED)

@@ -30,7 +30,7 @@ bool gains_from_packing(const Tensor& left, const Tensor& right) {
   return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= 256;
 }
 
-void run_in_blas(const Tensor& left, const Tensor& right, const Tensor& bias, Tensor out, bool add) {
+void run_in_blas(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
   if (bias.defined()) out.copy_(bias);
   out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
 }
