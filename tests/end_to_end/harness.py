@@ -26,6 +26,12 @@ VOCABULARY = list(
     )
 )
 
+BUILD_OPTIONS = ROOT / "build/options"
+loads_the_module = pytest.mark.skipif(
+    BUILD_OPTIONS.exists() and "LOCKSTEP_CUDA" in BUILD_OPTIONS.read_text(),
+    reason="a CUDA build's LibTorch can't share a process with the CPU torch of the tests",
+)
+
 
 def unavailable(reason):
     """Skips the test; but CI has everything, so there it fails."""

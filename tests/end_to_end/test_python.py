@@ -14,7 +14,9 @@ import lockstep
 import numpy as np
 import pandas as pd
 import pytest
-from harness import ROOT, Trained, answers, json_lines, refused, reviews, run, write_jsonl
+from harness import ROOT, Trained, answers, json_lines, loads_the_module, refused, reviews, run, write_jsonl
+
+pytestmark = loads_the_module
 
 EXAMPLES = ROOT / "examples"
 MACHINE = {"precision": "fp32", "threads": 1}

@@ -11,7 +11,7 @@ import lockstep
 import numpy as np
 import pytest
 import tokenizers
-from harness import ROOT, Trained, answers, command, near, refused, reviews, write_jsonl, write_tsv
+from harness import ROOT, Trained, answers, command, loads_the_module, near, refused, reviews, write_jsonl, write_tsv
 from huggingface_hub import InferenceClient
 
 EXAMPLES = ROOT / "examples"
@@ -100,6 +100,7 @@ def test_classes_are_those_that_predict_prints(server, expected):
     assert server.post("/", TEXTS[0]) == expected[:1]
 
 
+@loads_the_module
 def test_python_gives_the_same_answers(server, classifier):
     model = lockstep.load(classifier, precision="fp32", threads=1)
     assert server.post("/predict", [[text] for text in TEXTS]) == [ranked(line) for line in model.predict(TEXTS)]
