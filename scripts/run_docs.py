@@ -23,7 +23,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # A block that matches one of these needs more than a built checkout on one machine.
 NEEDS = {
-    r"(^|&& )\s*(make|pip|conda|micromamba|git clone)\b": "builds or installs",
+    r"(^|&& )\s*(make|pip|conda|micromamba|git clone)\b|pip install": "builds or installs",
     r"--hosts |--host \w+:\d|\b(srun|sbatch)\b": "needs several hosts",
     r"--device cuda": "needs a GPU",
     r"\bcsl/|\bexample\.test\b": "needs data that is not in the checkout",
