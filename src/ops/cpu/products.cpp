@@ -35,11 +35,17 @@ void run_in_blas(const Tensor& left, const Tensor& right, const Tensor& bias, co
   out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
 }
 
+/// bf16 on a processor without it. In fp64 the sums don't depend on their order, so fewer weights come to be rounded
+/// differently on another number of workers.
+Tensor emulated_product(const Tensor& left, const Tensor& right) {
+  return at::mm(left.to(at::kDouble), right.to(at::kDouble));
+}
+
 }  // namespace
 
 class Products::Cache {
  public:
-  /// Whether oneDNN has no quick product for this type on this processor. Widening to fp32 gives the same sums.
+  /// Whether oneDNN has no quick product for this type on this processor.
   bool must_widen(const Tensor& factor) const { return factor.scalar_type() == at::kBFloat16 && !has_bf16_; }
   /// Whether bf16 products run on the vector units, and not on a matrix unit that only oneDNN can use.
   bool has_only_vector_bf16() const { return only_vector_bf16_; }
@@ -145,16 +151,21 @@ Products::Products() : cache_(std::make_unique<Cache>()) {}
 Products::~Products() = default;
 
 Tensor Products::multiply(const Tensor& left, const Factor& right, const Tensor& bias) {
-  if (cache_->must_widen(left))
-    return multiply(left.to(at::kFloat), {right.matrix.to(at::kFloat)}, bias).to(left.dtype());
+  if (cache_->must_widen(left)) {
+    const Tensor sums = emulated_product(left, right.matrix);
+    return (bias.defined() ? sums + bias : sums).to(left.scalar_type());
+  }
   Tensor out = at::empty({left.size(0), right.matrix.size(1)}, left.options());
   if (out.numel() > 0) cache_->run(left, right, bias, out, false);
   return out;
 }
 
 void Products::accumulate(const Tensor& left, const Factor& right, const Tensor& sums) {
-  if (cache_->must_widen(left)) return accumulate(left.to(at::kFloat), {right.matrix.to(at::kFloat)}, sums);
-  if (left.numel() > 0) cache_->run(left, right, {}, sums, true);
+  if (cache_->must_widen(left)) {
+    sums.add_(emulated_product(left, right.matrix));
+  } else if (left.numel() > 0) {
+    cache_->run(left, right, {}, sums, true);
+  }
 }
 
 void Products::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
