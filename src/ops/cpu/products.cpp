@@ -30,9 +30,30 @@ bool gains_from_packing(const Tensor& left, const Tensor& right) {
   return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= 256;
 }
 
-void run_in_blas(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
+Matrix rows_of(const Tensor& matrix) {
+  TORCH_CHECK(matrix.is_contiguous());
+  return {matrix.data_ptr(), matrix.size(0), matrix.size(1), matrix.size(1), matrix.scalar_type() == at::kBFloat16};
+}
+
+Strided strided(const Tensor& matrix) {
+  const float* data = matrix.const_data_ptr<float>();
+  return matrix.is_contiguous() ? Strided{data, matrix.size(1), 1} : Strided{data, 1, matrix.size(0)};
+}
+
+/// On a processor without bf16, takes the products that something else runs quicker than oneDNN, which is best only
+/// with few rows or a factor that it has packed. With AVX2, LibTorch's MKL multiplies tall factors at nine tenths of
+/// the peak, and oneDNN at seven. oneDNN's own `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it
+/// finds no kernels and runs a plain loop.
+bool run_without_onednn(const Tensor& left, const Factor& right, const Tensor& bias, const Tensor& out, bool add) {
+  const bool tall = left.size(0) >= 256;
+  if (tall || (left.size(0) >= 16 && !right.constant)) {
+    const float* biases = bias.defined() ? elements<float>(bias).data() : nullptr;
+    if (multiply_fp32({strided(left), strided(right.matrix), left.size(1), rows_of(out), biases, add})) return true;
+  }
+  if (!tall || !at::hasMKL()) return false;
   if (bias.defined()) out.copy_(bias);
-  out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
+  out.addmm_(left, right.matrix, /*beta=*/add || bias.defined() ? 1 : 0);
+  return true;
 }
 
 /// bf16 on a processor without it. In fp64 the sums don't depend on their order, so fewer weights come to be rounded
@@ -56,7 +77,7 @@ class Products::Cache {
     const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
     TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
-    if (blas_is_quicker(left)) return run_in_blas(left, right, bias, out, add);
+    if (!has_bf16_ && run_without_onednn(left, factor, bias, out, add)) return;
     const bool packed = factor.constant || gains_from_packing(left, right);
     const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
                      (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
@@ -91,10 +112,6 @@ class Products::Cache {
     Tensor original;  ///< Held so that nothing else comes to lie at its address.
     Tensor packed;
   };
-
-  /// With AVX2, LibTorch's MKL multiplies tall fp32 factors at nine tenths of the peak, and oneDNN at seven. oneDNN's
-  /// own `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
-  bool blas_is_quicker(const Tensor& left) const { return !has_bf16_ && at::hasMKL() && left.size(0) >= 256; }
 
   /// What oneDNN prefers for a tall left factor. It serves any other too, so one copy is enough.
   Memory::desc packed_layout(const Tensor& right) const {
@@ -170,11 +187,6 @@ void Products::accumulate(const Tensor& left, const Factor& right, const Tensor&
 
 void Products::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
   cache_->forget_constants();  // Any were packed by a trial pass before training began.
-  const auto rows_of = [](const Tensor& matrix) {
-    TORCH_CHECK(matrix.is_contiguous());
-    return Matrix{matrix.data_ptr(), matrix.size(0), matrix.size(1), matrix.size(1),
-                  matrix.scalar_type() == at::kBFloat16};
-  };
   if (cache_->has_only_vector_bf16() && add_weight_gradient(rows_of(gradient), rows_of(input), rows_of(sums))) return;
   accumulate(gradient.t(), {input}, sums);
 }

@@ -13,7 +13,7 @@ struct Factor {
   bool constant = false;
 };
 
-/// Matrix products through oneDNN, compiled once for each shape, or through LibTorch where that is quicker. The factors
+/// Matrix products through oneDNN, compiled once for each shape, or by another route where that is quicker. The factors
 /// are both fp32 or both bf16, each row-major or transposed; sums are kept in fp32.
 class Products {
  public:
