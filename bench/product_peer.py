@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from peer_process import serve_rounds
 
-SIZE = 2048
+SIZE = 1920  # Rows a power of two apart would share cache sets.
 REPEATS = 10
 
 

@@ -47,5 +47,5 @@ def compare_training(workload: Workload, folder: Path, rounds: int) -> None:
         print(f"{line}; peak {results[name][-1]['peak_memory_mb']:,.0f} MB")
     last = runs[-1].logged[-1]
     flops = statistics.median(ours) * workload.flops_a_token(last["tokens"] / last["examples"])
-    most = statistics.median(result["rate"] for result in results["product"])
+    most = max(result["rate"] for result in results["product"])
     print(f"  necessary products: {flops / 1e9:.0f} GFLOP/s, {flops / most:.0%} of a large product's {most / 1e9:.0f}")
