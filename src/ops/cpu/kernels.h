@@ -39,31 +39,32 @@ void bias_gelu(Matrix x, const float* bias, Matrix output, bool keep_slope);
 /// the columns of `gradient`.
 void bias_backward(Matrix gradient, Matrix slope, float* sums);
 
-/// Adds gradientᵀ × input to the fp32 `sums`. Returns false, having done nothing, unless the factors are bf16 and the
-/// processor has AVX-512's bf16 products.
-bool add_weight_gradient(Matrix gradient, Matrix input, Matrix sums);
-
-/// An fp32 factor, row-major or transposed: one of its steps is 1.
+/// A product's factor, row-major or transposed: one of its steps is 1.
 struct Strided {
-  const float* data = nullptr;
+  const void* data = nullptr;
   int64_t row_step = 0;
   int64_t column_step = 0;
 
-  const float* at(int64_t row, int64_t column) const { return data + (row * row_step) + (column * column_step); }
+  template <typename T>
+  const T* at(int64_t row, int64_t column) const {
+    return static_cast<const T*>(data) + (row * row_step) + (column * column_step);
+  }
 };
 
 struct Product {
   Strided left;   ///< [out.rows, depth]
   Strided right;  ///< [depth, out.columns]
   int64_t depth = 0;
-  Matrix out;                   ///< Always fp32.
+  bool bf16 = false;            ///< The type of both factors.
+  Matrix out;                   ///< Of their type, or fp32.
   const float* bias = nullptr;  ///< [out.columns]; optional, and unused with `add`
   bool add = false;
 };
 
 /// out = left × right + bias, or out += left × right. An element's bits depend on neither the other rows nor the
-/// threads. Returns false, having done nothing, without AVX-512 or with too few columns to give each thread some.
-bool multiply_fp32(const Product& product);
+/// threads. Returns false, having done nothing, where the processor lacks the instructions, where `out` is narrow or
+/// too small to share among the threads, and for a few uncommon bf16 shapes.
+bool multiply_with_avx512(const Product& product);
 
 void dropout(Matrix x, const DropoutRows& dropout, Matrix output);
 

@@ -23,7 +23,7 @@ void parallel_ranges(int64_t count, int64_t cost, const std::function<void(int64
 }
 
 void parallel_items(int64_t count, const std::function<void(int64_t)>& body) {
-#pragma omp parallel for schedule(dynamic)
+#pragma omp parallel for schedule(dynamic) if (count > 1)
   for (int64_t index = 0; index < count; ++index) body(index);
 }
 

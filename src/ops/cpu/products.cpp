@@ -14,6 +14,9 @@ namespace {
 
 using Memory = dnnl::memory;
 
+/// The rows from which a product repays a copy of its right factor.
+constexpr int64_t kTall = 256;
+
 bool is_row_major_or_transposed(const Tensor& matrix) {
   return matrix.is_contiguous() || (matrix.stride(0) == 1 && matrix.stride(1) == matrix.size(0));
 }
@@ -27,34 +30,39 @@ Memory::desc describe(const Tensor& matrix) {
 /// oneDNN reads a row-major fp32 right factor where it lies, and long rows then share cache sets, which can halve the
 /// product's speed. Every other kind it copies by itself.
 bool gains_from_packing(const Tensor& left, const Tensor& right) {
-  return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= 256;
-}
-
-Matrix rows_of(const Tensor& matrix) {
-  TORCH_CHECK(matrix.is_contiguous());
-  return {matrix.data_ptr(), matrix.size(0), matrix.size(1), matrix.size(1), matrix.scalar_type() == at::kBFloat16};
+  return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= kTall;
 }
 
 Strided strided(const Tensor& matrix) {
-  const float* data = matrix.const_data_ptr<float>();
+  const void* data = matrix.const_data_ptr();
   return matrix.is_contiguous() ? Strided{data, matrix.size(1), 1} : Strided{data, 1, matrix.size(0)};
 }
 
-/// On a processor without bf16, takes the products that something else runs quicker than oneDNN, which is best only
-/// with few rows or a factor that it has packed. With AVX2, LibTorch's MKL multiplies tall factors at nine tenths of
-/// the peak, and oneDNN at seven. oneDNN's own `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it
-/// finds no kernels and runs a plain loop.
-bool run_without_onednn(const Tensor& left, const Factor& right, const Tensor& bias, const Tensor& out, bool add) {
-  const bool tall = left.size(0) >= 256;
-  if (tall || (left.size(0) >= 16 && !right.constant)) {
-    const float* biases = bias.defined() ? elements<float>(bias).data() : nullptr;
-    if (multiply_fp32({strided(left), strided(right.matrix), left.size(1), rows_of(out), biases, add})) return true;
-  }
-  if (!tall || !at::hasMKL()) return false;
+bool is_bf16(const Tensor& matrix) { return matrix.scalar_type() == at::kBFloat16; }
+
+/// With AVX-512 and no matrix unit, oneDNN is quicker than our kernel only with few rows, or with a moderate number and
+/// a factor that it has packed.
+bool run_own_kernel(const Tensor& left, const Factor& right, const Tensor& bias, const Tensor& out, bool add) {
+  if (left.size(0) < (right.constant ? kTall : 16)) return false;
+  return multiply_with_avx512({.left = strided(left),
+                               .right = strided(right.matrix),
+                               .depth = left.size(1),
+                               .bf16 = is_bf16(left),
+                               .out = {out.data_ptr(), out.size(0), out.size(1), out.size(1), is_bf16(out)},
+                               .bias = bias.defined() ? elements<float>(bias).data() : nullptr,
+                               .add = add});
+}
+
+/// With AVX2, LibTorch's MKL multiplies tall factors at nine tenths of the peak, and oneDNN at seven. oneDNN's own
+/// `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
+bool run_mkl(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
+  if (left.size(0) < kTall || !at::hasMKL()) return false;
   if (bias.defined()) out.copy_(bias);
-  out.addmm_(left, right.matrix, /*beta=*/add || bias.defined() ? 1 : 0);
+  out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
   return true;
 }
+
+bool has_amx() { return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx; }
 
 /// bf16 on a processor without it. In fp64 the sums don't depend on their order, so fewer weights come to be rounded
 /// differently on another number of workers.
@@ -68,8 +76,6 @@ class Products::Cache {
  public:
   /// Whether oneDNN has no quick product for this type on this processor.
   bool must_widen(const Tensor& factor) const { return factor.scalar_type() == at::kBFloat16 && !has_bf16_; }
-  /// Whether bf16 products run on the vector units, and not on a matrix unit that only oneDNN can use.
-  bool has_only_vector_bf16() const { return only_vector_bf16_; }
 
   void forget_constants() { constants_.clear(); }
 
@@ -77,7 +83,8 @@ class Products::Cache {
     const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
     TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
-    if (!has_bf16_ && run_without_onednn(left, factor, bias, out, add)) return;
+    if (!(has_matrix_unit_ && is_bf16(left)) && run_own_kernel(left, factor, bias, out, add)) return;
+    if (!has_bf16_ && run_mkl(left, right, bias, out, add)) return;
     const bool packed = factor.constant || gains_from_packing(left, right);
     const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
                      (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
@@ -115,11 +122,11 @@ class Products::Cache {
 
   /// What oneDNN prefers for a tall left factor. It serves any other too, so one copy is enough.
   Memory::desc packed_layout(const Tensor& right) const {
-    constexpr int64_t kTall = 512;
+    constexpr int64_t kRows = 512;
     const Memory::data_type type = describe(right).get_data_type();
-    const dnnl::matmul::primitive_desc product(engine_, {{kTall, right.size(0)}, type, Memory::format_tag::ab},
+    const dnnl::matmul::primitive_desc product(engine_, {{kRows, right.size(0)}, type, Memory::format_tag::ab},
                                                {{right.size(0), right.size(1)}, type, Memory::format_tag::any},
-                                               {{kTall, right.size(1)}, type, Memory::format_tag::ab});
+                                               {{kRows, right.size(1)}, type, Memory::format_tag::ab});
     return product.weights_desc();
   }
 
@@ -157,7 +164,8 @@ class Products::Cache {
   }
 
   bool has_bf16_ = cpu_has_bf16();
-  bool only_vector_bf16_ = dnnl::get_effective_cpu_isa() == dnnl::cpu_isa::avx512_core_bf16;
+  /// AMX, which only oneDNN can use.
+  bool has_matrix_unit_ = has_amx();
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<Key, Compiled> compiled_;
@@ -187,7 +195,6 @@ void Products::accumulate(const Tensor& left, const Factor& right, const Tensor&
 
 void Products::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
   cache_->forget_constants();  // Any were packed by a trial pass before training began.
-  if (cache_->has_only_vector_bf16() && add_weight_gradient(rows_of(gradient), rows_of(input), rows_of(sums))) return;
   accumulate(gradient.t(), {input}, sums);
 }
 

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "base/numbers.h"
 #include "ops/cpu/kernels.h"
 #include "ops/cpu/parallel.h"
 
@@ -83,7 +84,7 @@ HWY_EXPORT(decay_elements);
 double squared_norm(std::span<const float> values) {
   constexpr int64_t kBlock = 4096;  // Short enough for fp32 to sum well.
   const int64_t size = std::ssize(values);
-  std::vector<float> sums((size + kBlock - 1) / kBlock);
+  std::vector<float> sums(divide_up(size, kBlock));
   parallel_ranges(std::ssize(sums), kBlock, [&](int64_t first, int64_t end) {
     for (int64_t block = first; block < end; ++block) {
       const int64_t offset = block * kBlock;
@@ -113,15 +114,17 @@ void adamw_rows(const AdamUpdate& update, int64_t first, int64_t end) {
 
 void adamw(const AdamUpdate& update) {
   if (update.touched.empty()) {
-    parallel_ranges(update.size, 1, [&](int64_t first, int64_t end) {
-      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, first, end - first, update.gradient + first);
+    constexpr int64_t kRun = 16384;
+    parallel_items(divide_up(update.size, kRun), [&](int64_t run) {
+      const int64_t first = run * kRun;
+      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, first, std::min(kRun, update.size - first), update.gradient + first);
     });
     return;
   }
   // Common words have low ids, so equal ranges of rows would be unequal work.
   constexpr int64_t kRows = 256;
   const int64_t rows = std::ssize(update.touched);
-  parallel_items((rows + kRows - 1) / kRows,
+  parallel_items(divide_up(rows, kRows),
                  [&](int64_t block) { adamw_rows(update, block * kRows, std::min(rows, (block + 1) * kRows)); });
 }
 
