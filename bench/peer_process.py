@@ -45,7 +45,7 @@ class PeerProcess:
         for line in self.process.stdout or ():
             if line.startswith(MARK):
                 return dict(json.loads(line.removeprefix(MARK)))
-        sys.exit("error: a peer ended before its round did")
+        sys.exit(f"error: a peer ended with status {self.process.wait()} before its round did: {self.process.args!r}")
 
     def round(self) -> dict[str, float]:
         self.start_round()

@@ -1,6 +1,7 @@
 """Times training beside Transformers, in turn, in real (unpadded) tokens a second."""
 
 import statistics
+import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,12 @@ def compare_training(workload: Workload, folder: Path, rounds: int) -> None:
     launcher = ["env", *(f"{name}={value}" for name, value in workload.environment.items())]
     runs = [train_ours(workload, folder, launcher=launcher)]
     variants = ["tuned", "compiled", *(["targets only"] if workload.task == "mlm" else [])]
+    # torch.compile crashes on code that it cached for another instruction set.
+    environment = workload.environment | {"TORCHINDUCTOR_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
     with ExitStack() as stack:
         scripts = {name: ("training_peer.py", peer_request(workload, runs[0], name)) for name in variants}
         scripts["product"] = ("product_peer.py", runs[0].options)
-        peers = {name: stack.enter_context(PeerProcess(*call, workload.environment)) for name, call in scripts.items()}
+        peers = {name: stack.enter_context(PeerProcess(*call, environment)) for name, call in scripts.items()}
         for peer in peers.values():
             peer.round()  # Compiles, and meets every shape.
         results: dict[str, list[dict[str, float]]] = {name: [] for name in peers}
