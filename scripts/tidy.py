@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,26 +13,37 @@ BUILD_ENV = (ROOT / ".env/build").resolve()
 DATABASE = ROOT / "build/tidy"
 
 
-def write_database() -> list[str]:
-    """Lists the build's commands without GCC's precompiled header, which Clang can't read, and returns their files."""
-    plain = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON"]
-    configure = [str(BUILD_ENV / "bin/cmake"), "--preset", "default", "-B", str(DATABASE), *plain]
-    result = subprocess.run(configure, cwd=ROOT, capture_output=True, text=True, check=False)
+def write_database() -> dict[str, str]:
+    """The build's commands by file, for a folder of their own: Clang can't read GCC's precompiled header."""
+    configure = [str(BUILD_ENV / "bin/cmake"), "--preset", "default", "-B", str(DATABASE), "-DCMAKE_UNITY_BUILD=ON"]
+    run_or_exit([*configure, "-DCMAKE_DISABLE_PRECOMPILE_HEADERS=OFF"], ROOT)
+    entries = json.loads((DATABASE / "compile_commands.json").read_text())
+    return {entry["file"]: entry["command"] for entry in entries if not entry["file"].endswith("generated/empty.cpp")}
+
+
+def run_or_exit(command: list[str], folder: Path) -> None:
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         sys.exit(result.stderr)
-    files = {entry["file"] for entry in json.loads((DATABASE / "compile_commands.json").read_text())}
-    return sorted(file for file in files if not file.endswith("generated/empty.cpp"))
+
+
+def precompile(header: str, command: str) -> None:
+    """Clang reads `header`.pch wherever a command includes `header`."""
+    words = shlex.split(command)
+    flags = [*words[1 : words.index("-include")], *toolchain(), "-fpch-instantiate-templates"]
+    run_or_exit([str(ROOT / ".env/dev/bin/clang++-22"), *flags, header, "-o", f"{header}.pch"], DATABASE)
 
 
 def toolchain() -> list[str]:
     """Points Clang at the headers that the environment's GCC finds by itself."""
     sysroot = next(BUILD_ENV.glob("*-conda-linux-gnu/sysroot"))
     flags = [f"--target={sysroot.parent.name}", f"--gcc-toolchain={BUILD_ENV}", f"--sysroot={sysroot}"]
-    return [f"--extra-arg={flag}" for flag in [*flags, f"-isystem{BUILD_ENV}/include", "-w"]]
+    return [*flags, f"-isystem{BUILD_ENV}/include", "-w"]
 
 
 def passes(source: str) -> bool:
-    command = [str(ROOT / ".env/dev/bin/clang-tidy"), "--quiet", "-p", str(DATABASE), *toolchain(), source]
+    extra = [f"--extra-arg={flag}" for flag in toolchain()]
+    command = [str(ROOT / ".env/dev/bin/clang-tidy"), "--quiet", "-p", str(DATABASE), *extra, source]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
@@ -39,7 +51,10 @@ def passes(source: str) -> bool:
 
 
 def main() -> int:
-    sources = [file for file in write_database() if not sys.argv[1:] or any(part in file for part in sys.argv[1:])]
+    commands = write_database()
+    (stub,) = (file for file in commands if file.endswith("cmake_pch.hxx.cxx"))
+    precompile(stub.removesuffix(".cxx"), commands.pop(stub))
+    sources = [file for file in sorted(commands) if not sys.argv[1:] or any(part in file for part in sys.argv[1:])]
     if not sources:
         sys.exit("no unit of the build matches that")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
