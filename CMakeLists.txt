@@ -17,13 +17,10 @@ list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib OUTPUT_VARIABLE CMAKE_BUILD_RPATH)
 include(cmake/layers.cmake)
 
 foreach(layer IN LISTS LOCKSTEP_LAYERS)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
 
 add_subdirectory(cli)
-add_subdirectory(serve)
 include(cmake/install.cmake)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 

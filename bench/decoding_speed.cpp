@@ -8,7 +8,7 @@
 
 #include "base/memory.h"
 #include "base/numbers.h"
-#include "models/decoding.h"
+#include "models/decoding/decoding.h"
 #include "models/uncached_continuations.h"
 
 namespace lockstep {

@@ -1,7 +1,7 @@
 # The folders under src/, lowest first. A layer may include only those before it, and only the second list may include
 # LibTorch. scripts/check_layers.py reads these two lines.
-set(LOCKSTEP_HOST_LAYERS base formats text graph cluster options report)
-set(LOCKSTEP_TENSOR_LAYERS ops optim models train tasks api)
+set(LOCKSTEP_HOST_LAYERS base io data store text graph collective launch options report)
+set(LOCKSTEP_TENSOR_LAYERS ops optim models train tasks commands api serve program)
 set(LOCKSTEP_LAYERS ${LOCKSTEP_HOST_LAYERS} ${LOCKSTEP_TENSOR_LAYERS})
 
 set(LOCKSTEP_WARNINGS -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)

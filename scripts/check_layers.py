@@ -1,12 +1,15 @@
-"""Checks that a folder includes only the layers below it, and that the host layers are free of LibTorch."""
+"""Checks that a folder includes only the layers below it, that host layers are free of LibTorch, and folders' sizes."""
 
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 INCLUDE = re.compile(r'\s*#\s*include\s*[<"]([^>"]+)[>"]')
-ERRORS = "lockstep/error.h"  # The one public header that every layer shares.
+# The public headers that code below `api` implements, and where.
+LOW_PUBLIC_HEADERS = {"lockstep/error.h": "src", "lockstep/task.h": "src/tasks/custom"}
+MOST_FILES = 20
 TORCH_FOLDERS = {"ATen", "c10", "torch"}
 
 
@@ -17,31 +20,46 @@ def read_layers(root: Path, kind: str) -> list[str]:
     return found[1].split()
 
 
-def includes(folder: Path) -> Iterator[tuple[str, str]]:
-    """Where each include stands, and the first folder of what it names."""
-    for path in sorted(folder.rglob("*")):
-        if path.suffix in {".h", ".cpp", ".cu", ".cuh"}:
-            for number, line in enumerate(path.read_text().splitlines(), 1):
-                if (match := INCLUDE.match(line)) and match[1] != ERRORS:
-                    yield f"{path}:{number}", match[1].split("/")[0]
+def sources(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.rglob("*")) if path.suffix in {".h", ".cpp", ".cu", ".cuh"}]
+
+
+def includes(folder: Path) -> Iterator[tuple[Path, int, str]]:
+    """The file and line of each include, and what it names."""
+    for path in sources(folder):
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            if match := INCLUDE.match(line):
+                yield path, number, match[1]
+
+
+def is_implemented_in(path: Path, included: str) -> bool:
+    return included in LOW_PUBLIC_HEADERS and path.is_relative_to(LOW_PUBLIC_HEADERS[included])
 
 
 def faults(root: Path) -> Iterator[str]:
     host = read_layers(root, "HOST")
     layers = host + read_layers(root, "TENSOR")
-    # The public headers belong to the top layer, and its clients may use nothing else.
-    banned = {root / client: {*layers, *TORCH_FOLDERS} for client in ("cli", "python", "serve")}
+    # Clients may use the public headers and nothing else.
+    banned = {root / client: {*layers, *TORCH_FOLDERS} for client in ("cli", "python")}
     banned |= {root / "include": set(layers), root / "examples": set(layers)}
     for folder in sorted(path for path in (root / "src").iterdir() if path.is_dir()):
         if folder.name not in layers:
             yield f"{folder}: not a layer; cmake/layers.cmake lists them"
             continue
         above = layers[layers.index(folder.name) + 1 :]
-        banned[folder] = {*above, *(["lockstep"] if above else []), *(TORCH_FOLDERS if folder.name in host else [])}
+        banned[folder] = {
+            *above,
+            *(["lockstep"] if "api" in above else []),
+            *(TORCH_FOLDERS if folder.name in host else []),
+        }
     for folder, names in banned.items():
-        for where, name in includes(folder):
-            if name in names or name == "..":
-                yield f"{where}: {folder.name} may not include from {name}"
+        for path, number, included in includes(folder):
+            name = included.split("/")[0]
+            if (name in names or name == "..") and not is_implemented_in(path.relative_to(root), included):
+                yield f"{path}:{number}: {folder.name} may not include from {name}"
+    for folder, count in Counter(path.parent for path in sources(root / "src")).items():
+        if count > MOST_FILES:
+            yield f"{folder}: {count} files; give a concern a folder of its own, to stay within {MOST_FILES}"
 
 
 def main() -> int:

@@ -5,13 +5,15 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PRIVATE LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(test_support PUBLIC ${LOCKSTEP_WARNINGS} PRIVATE -O0)
-target_link_libraries(test_support PUBLIC lockstep_base GTest::gmock)
+target_link_libraries(test_support PUBLIC lockstep_io GTest::gmock)
 
 add_custom_target(tests)
 
 # One program a layer, from tests/<layer>/*_test.cpp. A folder that needs more has a CMakeLists.txt of its own too.
+# tests/data holds recorded files, so the tests of src/data are in tests/readers.
 foreach(layer IN LISTS LOCKSTEP_LAYERS)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*_test.cpp)
+  string(REPLACE data readers folder ${layer})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(NOT sources)
     continue()
   endif()
@@ -25,8 +27,8 @@ foreach(layer IN LISTS LOCKSTEP_LAYERS)
   endif()
   add_dependencies(tests ${layer}_test)
   add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
   endif()
 endforeach()
 

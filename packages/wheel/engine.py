@@ -25,7 +25,7 @@ PLATFORM = f"manylinux_2_35_{platform.machine()}"
 def sources() -> list[Path]:
     """What a build reads of the checkout."""
     files = ["CMakeLists.txt", "CMakePresets.json", "LICENSE", "README.md", "environment.yml", "pyproject.toml"]
-    folders = ["bench", "cli", "cmake", "include", "packages", "python", "scripts", "serve", "src"]
+    folders = ["bench", "cli", "cmake", "include", "packages", "python", "scripts", "src"]
     return [ROOT / name for name in files + folders]
 
 

@@ -12,9 +12,9 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "cluster/exit_status.h"
-#include "cluster/installation.h"
-#include "cluster/line.h"
+#include "collective/exit_status.h"
+#include "collective/installation.h"
+#include "launch/supervisor_channel.h"
 
 namespace lockstep {
 namespace {
@@ -57,7 +57,7 @@ pid_t spawn(std::vector<std::string> command, const Descriptor& results, const D
 
 void act_as_child() {
   std::signal(SIGPIPE, SIG_IGN);
-  if (!SupervisorLine::expected()) prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (!SupervisorChannel::expected()) prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
 Child::Child(const std::vector<std::string>& arguments) {

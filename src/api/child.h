@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/files.h"
+#include "io/files.h"
 
 namespace lockstep {
 

@@ -1,11 +1,11 @@
 #include "api/loaded_model.h"
 
 #include "api/arguments.h"
-#include "api/context.h"
-#include "formats/column_names.h"
-#include "models/detection.h"
+#include "commands/context.h"
+#include "data/column_names.h"
+#include "models/loading/detection.h"
 #include "models/text_model.h"
-#include "tasks/embed.h"
+#include "tasks/embed/embed.h"
 #include "tasks/tasks.h"
 
 namespace lockstep {

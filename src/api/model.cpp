@@ -7,11 +7,11 @@
 #include <mutex>
 #include <numeric>
 
-#include "api/device.h"
 #include "api/loaded_model.h"
-#include "api/tokens.h"
+#include "commands/device.h"
 #include "models/text_model.h"
-#include "tasks/text_input.h"
+#include "tasks/common/text_input.h"
+#include "tasks/custom/tokens.h"
 
 namespace lockstep {
 namespace {

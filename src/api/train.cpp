@@ -6,9 +6,9 @@
 #include "api/arguments.h"
 #include "api/child.h"
 #include "base/log.h"
-#include "cluster/exit_status.h"
-#include "cluster/job.h"
-#include "formats/json.h"
+#include "collective/exit_status.h"
+#include "io/json.h"
+#include "launch/job.h"
 #include "tasks/tasks.h"
 
 namespace lockstep {

@@ -1,6 +1,6 @@
 #include "lockstep/version.h"
 
-#include "api/version.h"
+#include "base/version.h"
 
 namespace lockstep {
 

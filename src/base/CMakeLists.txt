@@ -3,3 +3,6 @@ find_package(Threads REQUIRED GLOBAL)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 lockstep_layer(base PUBLIC fmt::fmt Threads::Threads PRIVATE ${XXHASH_LIBRARY})
+
+configure_file(version.h.in ${PROJECT_BINARY_DIR}/generated/base/version.h)
+target_include_directories(lockstep_base PUBLIC ${PROJECT_BINARY_DIR}/generated)

@@ -1,1 +1,1 @@
-lockstep_layer(graph PUBLIC lockstep_formats)
+lockstep_layer(graph PUBLIC lockstep_data lockstep_store)

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "formats/feature_rows.h"
+#include "data/graph/feature_rows.h"
 #include "graph/node_ids.h"
 
 namespace lockstep {

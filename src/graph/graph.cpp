@@ -7,14 +7,14 @@
 #include <algorithm>
 #include <array>
 
-#include "base/cache.h"
 #include "base/digest.h"
 #include "base/error.h"
-#include "formats/cells.h"
-#include "formats/edge_list.h"
-#include "graph/adjacency_builder.h"
-#include "graph/feature_builder.h"
-#include "graph/section_writer.h"
+#include "data/cells.h"
+#include "data/graph/edge_list.h"
+#include "graph/builder/adjacency_builder.h"
+#include "graph/builder/feature_builder.h"
+#include "graph/builder/section_writer.h"
+#include "io/cache.h"
 
 namespace lockstep {
 namespace {

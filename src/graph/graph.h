@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/log.h"
-#include "formats/input_options.h"
+#include "data/input_options.h"
 #include "graph/adjacency.h"
 #include "graph/features.h"
 #include "graph/node_ids.h"

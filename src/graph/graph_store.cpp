@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "formats/safetensors.h"
 #include "graph/graph.h"
+#include "store/safetensors/safetensors.h"
 
 namespace lockstep {
 namespace {

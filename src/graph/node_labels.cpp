@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "formats/cells.h"
+#include "data/cells.h"
 
 namespace lockstep {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/node_rows.h"
+#include "data/graph/node_rows.h"
 #include "graph/node_ids.h"
 
 namespace lockstep {

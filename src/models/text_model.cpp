@@ -1,9 +1,9 @@
 #include "models/text_model.h"
 
 #include "base/digest.h"
-#include "models/classifier.h"
-#include "models/detection.h"
-#include "models/exported_weights.h"
+#include "models/heads/classifier.h"
+#include "models/loading/detection.h"
+#include "models/loading/exported_weights.h"
 
 namespace lockstep {
 namespace {
@@ -42,7 +42,7 @@ std::optional<StoredWeights> open_weights(const Pretrained& pretrained, const Se
   if (pretrained.keras) return pretrained.keras->weights(pretrained.config);
   StoredWeights stored(read_weight_file(find_weights(*pretrained.source)), pretrained.config);
   check_no_position_table(stored, pretrained.config);
-  if (pretrained.was_trained_with("head", "cls")) Classifier::remove_stand_in(stored, pretrained);
+  if (pretrained.was_trained_with("head", "cls")) Classifier::remove_identity_layer(stored, pretrained);
   return stored;
 }
 

@@ -3,11 +3,11 @@
 #include <memory>
 #include <optional>
 
-#include "models/encoder.h"
-#include "models/keras_model.h"
-#include "models/model_card.h"
+#include "models/loading/keras_model.h"
+#include "models/loading/model_card.h"
+#include "models/transformer/encoder.h"
 #include "options/settings.h"
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 namespace lockstep {
 

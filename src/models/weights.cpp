@@ -59,7 +59,7 @@ Parameter& Weights::add(std::vector<std::string> names, at::IntArrayRef shape, c
 Linear Weights::linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs,
                        const Initializer& initial, IfMissing missing) {
   const Linear dense = fp32_linear(names, inputs, outputs, initial, missing);
-  prepare_for_products(*dense.weight);
+  prepare_for_matmul(*dense.weight);
   return dense;
 }
 
@@ -74,8 +74,8 @@ Norm Weights::norm(const std::string& name, int64_t width, double epsilon, IfMis
           &add({name + ".bias"}, {width}, constant_values(0), missing), epsilon};
 }
 
-void Weights::prepare_for_products(Parameter& matrix) const {
-  if (compute_.precision == at::kBFloat16) matrix.rounded = matrix.value.detach().to(at::kBFloat16);
+void Weights::prepare_for_matmul(Parameter& matrix) const {
+  if (compute_.precision == at::kBFloat16) matrix.bf16_copy = matrix.value.detach().to(at::kBFloat16);
 }
 
 std::vector<Parameter*> Weights::parameters() {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/random.h"
-#include "models/stored_weights.h"
+#include "models/loading/stored_weights.h"
 #include "ops/compute.h"
 
 namespace lockstep {
@@ -37,7 +37,7 @@ class Weights {
                      IfMissing missing);
   Norm norm(const std::string& name, int64_t width, double epsilon, IfMissing missing);
   /// Has the forward pass read a bf16 copy of a matrix, if activations are bf16. `linear` does so by itself.
-  void prepare_for_products(Parameter& matrix) const;
+  void prepare_for_matmul(Parameter& matrix) const;
 
   std::vector<Parameter*> parameters();
   NamedTensors tensors() const;

@@ -4,11 +4,11 @@ find_package(OpenMP REQUIRED GLOBAL)
 include(${PROJECT_SOURCE_DIR}/cmake/torch.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/cuda.cmake)
 
-lockstep_layer(ops PUBLIC lockstep_cluster lockstep_formats lockstep_torch PRIVATE DNNL::dnnl hwy::hwy)
+lockstep_layer(ops PUBLIC lockstep_collective lockstep_store lockstep_torch PRIVATE DNNL::dnnl hwy::hwy)
 lockstep_add_cuda(lockstep_ops)
 
 # The vector kernels see no LibTorch. Highway compiles each for every instruction set that is not listed here.
-file(GLOB kernels CONFIGURE_DEPENDS cpu/*_kernels.cpp cpu/parallel.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS cpu/kernels/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
   SKIP_UNITY_BUILD_INCLUSION ON

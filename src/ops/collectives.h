@@ -3,7 +3,7 @@
 #include <memory>
 #include <span>
 
-#include "cluster/group.h"
+#include "collective/group.h"
 #include "ops/tensor.h"
 
 namespace lockstep {

@@ -6,7 +6,7 @@
 #include <oneapi/dnnl/dnnl.h>
 #include <torch/version.h>
 
-#include "ops/cpu/kernels.h"
+#include "ops/cpu/kernels/kernels.h"
 
 namespace lockstep {
 

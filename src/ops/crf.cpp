@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ops/autograd.h"
-#include "ops/cpu/crf_kernels.h"
+#include "ops/cpu/kernels/crf.h"
 #include "ops/operations.h"
 
 namespace lockstep {

@@ -22,7 +22,7 @@ struct Dropout {
   Tensor identities;  ///< [rows] int64; may be undefined at rate 0
 };
 
-/// Which rows attend to which. Spans lie in row order. Query rows after the last span are filler, and give zeros.
+/// Which rows attend to which. Spans lie in row order. Query rows after the last span are padding, and give zeros.
 struct AttentionLayout {
   std::vector<AttentionSpan> spans;
   Tensor positions;  ///< [query rows] int64: each query's position in its sequence
@@ -67,19 +67,19 @@ class Operations {
   virtual Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& dropout, const Tensor& residual,
                                  const Norm& norm) = 0;
   virtual Tensor dropout(const Tensor& x, const Dropout& dropout) = 0;
-  /// Rotary positions. Turns each pair of neighbours in the first `columns` columns of `x`, which are whole heads, and
-  /// keeps the rest. `turns` is the `sinusoids` of each row's position: [rows, head width] in fp32.
-  virtual Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) = 0;
+  /// Rotary embedding (RoPE). Rotates each adjacent pair in the first `columns` columns of `x`, which are whole heads,
+  /// and keeps the rest. `sin_cos` is the `sinusoids` of each row's position: [rows, head width] in fp32.
+  virtual Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) = 0;
   /// Multi-head attention, with dropout on its weights. `packed` holds keys and values side by side, [rows, 2 * width];
   /// or, where `queries` is undefined, queries, keys and values, [rows, 3 * width]. For a gradient, the spans' keys
   /// must follow each other from row 0.
   virtual Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                            const Dropout& dropout) = 0;
-  /// The softmax cross-entropy of `logits(x, dense)`. `targets` is [rows] int64, and negative for a filler row. A tuned
-  /// form holds a bounded number of logits, whatever the vocabulary's size.
+  /// The softmax cross-entropy of `logits(x, dense)`. `targets` is [rows] int64, and negative for a padding row. A
+  /// tuned form holds a bounded number of logits, whatever the vocabulary's size.
   virtual VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) = 0;
-  /// By default, the functions of these names in ops/sparse.h and ops/crf.h.
-  virtual Tensor sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& dropout);
+  /// By default, the functions of these names in ops/sparse/sparse.h and ops/crf.h.
+  virtual Tensor sparse_matmul(SparseMatrix matrix, const Tensor& x, const Dropout& dropout);
   virtual Tensor crf_loss(const CrfScores& scores, const Tensor& tags);
   virtual Tensor crf_best_paths(const CrfScores& scores);
 
@@ -101,7 +101,7 @@ std::unique_ptr<Operations> make_reference_operations();
 /// oneDNN and Highway.
 std::unique_ptr<Operations> make_cpu_operations();
 
-/// `rows` rounded up to one of a few sizes, by 3% at the most once it is large. A product is compiled for each size
+/// `rows` rounded up to one of a few sizes, by 3% at the most once it is large. A matmul is compiled for each size
 /// that it meets, so pad a row count that changes from step to step to this.
 int64_t round_rows(int64_t rows);
 

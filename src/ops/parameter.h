@@ -22,7 +22,7 @@ struct Parameter {
   Tensor value;
   /// `value` in bf16, kept for large matrices where activations are bf16. A forward pass must then read only this:
   /// between updates a worker's `value` is current only in the part that it updates.
-  Tensor rounded;
+  Tensor bf16_copy;
   /// False for biases and norms, which get neither weight decay nor LAMB's trust ratio.
   bool decays = true;
   /// Multiplies the learning rate.
@@ -32,7 +32,7 @@ struct Parameter {
   std::vector<RowGradient> row_gradients;
 
   /// What a forward pass reads, outside autograd.
-  Tensor current() const { return rounded.defined() ? rounded : value.detach(); }
+  Tensor current() const { return bf16_copy.defined() ? bf16_copy : value.detach(); }
 };
 
 /// x Wᵀ + b.

@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "formats/safetensors.h"
 #include "ops/tensor.h"
+#include "store/safetensors/safetensors.h"
 
 namespace lockstep {
 

@@ -1,1 +1,1 @@
-lockstep_layer(optim PUBLIC lockstep_cluster lockstep_ops lockstep_options)
+lockstep_layer(optim PUBLIC lockstep_ops lockstep_options)

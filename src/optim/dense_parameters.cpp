@@ -63,7 +63,7 @@ void DenseParameters::swap_averages() {
 
 void DenseParameters::share_values() {
   for (const Bucket& bucket : buckets_) {
-    for (const Slice& slice : bucket.slices) slice.refresh_rounded();
+    for (const Slice& slice : bucket.slices) slice.refresh_bf16_copy();
     compute_.collectives->start_all_gather(bucket.shared());
   }
   compute_.collectives->finish();
@@ -71,7 +71,7 @@ void DenseParameters::share_values() {
 
 void DenseParameters::gather() {
   for (const Bucket& bucket : buckets_) {
-    if (bucket.rounded.defined()) compute_.collectives->start_all_gather(bucket.values);
+    if (bucket.bf16_copy.defined()) compute_.collectives->start_all_gather(bucket.values);
   }
   compute_.collectives->finish();
 }

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "optim/gradient_exchange.h"
+#include "optim/exchange/gradient_exchange.h"
+#include "optim/exchange/slice_files.h"
 #include "optim/parameter_set.h"
-#include "optim/slice_files.h"
-#include "optim/update_rule.h"
+#include "optim/rules/update_rule.h"
 #include "options/settings.h"
 
 namespace lockstep {

@@ -3,7 +3,7 @@
 #include <toml++/toml.h>
 
 #include "base/error.h"
-#include "formats/line_reader.h"
+#include "io/line_reader.h"
 
 namespace lockstep {
 namespace {

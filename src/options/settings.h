@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/input_options.h"
+#include "data/input_options.h"
 
 namespace lockstep {
 

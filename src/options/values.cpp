@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
-#include "formats/json.h"
+#include "io/json.h"
 
 namespace lockstep {
 namespace {

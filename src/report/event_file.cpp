@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstring>
 
-#include "formats/masked_crc.h"
+#include "io/masked_crc.h"
 
 // An event file is a run of TFRecords, each an Event of tensorboard/compat/proto/event.proto. We need eight fields of
 // it, so they are encoded here and not by the protobuf library.

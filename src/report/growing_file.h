@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "base/files.h"
+#include "io/files.h"
 
 namespace lockstep {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/statistics.h"
-#include "formats/json.h"
+#include "io/json.h"
 
 namespace lockstep {
 

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "report/event_file.h"
-#include "report/page.h"
+#include "report/html/page.h"
 
 namespace lockstep {
 

@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "base/numbers.h"
-#include "text/unicode.h"
+#include "text/tokenizer/unicode.h"
 
 namespace lockstep {
 

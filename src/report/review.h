@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/json.h"
+#include "io/json.h"
 
 namespace lockstep {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/json.h"
+#include "io/json.h"
 
 namespace lockstep {
 

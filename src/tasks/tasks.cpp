@@ -1,6 +1,6 @@
 #include "tasks/tasks.h"
 
-#include "models/config_file.h"
+#include "models/loading/config_file.h"
 #include "tasks/classify/classify.h"
 #include "tasks/language/language.h"
 #include "tasks/node/node.h"

@@ -1,1 +1,1 @@
-lockstep_layer(train PUBLIC lockstep_models lockstep_optim lockstep_report)
+lockstep_layer(train PUBLIC lockstep_launch lockstep_models lockstep_optim lockstep_report)

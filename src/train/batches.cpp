@@ -5,13 +5,13 @@
 namespace lockstep {
 
 Share make_share(const Examples& examples, std::span<const int64_t> chosen, const Division& division,
-                 const Occasion& occasion) {
-  std::vector<Pick> picks;
-  for (const int64_t example : chosen) picks.push_back({example, std::ssize(picks), examples.cost(example)});
+                 const BatchContext& batch_context) {
+  std::vector<BatchItem> items;
+  for (const int64_t example : chosen) items.push_back({example, std::ssize(items), examples.cost(example)});
   Share share{.examples = std::ssize(chosen)};
-  for (const std::vector<Pick>& part : share_of(picks, division)) {
-    Batch& batch = *share.parts.emplace_back(examples.make_batch(part, occasion));
-    batch.noise = occasion.noise;
+  for (const std::vector<BatchItem>& part : share_of(items, division)) {
+    Batch& batch = *share.parts.emplace_back(examples.make_batch(part, batch_context));
+    batch.step_rng = batch_context.step_rng;
     share.targets += batch.targets;
     share.tokens += batch.tokens;
   }
@@ -36,7 +36,7 @@ Share Batches::make(int64_t step) {
   if (std::exchange(epoch_, epoch) != epoch) order_ = examples_.draw_epoch(random_("epoch")(epoch));
   const int64_t first = (step - 1) % steps_per_epoch() * batch_size_;
   const auto chosen = std::span(order_).subspan(first, std::min(batch_size_, std::ssize(order_) - first));
-  return make_share(examples_, chosen, division_, {.noise = random_("step")(step), .epoch = epoch});
+  return make_share(examples_, chosen, division_, {.step_rng = random_("step")(step), .epoch = epoch});
 }
 
 }  // namespace lockstep

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/log.h"
-#include "cluster/group.h"
+#include "collective/group.h"
 #include "train/task.h"
 
 namespace lockstep {

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "train/run_state.h"
+#include "train/output/run_state.h"
 #include "train/trainer.h"
 
 namespace lockstep {

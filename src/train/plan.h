@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/log.h"
-#include "cluster/group.h"
-#include "optim/schedule.h"
+#include "collective/group.h"
+#include "optim/rules/schedule.h"
 #include "train/task.h"
 
 namespace lockstep {

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "ops/autograd.h"
-#include "ops/sparse_matrix.h"
+#include "ops/sparse/sparse_matrix.h"
 
 namespace lockstep {
 namespace {
@@ -30,8 +30,8 @@ class TimedOperations : public Operations {
   Tensor dropout(const Tensor& x, const Dropout& drop) override {
     return drop.rate == 0 ? x : timed("dropout", [&] { return inner_->dropout(x, drop); });
   }
-  Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) override {
-    return timed("rotary positions", [&] { return inner_->rotate(x, turns, columns); });
+  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) override {
+    return timed("rotary positions", [&] { return inner_->rotary_embedding(x, sin_cos, columns); });
   }
   Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                    const Dropout& drop) override {
@@ -42,8 +42,8 @@ class TimedOperations : public Operations {
     timed("vocabulary loss", [&] { return (result = inner_->vocabulary_loss(x, dense, targets)).loss; });
     return result;
   }
-  Tensor sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& drop) override {
-    return timed("sparse product", [&] { return inner_->sparse_product(std::move(matrix), x, drop); });
+  Tensor sparse_matmul(SparseMatrix matrix, const Tensor& x, const Dropout& drop) override {
+    return timed("sparse product", [&] { return inner_->sparse_matmul(std::move(matrix), x, drop); });
   }
   Tensor crf_loss(const CrfScores& scores, const Tensor& tags) override {
     return timed("CRF loss", [&] { return inner_->crf_loss(scores, tags); });

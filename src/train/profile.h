@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "cluster/group.h"
+#include "collective/group.h"
 #include "ops/operations.h"
 
 namespace lockstep {

@@ -8,7 +8,7 @@
 namespace lockstep {
 
 /// One example of a batch.
-struct Pick {
+struct BatchItem {
   int64_t example = 0;  ///< Its index in the data.
   int64_t place = 0;    ///< Its index in the whole batch, before any split.
   int64_t cost = 1;
@@ -24,6 +24,6 @@ struct Division {
 
 /// The micro-batches of worker `division.rank`, none of them empty; there may be none. Each pick goes to exactly one
 /// worker, and the costs are balanced among workers and then among micro-batches.
-std::vector<std::vector<Pick>> share_of(std::span<const Pick> batch, const Division& division);
+std::vector<std::vector<BatchItem>> share_of(std::span<const BatchItem> batch, const Division& division);
 
 }  // namespace lockstep

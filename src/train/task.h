@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/random.h"
-#include "formats/json.h"
-#include "models/model_card.h"
+#include "io/json.h"
+#include "models/loading/model_card.h"
 #include "ops/parameter.h"
 #include "optim/parameter_set.h"
 #include "report/review.h"
@@ -18,9 +18,9 @@
 namespace lockstep {
 
 /// What a batch is made for.
-struct Occasion {
+struct BatchContext {
   /// The update's random source in training, the same on every worker. Empty in evaluation.
-  std::optional<Random> noise;
+  std::optional<Random> step_rng;
   int64_t epoch = 0;  ///< From 0.
 };
 
@@ -28,11 +28,11 @@ struct Occasion {
 struct Batch {
   virtual ~Batch() = default;
 
-  std::optional<Random> noise;  ///< The occasion's; set by the trainer.
-  int64_t targets = 0;          ///< How many terms the loss sums.
-  int64_t tokens = 0;           ///< The real inputs, for the log.
+  std::optional<Random> step_rng;  ///< The occasion's; set by the trainer.
+  int64_t targets = 0;             ///< How many terms the loss sums.
+  int64_t tokens = 0;              ///< The real inputs, for the log.
 
-  bool training() const { return noise.has_value(); }
+  bool training() const { return step_rng.has_value(); }
 };
 
 /// A set of examples. Every worker has all of it, and makes batches of its own share.
@@ -43,9 +43,10 @@ class Examples {
   virtual int64_t size() const = 0;
   /// The work that an example takes, such as its tokens. Shares are balanced by it.
   virtual int64_t cost(int64_t example) const = 0;
-  /// `picks` is never empty. This runs on another thread while the step before computes, so it touches no tensor, and
+  /// `items` is never empty. This runs on another thread while the step before computes, so it touches no tensor, and
   /// what it makes of an example must not depend on the others.
-  virtual std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const = 0;
+  virtual std::unique_ptr<Batch> make_batch(std::span<const BatchItem> items,
+                                            const BatchContext& batch_context) const = 0;
   /// Of the content. Workers compare it, and so does a resumed run.
   virtual uint64_t digest() const = 0;
 

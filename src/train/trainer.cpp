@@ -3,13 +3,13 @@
 #include <chrono>
 #include <cmath>
 
-#include "cluster/leader.h"
-#include "cluster/signals.h"
-#include "cluster/watchdog.h"
+#include "collective/leader.h"
+#include "launch/signals.h"
+#include "launch/watchdog.h"
 #include "options/config_file.h"
 #include "report/metrics_log.h"
-#include "train/checkpoints.h"
 #include "train/facts.h"
+#include "train/output/checkpoints.h"
 #include "train/plan.h"
 #include "train/stepper.h"
 #include "train/waits.h"

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/log.h"
-#include "cluster/group.h"
+#include "collective/group.h"
 #include "ops/compute.h"
 #include "options/declarations.h"
-#include "train/output_folder.h"
+#include "train/output/output_folder.h"
 #include "train/profile.h"
 #include "train/task.h"
 

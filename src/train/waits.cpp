@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cluster/host.h"
+#include "collective/host.h"
 
 namespace lockstep {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/log.h"
-#include "cluster/group.h"
+#include "collective/group.h"
 
 namespace lockstep {
 

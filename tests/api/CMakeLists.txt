@@ -1,1 +1,2 @@
+target_link_libraries(api_test PRIVATE lockstep_program)
 add_dependencies(api_test lockstep)

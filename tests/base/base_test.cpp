@@ -6,9 +6,9 @@
 
 #include "base/digest.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/log.h"
 #include "base/random.h"
+#include "io/files.h"
 #include "support/files.h"
 
 namespace lockstep {

@@ -20,7 +20,13 @@ def test_the_quickstart_trains_from_scratch_with_no_way_to_the_hub(tmp_path):
 
 @pytest.mark.parametrize(
     ("file", "include"),
-    [("src/ops/a.h", '"train/task.h"'), ("src/text/a.cpp", "<ATen/ATen.h>"), ("cli/a.cpp", '"base/log.h"')],
+    [
+        ("src/ops/a.h", '"train/task.h"'),
+        ("src/text/a.cpp", "<ATen/ATen.h>"),
+        ("cli/a.cpp", '"base/log.h"'),
+        ("src/api/a.cpp", '"serve/server.h"'),
+        ("src/tasks/a.cpp", '"lockstep/task.h"'),
+    ],
 )
 def test_the_layer_check_finds_an_include_out_of_order(file, include, tmp_path):
     shutil.copytree(ROOT / "cmake", tmp_path / "cmake")

@@ -3,14 +3,14 @@
 #include <gmock/gmock.h>
 
 #include "base/random.h"
-#include "formats/edge_list.h"
-#include "formats/foreign/protobuf.h"
-#include "formats/foreign/tensor_bundle.h"
-#include "formats/foreign/tfrecord.h"
-#include "formats/memory_file.h"
-#include "formats/tagged.h"
+#include "data/graph/edge_list.h"
+#include "data/tagged/tagged.h"
 #include "fuzz/targets.h"
+#include "store/foreign/tensorflow/protobuf.h"
+#include "store/foreign/tensorflow/tensor_bundle.h"
+#include "store/foreign/tensorflow/tfrecord.h"
 #include "support/files.h"
+#include "support/memory_file.h"
 
 namespace lockstep::fuzz {
 namespace {
@@ -107,8 +107,8 @@ TEST(RoundTrip, RandomEdgesSurviveEveryDelimiter) {
 }
 
 TEST(RoundTrip, RandomTensorsSurviveSafetensorsAndBundles) {
-  std::string noise;
-  for (uint64_t i = 0; i < 1000; ++i) append_fixed(noise, Random(1).bits(i));
+  std::string step_rng;
+  for (uint64_t i = 0; i < 1000; ++i) append_fixed(step_rng, Random(1).bits(i));
   const test::Scratch scratch;
   for (uint64_t seed = 0; seed < 10; ++seed) {
     StoredTensors tensors;
@@ -117,7 +117,7 @@ TEST(RoundTrip, RandomTensorsSurviveSafetensorsAndBundles) {
       StoredTensor tensor{one_of<std::string>({"F32", "F16", "BF16", "I64"}, random, 0)};
       for (uint64_t axis = random.below(4, 1); axis > 0; --axis)
         tensor.shape.push_back(static_cast<int64_t>(random.below(7, 1 + axis)));
-      tensor.bytes = std::string_view(noise).substr(i, *byte_count(tensor));
+      tensor.bytes = std::string_view(step_rng).substr(i, *byte_count(tensor));
       tensors[fmt::format("layer_{}/kernel", random.below(200, 9))] = tensor;
     }
     write_safetensors(scratch.path() / "model.safetensors", tensors);

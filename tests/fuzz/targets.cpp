@@ -11,17 +11,17 @@
 #include <stdexcept>
 
 #include "base/error.h"
-#include "formats/edge_list.h"
-#include "formats/feature_rows.h"
-#include "formats/foreign/keras_file.h"
-#include "formats/foreign/protobuf.h"
-#include "formats/foreign/tfrecord.h"
-#include "formats/foreign/torch_file.h"
-#include "formats/masked_crc.h"
-#include "formats/memory_file.h"
-#include "text/tag_scheme.h"
-#include "text/tokenizer.h"
-#include "text/unicode.h"
+#include "data/graph/edge_list.h"
+#include "data/graph/feature_rows.h"
+#include "io/masked_crc.h"
+#include "store/foreign/keras_file.h"
+#include "store/foreign/tensorflow/protobuf.h"
+#include "store/foreign/tensorflow/tfrecord.h"
+#include "store/foreign/torch_file.h"
+#include "support/memory_file.h"
+#include "text/tagging/tag_scheme.h"
+#include "text/tokenizer/tokenizer.h"
+#include "text/tokenizer/unicode.h"
 
 namespace lockstep::fuzz {
 

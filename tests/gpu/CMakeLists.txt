@@ -20,7 +20,7 @@ add_test(NAME stand_in COMMAND stand_in_test --gtest_brief=1)
 set_tests_properties(stand_in PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)
 
 add_executable(lockstep_on_stand_in ${PROJECT_SOURCE_DIR}/cli/main.cpp)
-target_link_libraries(lockstep_on_stand_in PRIVATE stand_in lockstep_api)
+target_link_libraries(lockstep_on_stand_in PRIVATE stand_in lockstep_program)
 
 # What the real program finds in place of NVIDIA's driver, in a test that puts this folder in LD_LIBRARY_PATH.
 add_library(mock_driver SHARED mock_driver.cpp)

@@ -8,8 +8,8 @@
 #include "ops/cuda/gpus.h"
 #include "ops/cuda/kernels/elements.h"
 #include "ops/cuda/nccl.h"
-#include "ops/cuda/self_check.h"
-#include "ops/cuda/trials.h"
+#include "ops/cuda/self_check/self_check.h"
+#include "ops/cuda/self_check/trials.h"
 #include "support/environment.h"
 
 namespace lockstep::cuda {
@@ -56,9 +56,9 @@ TEST(Bf16, RoundsAsLibTorchDoes) {
   EXPECT_TRUE(std::isnan(from_bf16(to_bf16(std::bit_cast<float>(0x7FFFFFFF)))));
 }
 
-TEST_F(OnGpu, ProductsMatchTheirReference) {
+TEST_F(OnGpu, MatmulMatchesItsReference) {
   for (const TrialShape shape : {TrialShape{130, 64, 72}, {1, 8, 1}, {9, 8, 1}, {33, 19, 37}})
-    expect_match({Form::products}, products_trial(shape));
+    expect_match({Form::matmul}, matmul_trial(shape));
 }
 
 TEST_F(OnGpu, DropoutMatchesItsReference) {
@@ -164,7 +164,7 @@ TEST_F(OnGpu, SquaredNormMatchesItsReference) { expect_match({Form::norm}, norm_
 
 TEST_F(OnGpu, TheReferencesGiveWhatTheyDoOnTheCpu) {
   for (const Trial& trial :
-       {products_trial({9, 8, 5}), add_norm_trial({9, 8, 16}, 0.3F), vocabulary_trial({9, 8, 70}),
+       {matmul_trial({9, 8, 5}), add_norm_trial({9, 8, 16}, 0.3F), vocabulary_trial({9, 8, 70}),
         attention_trial({kSomeQueries, 2, 8, true, 0.2F, 3}), crf_trial({4, 2}, 3), adamw_trial(5, 3), norm_trial(9)}) {
     expect_match({}, trial);
   }

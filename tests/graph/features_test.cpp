@@ -1,5 +1,5 @@
-#include "base/files.h"
 #include "fixture.h"
+#include "io/files.h"
 
 namespace lockstep::test {
 namespace {

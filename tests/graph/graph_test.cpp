@@ -2,9 +2,9 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "base/random.h"
 #include "fixture.h"
+#include "io/files.h"
 
 namespace lockstep::test {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "base/files.h"
 #include "fixture.h"
 #include "graph/node_labels.h"
 #include "graph/node_stream.h"
+#include "io/files.h"
 
 namespace lockstep::test {
 namespace {

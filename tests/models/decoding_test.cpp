@@ -1,4 +1,4 @@
-#include "models/decoding.h"
+#include "models/decoding/decoding.h"
 
 #include <gmock/gmock.h>
 
@@ -42,7 +42,7 @@ struct TinyWriter {
   UncachedContinuations uncached(PromptKind kind) const { return {encoder, head, kind}; }
 };
 
-/// More than 64 rows in all, so that some are filler.
+/// More than 64 rows in all, so that some are padding.
 std::vector<TokenIds> prompts_of_many_lengths() {
   std::vector<TokenIds> prompts;
   for (const int length : {1, 40, 7, 2, 19, 33, 12, 5}) {

@@ -1,8 +1,8 @@
 // Each family, from a TensorFlow checkpoint, against the outputs that bert4keras recorded.
 #include <gmock/gmock.h>
 
-#include "models/classifier.h"
-#include "models/language_head.h"
+#include "models/heads/classifier.h"
+#include "models/heads/language_head.h"
 #include "support/files.h"
 #include "support/json_tensor.h"
 

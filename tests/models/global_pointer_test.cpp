@@ -1,4 +1,4 @@
-#include "models/global_pointer.h"
+#include "models/heads/global_pointer.h"
 
 #include <gtest/gtest.h>
 

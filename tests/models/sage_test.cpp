@@ -1,4 +1,4 @@
-#include "models/sage/sage.h"
+#include "models/gnn/sage.h"
 
 #include "graph/fixture.h"
 
@@ -25,8 +25,8 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
     return sage;
   }
 
-  Subgraph around(const std::vector<Node>& nodes, const std::optional<Random>& noise = {}) const {
-    return SubgraphSampler{graph, config.sampling(1), 0.3F}.around(nodes, noise);
+  Subgraph around(const std::vector<Node>& nodes, const std::optional<Random>& step_rng = {}) const {
+    return SubgraphSampler{graph, config.sampling(1), 0.3F}.around(nodes, step_rng);
   }
 
   Tensor rows_for(const Subgraph& subgraph) const {
@@ -183,9 +183,9 @@ TEST_P(SageOnSmallGraph, LstmMatchesAPlainLoop) { expect_plain_result("lstm"); }
 TEST_P(SageOnSmallGraph, SampleAndDropoutOfANodeDoNotDependOnTheOtherSeeds) {
   config.samples = {2, 2};
   const Sage sage = make("lstm", 0.3F);
-  const auto logits = [&](const std::vector<Node>& nodes, const std::optional<Random>& noise) {
+  const auto logits = [&](const std::vector<Node>& nodes, const std::optional<Random>& step_rng) {
     const Subgraph subgraph = around(nodes, Random(5));
-    return sage.logits(subgraph, rows_for(subgraph), noise);
+    return sage.logits(subgraph, rows_for(subgraph), step_rng);
   };
   const Tensor together = logits(seeds, Random(5));
   EXPECT_FALSE(at::allclose(together, logits(seeds, std::nullopt), 0, 1e-3));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/continuations.h"
+#include "models/decoding/continuations.h"
 
 namespace lockstep {
 

@@ -9,8 +9,8 @@
 #include <deque>
 
 #include "ops/autograd.h"
-#include "ops/rows.h"
 #include "ops/sinusoids.h"
+#include "ops/sparse/rows.h"
 
 namespace lockstep {
 namespace {
@@ -111,7 +111,7 @@ TEST(Operations, AWeightThatIsNotTrainedServesAnyNumberOfRows) {
   for (const at::ScalarType type : {at::kFloat, at::kBFloat16}) {
     Parameter weight{.value = at::randn({201, 83})};
     Parameter bias{.value = at::randn({201})};
-    if (type == at::kBFloat16) weight.rounded = weight.value.to(type);
+    if (type == at::kBFloat16) weight.bf16_copy = weight.value.to(type);
     const Linear whole = {&weight, &bias};
     for (const int64_t rows : {1, 300, 7, 1}) {
       for (const Linear& dense : {whole, whole.outputs(0, 67), whole.outputs(67, 134)}) {
@@ -150,7 +150,7 @@ TEST(Operations, DropoutMatchesItsReference) {
 }
 
 TEST(Operations, AttentionMatchesItsReferenceUnderEveryMask) {
-  // Bidirectional, one token, causal and prefixed sequences, and then three rows of filler.
+  // Bidirectional, one token, causal and prefixed sequences, and then three rows of padding.
   const std::vector<AttentionSpan> spans = {
       {0, 70, 0, 70, 70}, {70, 1, 70, 1, 1}, {71, 33, 71, 33, 0}, {104, 48, 104, 48, 17}};
   const Tensor positions = at::cat({at::arange(70), at::arange(1), at::arange(33), at::arange(48), at::arange(3)});
@@ -191,8 +191,8 @@ TEST(Operations, AttentionWithRelativePositionsMatchesItsReference) {
 TEST(Operations, RotationMatchesItsReference) {
   for (const int64_t head_width : {6, 32, 40}) {
     expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
-      const Tensor turns = sinusoids(at::arange(50) * 11, head_width);
-      return operations.rotate(inputs.activations(50, 3 * head_width), turns, 2 * head_width);
+      const Tensor sin_cos = sinusoids(at::arange(50) * 11, head_width);
+      return operations.rotary_embedding(inputs.activations(50, 3 * head_width), sin_cos, 2 * head_width);
     });
   }
 }
@@ -204,7 +204,7 @@ TEST(Operations, AdamWMatchesItsReference) {
                 .state = {at::randn({900, 21}), at::rand({900, 21})},
                 .gradient = at::randn({by_rows ? 5 : 900, 21}),
                 .rate_scale = 3};
-    slice.rounded = slice.value.to(at::kBFloat16);
+    slice.bf16_copy = slice.value.to(at::kBFloat16);
     if (by_rows) {
       slice.ids = to_tensor<int64_t>({0, 7, 255, 256, 899}, at::kCPU);
       slice.touched = at::rand({900}).lt(0.5).index_fill_(0, slice.ids, true);
@@ -212,7 +212,7 @@ TEST(Operations, AdamWMatchesItsReference) {
     }
     operations->adamw({&slice, 1}, {0.01F, 0.1F, 1e-6F, 0.5F, 0.25F, at::scalar_tensor(0.7)});
     EXPECT_TRUE(slice.gradient.eq(0).all().item<bool>());
-    EXPECT_TRUE(slice.rounded.equal(slice.value.to(at::kBFloat16)));
+    EXPECT_TRUE(slice.bf16_copy.equal(slice.value.to(at::kBFloat16)));
     return at::stack({slice.value, slice.state[0], slice.state[1]});
   };
   for (const bool by_rows : {false, true}) {

@@ -1,4 +1,4 @@
-#include "ops/sparse.h"
+#include "ops/sparse/sparse.h"
 
 #include <gtest/gtest.h>
 #include <torch/csrc/autograd/autograd.h>
@@ -37,13 +37,13 @@ class Sparse : public testing::TestWithParam<int64_t> {
   const Tensor x = at::randn({200, GetParam()}).requires_grad_();
 };
 
-TEST_P(Sparse, ProductMatchesTheReference) {
-  expect_same_with_gradient(sparse_product(matrix, x), reference_sparse_product(matrix, x), x);
+TEST_P(Sparse, MatmulMatchesTheReference) {
+  expect_same_with_gradient(sparse_matmul(matrix, x), reference_sparse_matmul(matrix, x), x);
 }
 
-TEST_P(Sparse, ProductDropsWhatTheReferenceDrops) {
+TEST_P(Sparse, MatmulDropsWhatTheReferenceDrops) {
   const Dropout dropout{0.4F, Random(3), at::randperm(200, at::kLong) * 7};
-  expect_same_with_gradient(sparse_product(matrix, x, dropout), reference_sparse_product(matrix, x, dropout), x);
+  expect_same_with_gradient(sparse_matmul(matrix, x, dropout), reference_sparse_matmul(matrix, x, dropout), x);
 }
 
 TEST_P(Sparse, MaximumMatchesTheReference) {

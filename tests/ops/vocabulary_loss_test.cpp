@@ -15,7 +15,7 @@ struct DifferentiatedLoss {
   Tensor bias_gradient;
 };
 
-/// Rows, a vocabulary and targets, of which every other is the likeliest token and the last two are filler.
+/// Rows, a vocabulary and targets, of which every other is the likeliest token and the last two are padding.
 struct VocabularyCase {
   Tensor x;
   Tensor weight;

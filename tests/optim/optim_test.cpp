@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "formats/json.h"
+#include "io/json.h"
 #include "optim/dense_parameters.h"
-#include "optim/schedule.h"
+#include "optim/rules/schedule.h"
 #include "support/files.h"
 
 namespace lockstep {

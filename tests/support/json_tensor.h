@@ -3,7 +3,7 @@
 #include <cmath>
 #include <vector>
 
-#include "formats/json.h"
+#include "io/json.h"
 #include "ops/tensor.h"
 
 namespace lockstep::test {

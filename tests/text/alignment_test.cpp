@@ -1,12 +1,12 @@
-#include "text/alignment.h"
+#include "text/tagging/alignment.h"
 
 #include <gmock/gmock.h>
 
 #include "base/random.h"
 #include "support/files.h"
-#include "text/tag_scheme.h"
+#include "text/tagging/tag_scheme.h"
+#include "text/tagging/windows.h"
 #include "text/tokenizers.h"
-#include "text/windows.h"
 
 namespace lockstep {
 namespace {

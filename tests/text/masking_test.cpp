@@ -1,4 +1,4 @@
-#include "text/masking.h"
+#include "text/corpus/masking.h"
 
 #include <gmock/gmock.h>
 

@@ -1,14 +1,14 @@
-#include "text/tag_scheme.h"
+#include "text/tagging/tag_scheme.h"
 
 #include <gmock/gmock.h>
 
 #include <iterator>
 #include <sstream>
 
-#include "formats/json.h"
-#include "formats/line_reader.h"
+#include "io/json.h"
+#include "io/line_reader.h"
 #include "support/files.h"
-#include "text/entity_counts.h"
+#include "text/metrics/entity_counts.h"
 
 namespace lockstep {
 namespace {

@@ -1,13 +1,13 @@
 // Expected tokens and offsets were recorded from Transformers 5.17 with tokenizers 0.23.
 
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 #include <gmock/gmock.h>
 
-#include "base/files.h"
 #include "base/random.h"
-#include "formats/json.h"
-#include "text/lexicon.h"
+#include "io/files.h"
+#include "io/json.h"
+#include "text/tokenizer/lexicon.h"
 #include "tokenizers.h"
 
 namespace lockstep {

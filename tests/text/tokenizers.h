@@ -5,7 +5,7 @@
 #include <string>
 
 #include "support/files.h"
-#include "text/tokenizer.h"
+#include "text/tokenizer/tokenizer.h"
 
 namespace lockstep::test {
 

@@ -1,11 +1,11 @@
-// Binds the products and the vector kernels to tensors and to autograd.
+// Binds the matmuls and the vector kernels to tensors and to autograd.
 #include "ops/operations.h"
 
 #include <cmath>
 
 #include "ops/autograd.h"
-#include "ops/cpu/kernels.h"
-#include "ops/cpu/products.h"
+#include "ops/cpu/kernels/kernels.h"
+#include "ops/cpu/matmul.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -54,7 +54,7 @@ Attention describe(const Tensor& queries, const Tensor& packed, const AttentionL
 }
 
 /// An uninitialised matrix, but for zeros from row `used` on.
-Tensor empty_with_filler(int64_t rows, int64_t columns, int64_t used, const Tensor& like) {
+Tensor empty_with_padding(int64_t rows, int64_t columns, int64_t used, const Tensor& like) {
   Tensor result = at::empty({rows, columns}, like.options());
   if (used < rows) result.slice(0, used).zero_();
   return result;
@@ -93,7 +93,7 @@ AdamUpdate describe(const Slice& slice, const AdamStep& step) {
   AdamUpdate update{.value = floats(slice.value),
                     .first = floats(slice.state[0]),
                     .second = floats(slice.state[1]),
-                    .rounded = slice.rounded.defined() ? slice.rounded.data_ptr() : nullptr,
+                    .bf16_copy = slice.bf16_copy.defined() ? slice.bf16_copy.data_ptr() : nullptr,
                     .size = slice.value.numel(),
                     .gradient = floats(slice.gradient),
                     .gradient_scale = *floats(step.gradient_scale),
@@ -116,10 +116,10 @@ class CpuOperations : public Operations {
     const Tensor input = plain(x);
     std::vector<Tensor> inputs = {x, dense.weight->value};
     if (dense.bias != nullptr) inputs.push_back(dense.bias->value);
-    return with_backward(products_.multiply(input, forward_factor(x, dense), bias_of(dense)), inputs,
+    return with_backward(matmul_.multiply(input, forward_factor(x, dense), bias_of(dense)), inputs,
                          [this, input, dense, wanted = x.requires_grad()](const Tensor& gradient) {
                            if (dense.bias != nullptr) bias_backward(matrix(gradient), {}, bias_gradient_of(dense));
-                           return std::vector{product_backward(input, dense, gradient, wanted)};
+                           return std::vector{matmul_backward(input, dense, gradient, wanted)};
                          });
   }
 
@@ -127,19 +127,19 @@ class CpuOperations : public Operations {
     const Tensor input = plain(x);
     const std::vector<Tensor> inputs = {x, dense.weight->value, dense.bias->value};
     const bool training = needs_gradient(inputs);
-    const Tensor slope = products_.multiply(input, forward_factor(x, dense));
+    const Tensor slope = matmul_.multiply(input, forward_factor(x, dense));
     Tensor output = training ? at::empty_like(slope) : slope;
     bias_gelu(matrix(slope), floats(bias_of(dense)), matrix(output), training);
     return with_backward(std::move(output), inputs, [this, input, dense, slope](const Tensor& gradient) {
       bias_backward(matrix(gradient), matrix(slope), bias_gradient_of(dense));
-      return std::vector{product_backward(input, dense, slope)};
+      return std::vector{matmul_backward(input, dense, slope)};
     });
   }
 
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override {
     const Tensor input = plain(x);
-    const Tensor work = products_.multiply(input, forward_factor(x, dense));
+    const Tensor work = matmul_.multiply(input, forward_factor(x, dense));
     TORCH_CHECK(residual.sizes() == work.sizes() && residual.dtype() == work.dtype());
     const Tensor deviations = at::empty({work.size(0)}, at::kFloat);
     const auto call = [work, drop, norm, deviations] {
@@ -154,7 +154,7 @@ class CpuOperations : public Operations {
           const Tensor residual_gradient = at::empty_like(work);
           add_norm_backward(call(), matrix(gradient), matrix(residual_gradient), bias_gradient_of(dense),
                             floats(norm.scale->value.grad()), floats(norm.shift->value.grad()));
-          return std::vector{product_backward(input, dense, work), residual_gradient};
+          return std::vector{matmul_backward(input, dense, work), residual_gradient};
         });
   }
 
@@ -169,15 +169,15 @@ class CpuOperations : public Operations {
                          [apply](const Tensor& gradient) { return std::vector{apply(gradient)}; });
   }
 
-  Tensor rotate(const Tensor& x, const Tensor& turns, int64_t columns) override {
-    TORCH_CHECK(turns.size(0) == x.size(0) && columns <= x.size(1) && columns % turns.size(1) == 0);
-    const auto turn = [turns, columns](const Tensor& values, float direction) {
+  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) override {
+    TORCH_CHECK(sin_cos.size(0) == x.size(0) && columns <= x.size(1) && columns % sin_cos.size(1) == 0);
+    const auto rotate = [sin_cos, columns](const Tensor& values, float direction) {
       Tensor output = at::empty_like(values);
-      cpu::rotate(matrix(values), matrix(turns), columns, direction, matrix(output));
+      cpu::rotary_embedding(matrix(values), matrix(sin_cos), columns, direction, matrix(output));
       return output;
     };
-    return with_backward(turn(plain(x), 1), {x},
-                         [turn](const Tensor& gradient) { return std::vector{turn(gradient, -1)}; });
+    return with_backward(rotate(plain(x), 1), {x},
+                         [rotate](const Tensor& gradient) { return std::vector{rotate(gradient, -1)}; });
   }
 
   Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
@@ -191,14 +191,14 @@ class CpuOperations : public Operations {
     const int64_t used_keys = last.first_key + last.keys;
     TORCH_CHECK(used_queries <= query.rows && used_keys <= packed.size(0) && layout.positions.numel() == query.rows);
 
-    Tensor output = empty_with_filler(query.rows, query.columns, used_queries, own_packed);
+    Tensor output = empty_with_padding(query.rows, query.columns, used_queries, own_packed);
     cpu::attention(call, matrix(output));
     return with_backward(
         std::move(output), queries.defined() ? std::vector{packed, queries} : std::vector{packed},
         [=](const Tensor& gradient) {
-          const Tensor for_packed = empty_with_filler(own_packed.size(0), own_packed.size(1), used_keys, gradient);
+          const Tensor for_packed = empty_with_padding(own_packed.size(0), own_packed.size(1), used_keys, gradient);
           const Tensor for_queries =
-              own_queries.defined() ? empty_with_filler(query.rows, query.columns, used_queries, gradient) : Tensor();
+              own_queries.defined() ? empty_with_padding(query.rows, query.columns, used_queries, gradient) : Tensor();
           attention_backward(describe(own_queries, own_packed, layout, drop), matrix(gradient),
                              split_heads_input(for_queries, for_packed));
           return std::vector{for_packed, for_queries};
@@ -229,7 +229,7 @@ class CpuOperations : public Operations {
   Tensor logits(const Tensor& x, const Linear& dense) override {
     const Tensor bias = bias_of(dense);
     Tensor sums = at::empty({x.size(0), bias.size(0)}, at::kFloat).copy_(bias);
-    products_.accumulate(plain(x), forward_factor(x, dense), sums);
+    matmul_.accumulate(plain(x), forward_factor(x, dense), sums);
     return sums;
   }
 
@@ -245,9 +245,9 @@ class CpuOperations : public Operations {
 
  private:
   /// Adds the weight's gradient straight into the flat buffer, and returns the input's if it is wanted.
-  Tensor product_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
-    products_.accumulate_weight_gradient(gradient, input, dense.part(dense.weight->value.grad()));
-    return wanted ? products_.multiply(gradient, {weight_for(input, dense)}) : Tensor();
+  Tensor matmul_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
+    matmul_.accumulate_weight_gradient(gradient, input, dense.part(dense.weight->value.grad()));
+    return wanted ? matmul_.multiply(gradient, {weight_for(input, dense)}) : Tensor();
   }
 
   /// Adds to the gradients of `dense`, and returns the input's.
@@ -261,13 +261,13 @@ class CpuOperations : public Operations {
       cross_entropy_backward({matrix(scores), slice.first, elements<int64_t>(targets).data()}, softmax.rows.data(),
                              scale, matrix(gradient));
       bias_backward(matrix(gradient), {}, bias_gradient_of(slice));
-      products_.accumulate_weight_gradient(gradient, input, slice.part(dense.weight->value.grad()));
-      products_.accumulate(gradient, {weight_for(input, slice)}, input_gradient);
+      matmul_.accumulate_weight_gradient(gradient, input, slice.part(dense.weight->value.grad()));
+      matmul_.accumulate(gradient, {weight_for(input, slice)}, input_gradient);
     });
     return input_gradient.to(input.dtype());
   }
 
-  Products products_;
+  Matmul matmul_;
 };
 
 }  // namespace

@@ -33,7 +33,7 @@ bool is_bidirectional(const AttentionSpan& span) { return span.prefix >= span.ke
 bool is_causal(const AttentionSpan& span) { return span.prefix <= 1 && span.queries == span.keys; }
 
 /// The kernels leave the rows after the last span unwritten.
-Tensor with_zero_filler(Tensor rows, int64_t used) {
+Tensor with_zero_padding(Tensor rows, int64_t used) {
   if (used < rows.size(0)) rows.slice(0, used).zero_();
   return rows;
 }
@@ -91,7 +91,7 @@ Tensor FlashAttention::operator()(const Tensor& queries, const Tensor& packed, c
   if (rate > 0) seed_generator(packed.device(), dropout.key.bits(spans_.front().place));
   const auto results = at::_flash_attention_forward(heads.query, heads.key, heads.value, offsets[0], offsets[1],
                                                     most_queries, most_keys, rate, causal, /*return_debug_mask=*/false);
-  Tensor output = with_zero_filler(std::get<0>(results), used_queries).flatten(1).detach();
+  Tensor output = with_zero_padding(std::get<0>(results), used_queries).flatten(1).detach();
   return with_backward(std::move(output), apart ? std::vector{packed, queries} : std::vector{packed},
                        [=](const Tensor& gradient) {
                          const auto& [context, log_sums, generator_state, unused, mask] = results;
@@ -99,8 +99,8 @@ Tensor FlashAttention::operator()(const Tensor& queries, const Tensor& packed, c
                              gradient.view(context.sizes()), heads.query, heads.key, heads.value, context, log_sums,
                              offsets[0], offsets[1], most_queries, most_keys, rate, causal, generator_state, unused);
                          const Tensor for_packed = apart ? at::cat({key, value}, 1) : at::cat({query, key, value}, 1);
-                         return std::vector{with_zero_filler(for_packed.flatten(1), used_keys),
-                                            apart ? with_zero_filler(query.flatten(1), used_queries) : Tensor()};
+                         return std::vector{with_zero_padding(for_packed.flatten(1), used_keys),
+                                            apart ? with_zero_padding(query.flatten(1), used_queries) : Tensor()};
                        });
 }
 

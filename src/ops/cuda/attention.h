@@ -32,7 +32,7 @@ class PaddedAttention {
   Tensor key_rows_;    ///< [sequences, most keys]
   Tensor keys_;        ///< [sequences, 1], as is the next
   Tensor prefixes_;
-  Tensor places_;  ///< Of each query that is not filler, among the padded ones.
+  Tensor places_;  ///< Of each query that is not padding, among the padded ones.
 };
 
 }  // namespace lockstep::cuda

@@ -11,7 +11,7 @@ Tensor weight_for(const Tensor& x, const Linear& dense) { return dense.part(dens
 Tensor bias_of(const Linear& dense) { return dense.part(dense.bias->value.detach()); }
 
 /// left × right in fp32, from factors in either type.
-Tensor wide_product(const Tensor& left, const Tensor& right) {
+Tensor matmul_to_fp32(const Tensor& left, const Tensor& right) {
   return left.scalar_type() == at::kFloat ? at::mm(left, right) : at::mm(left, right, at::kFloat);
 }
 
@@ -20,14 +20,14 @@ void accumulate(const Tensor& left, const Tensor& right, Tensor sums) {
   if (left.scalar_type() == at::kFloat) {
     sums.addmm_(left, right);
   } else if (sums.size(0) == 1) {  // LibTorch would take a single row for a bias, in bf16.
-    sums.add_(wide_product(left, right));
+    sums.add_(matmul_to_fp32(left, right));
   } else {
     at::addmm_out(sums, sums, left, right, at::kFloat);
   }
 }
 
 /// Adds to the weight's gradient, and returns the input's if it is wanted.
-Tensor product_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
+Tensor matmul_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
   accumulate(gradient.t(), input, dense.part(dense.weight->value.grad()));
   return wanted ? at::mm(gradient, weight_for(input, dense)) : Tensor();
 }
@@ -45,7 +45,7 @@ struct AlignedDecoder {
     bias = at::constant_pad_nd(bias, {0, added}, -1e30);
   }
 
-  Tensor logits(const Tensor& x) const { return wide_product(x, weight.t()).add_(bias); }
+  Tensor logits(const Tensor& x) const { return matmul_to_fp32(x, weight.t()).add_(bias); }
 
   /// How many rows' logits to hold at once: 256 MB at the most.
   int64_t rows_at_once() const { return std::clamp<int64_t>((int64_t{1} << 26) / bias.size(0) / 8 * 8, 8, 4096); }
@@ -67,7 +67,7 @@ Tensor vocabulary_backward(const Tensor& input, const Linear& dense, const Align
 
     bias_gradient.add_(gradient.sum(0, /*keepdim=*/false, at::kFloat));
     accumulate(gradient.t(), part(input), weight_gradient);
-    part(input_gradient).copy_(wide_product(gradient, decoder.weight));
+    part(input_gradient).copy_(matmul_to_fp32(gradient, decoder.weight));
   }
   const int64_t tokens = dense.bias->value.size(0);
   dense.weight->value.grad().add_(weight_gradient.narrow(0, 0, tokens));
@@ -97,18 +97,18 @@ std::pair<Tensor, Tensor> add_norm_backward(const NormActivations& kept, const P
   if (!fits_packs(gradient)) gradient = gradient.clone();
   const at::Device device = gradient.device();
   const NormRows rows = kept.rows();
-  const Tensor for_product = at::empty_like(kept.sums);
+  const Tensor for_matmul = at::empty_like(kept.sums);
   const Tensor for_residual = at::empty_like(kept.sums);
-  run(AddNormBackward{rows, elements_of(gradient), elements_of(for_product), elements_of(for_residual)}, device);
+  run(AddNormBackward{rows, elements_of(gradient), elements_of(for_matmul), elements_of(for_residual)}, device);
 
   // Enough strips to keep a large GPU's memory busy, and few enough for their sums to be small beside the matrix.
   const int64_t strips = std::clamp<int64_t>(rows.rows / 8, 1, 768);
   const Tensor sums = at::empty({kNormVectors, rows.packs, strips, kPack}, kept.moments.options());
-  run(SumNormStrips{rows, elements_of(gradient), elements_of(for_product), packs_of(sums), strips}, device);
+  run(SumNormStrips{rows, elements_of(gradient), elements_of(for_matmul), packs_of(sums), strips}, device);
   run(AddNormStrips{packs_of(sums), pointer<float>(bias.value.grad()), pointer<float>(kept.norm.scale->value.grad()),
                     pointer<float>(kept.norm.shift->value.grad()), rows.packs, strips},
       device);
-  return {for_product, for_residual};
+  return {for_matmul, for_residual};
 }
 
 }  // namespace
@@ -123,12 +123,12 @@ Tensor linear(const Tensor& x, const Linear& dense) {
   return with_backward(std::move(output), inputs, [input, dense, wanted = x.requires_grad()](const Tensor& gradient) {
     if (dense.bias != nullptr)
       dense.part(dense.bias->value.grad()).add_(gradient.sum(0, /*keepdim=*/false, at::kFloat));
-    return std::vector{product_backward(input, dense, gradient, wanted)};
+    return std::vector{matmul_backward(input, dense, gradient, wanted)};
   });
 }
 
 Tensor logits(const Tensor& x, const Linear& dense) {
-  return wide_product(plain(x), weight_for(x, dense).t()).add_(bias_of(dense));
+  return matmul_to_fp32(plain(x), weight_for(x, dense).t()).add_(bias_of(dense));
 }
 
 VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) {
@@ -167,8 +167,8 @@ Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop
   return with_backward(std::move(output),
                        {x, residual, dense.weight->value, dense.bias->value, norm.scale->value, norm.shift->value},
                        [input, dense, kept](const Tensor& gradient) {
-                         const auto [for_product, for_residual] = add_norm_backward(kept, *dense.bias, gradient);
-                         return std::vector{product_backward(input, dense, for_product), for_residual};
+                         const auto [for_matmul, for_residual] = add_norm_backward(kept, *dense.bias, gradient);
+                         return std::vector{matmul_backward(input, dense, for_matmul), for_residual};
                        });
 }
 

@@ -6,8 +6,8 @@
 #include "ops/cuda/binding.h"
 #include "ops/cuda/crf.h"
 #include "ops/cuda/dense.h"
-#include "ops/reference.h"
-#include "ops/sparse.h"
+#include "ops/reference/reference.h"
+#include "ops/sparse/sparse.h"
 
 namespace lockstep::cuda {
 namespace {
@@ -19,7 +19,7 @@ void update(const Slice& slice, const AdamStep& step) {
   run(AdamW{.value = pointer<float>(slice.value),
             .first = pointer<float>(slice.state[0]),
             .second = pointer<float>(slice.state[1]),
-            .rounded = slice.rounded.defined() ? static_cast<uint16_t*>(memory_of(slice.rounded)) : nullptr,
+            .bf16_copy = slice.bf16_copy.defined() ? static_cast<uint16_t*>(memory_of(slice.bf16_copy)) : nullptr,
             .gradient = pointer<float>(slice.gradient),
             .size = slice.value.numel(),
             .width = slice.by_rows() ? slice.value.size(1) : kTeamElements,
@@ -43,11 +43,11 @@ class GpuOperations : public ReferenceOperations {
   explicit GpuOperations(std::set<Form> forms) : forms_(std::move(forms)) {}
 
   Tensor linear(const Tensor& x, const Linear& dense) override {
-    return has(Form::products) ? cuda::linear(x, dense) : Reference::linear(x, dense);
+    return has(Form::matmul) ? cuda::linear(x, dense) : Reference::linear(x, dense);
   }
 
   Tensor linear_gelu(const Tensor& x, const Linear& dense) override {
-    return has(Form::products) ? at::gelu(cuda::linear(x, dense)) : Reference::linear_gelu(x, dense);
+    return has(Form::matmul) ? at::gelu(cuda::linear(x, dense)) : Reference::linear_gelu(x, dense);
   }
 
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
@@ -74,8 +74,8 @@ class GpuOperations : public ReferenceOperations {
                                       : Reference::vocabulary_loss(x, dense, targets);
   }
 
-  Tensor sparse_product(SparseMatrix matrix, const Tensor& x, const Dropout& drop) override {
-    return reference_sparse_product(matrix, dropout(x, drop));
+  Tensor sparse_matmul(SparseMatrix matrix, const Tensor& x, const Dropout& drop) override {
+    return reference_sparse_matmul(matrix, dropout(x, drop));
   }
 
   Tensor crf_loss(const CrfScores& scores, const Tensor& tags) override {
@@ -87,7 +87,7 @@ class GpuOperations : public ReferenceOperations {
   }
 
   Tensor logits(const Tensor& x, const Linear& dense) override {
-    return has(Form::products) ? cuda::logits(x, dense) : Reference::logits(x, dense);
+    return has(Form::matmul) ? cuda::logits(x, dense) : Reference::logits(x, dense);
   }
 
   /// LibTorch sums in a tree on a GPU, which keeps fp32 precise, and needs no fp64 copy of the values.

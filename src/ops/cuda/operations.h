@@ -7,7 +7,7 @@
 namespace lockstep::cuda {
 
 /// The tuned forms, each of which can be left out alone.
-enum class Form { products, dropout, add_norm, flash_attention, padded_attention, vocabulary_loss, crf, adamw, norm };
+enum class Form { matmul, dropout, add_norm, flash_attention, padded_attention, vocabulary_loss, crf, adamw, norm };
 
 /// Operations on a GPU: `forms` where they suit, and the reference for all else. None waits for the device, but for the
 /// reference's dropout.

@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "cluster/leader.h"
-#include "formats/json.h"
+#include "collective/leader.h"
+#include "io/json.h"
 
 namespace lockstep {
 

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "cluster/group.h"
-#include "ops/cpu/table_kernels.h"
+#include "collective/group.h"
+#include "ops/cpu/kernels/table.h"
 #include "ops/tensor.h"
 #include "optim/table/layout.h"
 

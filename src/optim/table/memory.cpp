@@ -9,7 +9,7 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "cluster/host.h"
+#include "collective/host.h"
 
 namespace lockstep {
 namespace {

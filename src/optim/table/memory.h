@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cluster/group.h"
+#include "collective/group.h"
 #include "ops/tensor.h"
 #include "optim/table/layout.h"
 

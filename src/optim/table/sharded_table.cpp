@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "ops/cpu/kernels.h"
+#include "ops/cpu/kernels/kernels.h"
 #include "optim/table/files.h"
 #include "optim/table/memory.h"
 

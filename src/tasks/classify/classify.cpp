@@ -1,10 +1,10 @@
 #include "tasks/classify/classify.h"
 
-#include "cluster/leader.h"
+#include "collective/leader.h"
 #include "tasks/classify/model.h"
-#include "tasks/labels/scoring.h"
-#include "tasks/text_files.h"
-#include "tasks/text_input.h"
+#include "tasks/common/scoring.h"
+#include "tasks/common/text_files.h"
+#include "tasks/common/text_input.h"
 
 namespace lockstep {
 namespace {
@@ -44,15 +44,16 @@ class LabelledTexts : public Examples {
   int64_t cost(int64_t example) const override { return offsets_[example + 1] - offsets_[example]; }
   const std::vector<Target>& targets() const { return targets_; }
 
-  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& /*occasion*/) const override {
+  std::unique_ptr<Batch> make_batch(std::span<const BatchItem> items,
+                                    const BatchContext& /*batch_context*/) const override {
     auto batch = std::make_unique<ClassifyBatch>();
-    for (const Pick& pick : picks) {
-      const auto ids = std::span(ids_).subspan(offsets_[pick.example], cost(pick.example));
-      batch->packed.append(ids, first_segments_[pick.example], pick.place);
-      batch->wanted.push_back(targets_[pick.example]);
-      if (!excerpts_.empty()) batch->excerpts.push_back(&excerpts_[pick.example]);
+    for (const BatchItem& item : items) {
+      const auto ids = std::span(ids_).subspan(offsets_[item.example], cost(item.example));
+      batch->packed.append(ids, first_segments_[item.example], item.place);
+      batch->wanted.push_back(targets_[item.example]);
+      if (!excerpts_.empty()) batch->excerpts.push_back(&excerpts_[item.example]);
     }
-    batch->targets = std::ssize(picks);
+    batch->targets = std::ssize(items);
     batch->tokens = batch->packed.rows();
     return batch;
   }
@@ -83,7 +84,7 @@ class ClassifyTask : public Task {
 
   Outcome forward(const Batch& any) override {
     const auto& batch = static_cast<const ClassifyBatch&>(any);
-    const Tensor logits = model_->classifier.logits(batch.packed, batch.noise);
+    const Tensor logits = model_->classifier.logits(batch.packed, batch.step_rng);
     Outcome outcome =
         score_labels(model_->labels, logits, batch.wanted, batch.training(), model_->text.weights.compute());
     if (!batch.excerpts.empty()) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "models/classifier.h"
-#include "tasks/labels/labels.h"
+#include "models/heads/classifier.h"
+#include "tasks/common/labels.h"
 
 namespace lockstep {
 

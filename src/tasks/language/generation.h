@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "models/decoding.h"
+#include "models/decoding/decoding.h"
+#include "tasks/common/text_input.h"
 #include "tasks/language/model.h"
-#include "tasks/text_input.h"
 
 namespace lockstep {
 

@@ -1,7 +1,7 @@
 #include "tasks/language/generation.h"
 #include "tasks/language/language.h"
 #include "tasks/language/pretraining.h"
-#include "text/masking.h"
+#include "text/corpus/masking.h"
 
 namespace lockstep {
 namespace {

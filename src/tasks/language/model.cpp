@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/numbers.h"
-#include "cluster/leader.h"
+#include "collective/leader.h"
 
 namespace lockstep {
 
@@ -36,7 +36,7 @@ Outcome LanguageTask::forward(const Batch& batch) {
   const auto& own = static_cast<const LanguageBatch&>(batch);
   const Compute& compute = model_->text.weights.compute();
   if (own.targets == 0) return {.loss = compute.zeros({}), .sums = compute.zeros({1})};
-  const Tensor states = model_->text.encoder.forward(own.packed, own.noise, own.rows).states;
+  const Tensor states = model_->text.encoder.forward(own.packed, own.step_rng, own.rows).states;
   const VocabularyLoss result = model_->head.loss(states, own.wanted);
   return {.loss = result.loss, .sums = result.correct.unsqueeze(0)};
 }

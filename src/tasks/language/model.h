@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "models/continuations.h"
+#include "models/decoding/continuations.h"
 #include "models/text_model.h"
 #include "train/trainer.h"
 

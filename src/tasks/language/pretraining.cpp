@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "base/digest.h"
-#include "formats/foreign/tfrecord.h"
-#include "tasks/holdout.h"
-#include "text/recorded_corpus.h"
+#include "store/foreign/tensorflow/tfrecord.h"
+#include "tasks/common/holdout.h"
+#include "text/corpus/recorded_corpus.h"
 
 namespace lockstep {
 namespace {
@@ -69,12 +69,14 @@ class Sequences : public Examples {
   int64_t cost(int64_t example) const override { return source_->length(index_of(example)); }
   uint64_t digest() const override { return Digest().add(source_->digest()).add_all(chosen_).value(); }
 
-  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const override {
-    const Random random = occasion.noise ? random_("targets")(occasion.epoch) : random_("evaluation targets");
+  std::unique_ptr<Batch> make_batch(std::span<const BatchItem> items,
+                                    const BatchContext& batch_context) const override {
+    const Random random =
+        batch_context.step_rng ? random_("targets")(batch_context.epoch) : random_("evaluation targets");
     auto batch = std::make_unique<LanguageBatch>();
-    for (const Pick& pick : picks) {
-      const int64_t index = index_of(pick.example);
-      source_->add(index, random(index), pick.place, *batch);
+    for (const BatchItem& item : items) {
+      const int64_t index = index_of(item.example);
+      source_->add(index, random(index), item.place, *batch);
     }
     return batch;
   }
@@ -134,8 +136,8 @@ SharedSource open_source(const std::vector<std::string>& paths, const Objective&
 
 /// A perplexity over no targets would read as a perfect one.
 void require_targets(const Examples& examples, std::string_view source) {
-  for (Pick pick; pick.example < examples.size(); ++pick.example) {
-    if (examples.make_batch({&pick, 1}, {})->targets > 0) return;
+  for (BatchItem item; item.example < examples.size(); ++item.example) {
+    if (examples.make_batch({&item, 1}, {})->targets > 0) return;
   }
   reject("{}: no token of its {} was chosen to be predicted\nEvaluate on more text, or raise --mask-rate.", source,
          count_of(examples.size(), "sequence"));

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "tasks/language/model.h"
-#include "text/corpus.h"
+#include "text/corpus/corpus.h"
 
 namespace lockstep {
 

@@ -1,9 +1,9 @@
 #include "base/digest.h"
 #include "base/numbers.h"
+#include "tasks/common/text_files.h"
 #include "tasks/language/generation.h"
 #include "tasks/language/language.h"
-#include "tasks/text_files.h"
-#include "text/overlap.h"
+#include "text/metrics/rouge_bleu.h"
 
 namespace lockstep {
 namespace {
@@ -55,16 +55,17 @@ class TextPairs : public Examples {
   int64_t size() const override { return std::ssize(pairs_); }
   int64_t cost(int64_t example) const override { return std::ssize(pairs_[example].ids); }
 
-  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const override {
+  std::unique_ptr<Batch> make_batch(std::span<const BatchItem> items,
+                                    const BatchContext& batch_context) const override {
     auto batch = std::make_unique<Seq2seqBatch>();
-    for (const Pick& pick : picks) {
-      const Pair& pair = pairs_[pick.example];
-      batch->add_prompted(pair.ids, pair.prompt, PromptKind::prefix, pick.place);
-      if (occasion.noise) continue;
+    for (const BatchItem& item : items) {
+      const Pair& pair = pairs_[item.example];
+      batch->add_prompted(pair.ids, pair.prompt, PromptKind::prefix, item.place);
+      if (batch_context.step_rng) continue;
       batch->prompts.emplace_back(pair.ids.begin(), pair.ids.begin() + pair.prompt);
-      batch->positions.push_back(pick.example);
+      batch->positions.push_back(item.example);
       batch->references.emplace_back(pair.reference);
-      if (!excerpts_.empty()) batch->excerpts.push_back(&excerpts_[pick.example]);
+      if (!excerpts_.empty()) batch->excerpts.push_back(&excerpts_[item.example]);
     }
     return batch;
   }
@@ -106,10 +107,10 @@ class Seq2seqTask : public LanguageTask {
     if (any.training()) return outcome;
     const auto& batch = static_cast<const Seq2seqBatch&>(any);
     const std::vector<std::string> texts = generator_.write(model(), batch.prompts, batch.positions);
-    OverlapCounts counts;
+    RougeBleuCounts counts;
     outcome.review = Review(Review::Kind::texts);
     for (size_t i = 0; i < texts.size(); ++i) {
-      const OverlapCounts own = OverlapCounts::of(texts[i], batch.references[i]);
+      const RougeBleuCounts own = RougeBleuCounts::of(texts[i], batch.references[i]);
       counts += own;
       const double shortfall = 1 - own.scores().rouge_l;
       if (batch.excerpts.empty() || shortfall <= 0) continue;
@@ -121,9 +122,9 @@ class Seq2seqTask : public LanguageTask {
 
   Json metrics(const Tally& tally) const override {
     if (tally.training) return LanguageTask::metrics(tally);
-    OverlapCounts counts;
+    RougeBleuCounts counts;
     std::ranges::copy(tally.sums, counts.values.begin());
-    const OverlapScores scores = counts.scores();
+    const RougeBleuScores scores = counts.scores();
     return {{"rouge1", scores.rouge1}, {"rouge2", scores.rouge2}, {"rougeL", scores.rouge_l}, {"bleu", scores.bleu}};
   }
 

@@ -46,15 +46,16 @@ std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& la
 NodeExamples::NodeExamples(std::vector<LabelledNode> examples, SubgraphSampler sampler, uint64_t graph_digest)
     : examples_(std::move(examples)), sampler_(std::move(sampler)), graph_digest_(graph_digest) {}
 
-std::unique_ptr<Batch> NodeExamples::make_batch(std::span<const Pick> picks, const Occasion& occasion) const {
+std::unique_ptr<Batch> NodeExamples::make_batch(std::span<const BatchItem> items,
+                                                const BatchContext& batch_context) const {
   auto batch = std::make_unique<NodeBatch>();
   std::vector<Node> seeds;
-  for (const Pick& pick : picks) {
-    seeds.push_back(examples_[pick.example].node);
-    batch->wanted.push_back(examples_[pick.example].target);
+  for (const BatchItem& item : items) {
+    seeds.push_back(examples_[item.example].node);
+    batch->wanted.push_back(examples_[item.example].target);
   }
-  batch->subgraph = sampler_.around(seeds, occasion.noise);
-  batch->targets = std::ssize(picks);
+  batch->subgraph = sampler_.around(seeds, batch_context.step_rng);
+  batch->targets = std::ssize(items);
   return batch;
 }
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "graph/node_labels.h"
-#include "models/sage/subgraph.h"
-#include "tasks/labels/labels.h"
+#include "models/gnn/subgraph.h"
+#include "tasks/common/labels.h"
 #include "train/task.h"
 
 namespace lockstep {
@@ -35,7 +35,7 @@ class NodeExamples : public Examples {
 
   int64_t size() const override { return std::ssize(examples_); }
   int64_t cost(int64_t /*example*/) const override { return 1; }
-  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const override;
+  std::unique_ptr<Batch> make_batch(std::span<const BatchItem> items, const BatchContext& batch_context) const override;
   uint64_t digest() const override;
 
  private:

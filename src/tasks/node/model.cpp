@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "cluster/leader.h"
+#include "collective/leader.h"
 #include "optim/table/files.h"
 
 namespace lockstep {
@@ -177,8 +177,8 @@ Tensor NodeModel::table_rows(const Subgraph& subgraph) {
   return table != nullptr ? table->rows(std::ranges::find(fetched_, &subgraph) - fetched_.begin()) : Tensor();
 }
 
-Tensor NodeModel::logits(const Subgraph& subgraph, const std::optional<Random>& noise) {
-  return sage_.logits(subgraph, table_rows(subgraph), noise);
+Tensor NodeModel::logits(const Subgraph& subgraph, const std::optional<Random>& step_rng) {
+  return sage_.logits(subgraph, table_rows(subgraph), step_rng);
 }
 
 Tensor NodeModel::vectors(const Subgraph& subgraph) { return sage_.vectors(subgraph, table_rows(subgraph)); }

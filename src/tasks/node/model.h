@@ -3,10 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "formats/node_rows.h"
-#include "models/sage/sage.h"
+#include "data/graph/node_rows.h"
+#include "models/gnn/sage.h"
 #include "optim/table/sharded_table.h"
-#include "tasks/labels/labels.h"
+#include "tasks/common/labels.h"
 #include "train/trainer.h"
 
 namespace lockstep {
@@ -33,7 +33,7 @@ class NodeModel {
 
   /// Brings the table's rows for the subgraphs that the next calls will name. Every process calls it together.
   void fetch(std::vector<const Subgraph*> subgraphs);
-  Tensor logits(const Subgraph& subgraph, const std::optional<Random>& noise);
+  Tensor logits(const Subgraph& subgraph, const std::optional<Random>& step_rng);
   Tensor vectors(const Subgraph& subgraph);
 
   /// Of a model in training. Every process calls it together.

@@ -3,8 +3,8 @@
 #include <unordered_set>
 
 #include "base/numbers.h"
-#include "tasks/holdout.h"
-#include "tasks/labels/scoring.h"
+#include "tasks/common/holdout.h"
+#include "tasks/common/scoring.h"
 #include "tasks/node/examples.h"
 #include "tasks/node/model.h"
 #include "tasks/node/predictor.h"
@@ -31,7 +31,7 @@ class NodeTask : public Task {
 
   Outcome forward(const Batch& any) override {
     const auto& batch = static_cast<const NodeBatch&>(any);
-    const Tensor logits = model_->logits(batch.subgraph, batch.noise);
+    const Tensor logits = model_->logits(batch.subgraph, batch.step_rng);
     Outcome outcome = score_labels(model_->labels(), logits, batch.wanted, batch.training(), model_->compute());
     if (batch.training()) return outcome;
     outcome.review = review_labels(model_->labels(), logits, batch.wanted, [&](size_t row) {

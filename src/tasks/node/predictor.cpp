@@ -1,8 +1,8 @@
 #include "tasks/node/predictor.h"
 
 #include "graph/node_stream.h"
-#include "tasks/given_input.h"
-#include "tasks/labels/scoring.h"
+#include "tasks/common/given_input.h"
+#include "tasks/common/scoring.h"
 #include "tasks/node/model.h"
 
 namespace lockstep {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/digest.h"
-#include "tasks/text_files.h"
+#include "tasks/common/text_files.h"
 
 namespace lockstep {
 namespace {
@@ -129,9 +129,10 @@ int64_t TagExamples::longest() const {
   return most;
 }
 
-std::unique_ptr<Batch> TagExamples::make_batch(std::span<const Pick> picks, const Occasion& /*occasion*/) const {
+std::unique_ptr<Batch> TagExamples::make_batch(std::span<const BatchItem> items,
+                                               const BatchContext& /*batch_context*/) const {
   auto batch = std::make_unique<TagBatch>();
-  for (const Pick& pick : picks) batch->add(examples_[pick.example], pick.place);
+  for (const BatchItem& item : items) batch->add(examples_[item.example], item.place);
   batch->targets =
       terms_ == Terms::units ? std::ssize(batch->tags) : std::ssize(batch->examples) * std::ssize(tags_.types());
   return batch;

@@ -51,7 +51,7 @@ class TagExamples : public Examples {
 
   int64_t size() const override { return std::ssize(examples_); }
   int64_t cost(int64_t example) const override { return examples_[example].tokens(); }
-  std::unique_ptr<Batch> make_batch(std::span<const Pick> picks, const Occasion& occasion) const override;
+  std::unique_ptr<Batch> make_batch(std::span<const BatchItem> items, const BatchContext& batch_context) const override;
   uint64_t digest() const override;
   std::vector<int64_t> draw_epoch(const Random& random) const override;
   int64_t epoch_size() const override { return size() - left_out_; }

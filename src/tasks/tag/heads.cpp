@@ -3,8 +3,8 @@
 #include <array>
 #include <cmath>
 
-#include "models/classifier.h"
-#include "models/global_pointer.h"
+#include "models/heads/classifier.h"
+#include "models/heads/global_pointer.h"
 #include "ops/crf.h"
 
 namespace lockstep {

@@ -4,7 +4,7 @@
 #include <unordered_set>
 
 #include "base/digest.h"
-#include "tasks/holdout.h"
+#include "tasks/common/holdout.h"
 
 namespace lockstep {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "text/tag_scheme.h"
-#include "text/windows.h"
+#include "text/tagging/tag_scheme.h"
+#include "text/tagging/windows.h"
 #include "train/trainer.h"
 
 namespace lockstep {

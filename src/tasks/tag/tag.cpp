@@ -1,10 +1,10 @@
 #include "tasks/tag/tag.h"
 
-#include "cluster/leader.h"
-#include "tasks/given_input.h"
+#include "collective/leader.h"
+#include "tasks/common/given_input.h"
 #include "tasks/tag/review.h"
 #include "tasks/tag/tagger.h"
-#include "text/entity_counts.h"
+#include "text/metrics/entity_counts.h"
 
 namespace lockstep {
 namespace {

@@ -15,7 +15,7 @@ Tensor Tagger::outputs(const TagBatch& batch) const {
   for (const auto& [packed, rows] : batch.passes) {
     if (rows.empty()) continue;
     const int64_t units = std::ssize(rows);
-    const Encoded encoded = text.encoder.forward(packed, batch.noise, rows);
+    const Encoded encoded = text.encoder.forward(packed, batch.step_rng, rows);
     const Tensor features = operations.dropout(encoded.states.to(at::kFloat), encoded.head_dropout);
     const Tensor padded = at::constant_pad_nd(features, {0, 0, 0, round_rows(units) - units});
     parts.push_back(operations.linear(padded, head->dense()).narrow(0, 0, units));

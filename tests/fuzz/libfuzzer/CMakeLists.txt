@@ -13,7 +13,7 @@ add_compile_options(-O1 -gline-tables-only -w -D_GLIBCXX_ASSERTIONS
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
 
 include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
-foreach(layer base formats text)
+foreach(layer base io data store text)
   add_subdirectory(${PROJECT_SOURCE_DIR}/src/${layer} ${layer})
 endforeach()
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/files.h"
 #include "fuzz/targets.h"
+#include "io/files.h"
 
 extern "C" int LLVMFuzzerRunDriver(int* count, char*** arguments, int (*run)(const uint8_t* data, size_t size));
 

@@ -12,7 +12,7 @@ using Arguments = c10::ArrayRef<c10::IValue>;
 
 Tensor widened(const c10::IValue& value) { return on_host(value.toTensor()).to(at::kFloat); }
 
-Tensor wide_product(const c10::IValue& left, const c10::IValue& right, const c10::IValue& type) {
+Tensor matmul_to_fp32(const c10::IValue& left, const c10::IValue& right, const c10::IValue& type) {
   TORCH_CHECK(left.toTensor().scalar_type() == at::kBFloat16 && right.toTensor().scalar_type() == at::kBFloat16);
   TORCH_CHECK(type.toScalarType() == at::kFloat);
   return widened(left).mm(widened(right));
@@ -90,11 +90,11 @@ bool run_cuda_only(const c10::OperatorHandle& operation, torch::jit::Stack& stac
   const Arguments arguments = torch::jit::last(stack, operation.schema().arguments().size());
   std::vector<Tensor> results;
   if (name == "aten::mm.dtype") {
-    results = {wide_product(arguments[0], arguments[1], arguments[2]).to(arguments[0].toTensor().device())};
+    results = {matmul_to_fp32(arguments[0], arguments[1], arguments[2]).to(arguments[0].toTensor().device())};
   } else if (name == "aten::addmm.dtype_out") {
     results = {arguments.back().toTensor()};
     TORCH_CHECK(results[0].is_same(arguments[0].toTensor()) && results[0].scalar_type() == at::kFloat);
-    on_host(results[0]).add_(wide_product(arguments[1], arguments[2], arguments[3]));
+    on_host(results[0]).add_(matmul_to_fp32(arguments[1], arguments[2], arguments[3]));
   } else if (name == "aten::_flash_attention_forward") {
     results = flash_forward(arguments);
   } else if (name == "aten::_flash_attention_backward") {

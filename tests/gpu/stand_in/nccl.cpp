@@ -6,8 +6,8 @@
 
 #include <thread>
 
-#include "base/files.h"
 #include "gpu/stand_in/stand_in.h"
+#include "io/files.h"
 
 namespace lockstep::cuda {
 namespace {

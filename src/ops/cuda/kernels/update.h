@@ -10,8 +10,8 @@ struct AdamW {
   float* value = nullptr;  ///< [size], as are the next three
   float* first = nullptr;
   float* second = nullptr;
-  uint16_t* rounded = nullptr;  ///< Optional.
-  float* gradient = nullptr;    ///< [size], or [id_count, width] if `by_rows`
+  uint16_t* bf16_copy = nullptr;  ///< Optional.
+  float* gradient = nullptr;      ///< [size], or [id_count, width] if `by_rows`
   int64_t size = 0;
   int64_t width = 0;
   bool by_rows = false;
@@ -60,7 +60,7 @@ struct AdamW {
     first[index] = mean;
     second[index] = square;
     value[index] = updated;
-    if (rounded != nullptr) rounded[index] = to_bf16(updated);
+    if (bf16_copy != nullptr) bf16_copy[index] = to_bf16(updated);
   }
 };
 

@@ -1,0 +1,1 @@
+lockstep_layer(commands PUBLIC lockstep_tasks)

@@ -1,0 +1,147 @@
+#include "commands/commands.h"
+
+#include <sys/resource.h>
+
+#include <array>
+
+#include "collective/leader.h"
+#include "commands/agreement.h"
+#include "commands/context.h"
+#include "commands/device.h"
+#include "commands/results.h"
+#include "commands/stream.h"
+#include "models/loading/detection.h"
+#include "tasks/embed/embed.h"
+#include "tasks/tasks.h"
+#include "train/evaluation.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<int64_t> peak_memory_mb(const Group& group) {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  const std::array<int64_t, 1> own = {usage.ru_maxrss / 1024};
+  return group.all_gather<int64_t>(own).values;
+}
+
+/// Each worker reads these for itself, and so does each restart, which a pipe does not allow.
+void check_all_can_read(const std::vector<std::string>& paths, const Context& context) {
+  for (const std::string& path : paths) {
+    std::error_code absent;
+    if (path != "-" && path != "/dev/stdin" && !std::filesystem::is_other(path, absent)) continue;
+    const std::string name = path == "-" ? "standard input" : path;
+    if (context.group.size() > 1)
+      reject("{}: several workers can't all read one pipe\nSave it to a file first, or use one worker.", name);
+    if (context.settings.max_restarts > 0)
+      reject("{}: a restart can't read a pipe again\nSave it to a file first, or leave out --max-restarts.", name);
+  }
+}
+
+/// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
+Context trained_context(Invocation request, const Job& job) {
+  const Settings given = request.resolve({});
+  const std::unique_ptr<ModelSource> model = open_model(*given.model, job.log());
+  const std::optional<ModelCard> card = card_of(*model, given);
+  // `embed` needs no head, so the folder's task matters to it only where that has vectors of its own.
+  const TaskKind* trained = card ? find_task(card->task, request.tasks) : nullptr;
+  if (request.command.name != "embed" || (trained != nullptr && trained->for_embedding != nullptr)) {
+    request.command.task = task_of(*model, card, request.tasks).name;
+  }
+  return make_context(request, card ? card->defaults() : std::vector<Given>(), job);
+}
+
+/// A reader that has gone is no reason to fail: the run is about to be told to save and stop.
+void print_metrics(const Json& line) {
+  std::fputs((json_line(line) + '\n').c_str(), stdout);
+  std::fflush(stdout);
+}
+
+void run_predictor(const Job& job, const std::function<Context()>& prepare,
+                   const std::function<std::unique_ptr<Answerer>(Context&)>& make) {
+  Context context;
+  std::optional<Results> results;
+  std::unique_ptr<Answerer> predictor;
+  job.world().together([&] {
+    context = prepare();
+    if (job.world().leads()) results.emplace(context.settings);
+    predictor = make(context);
+  });
+  const ModelPart used = context.command.name == "tokenize" ? ModelPart::all_but_weights : ModelPart::all;
+  confirm_same_model(context.settings, used, job.world(), context.log);
+  stream_answers(*predictor, context, [&](std::string_view lines) { results->write(lines); });
+  on_leader(job.world(), [&] { results->finish(); });
+}
+
+}  // namespace
+
+void run_train(const Invocation& request, const Job& job) {
+  const Group& group = job.world();
+  Context context;
+  group.together([&] { context = make_context(request, defaults_of(request.command, request.tasks), job); });
+  OutputFolder output(context.settings, group);
+  Problem problem;
+  group.together([&] {
+    check_all_can_read(context.settings.train, context);
+    if (context.settings.valid) check_all_can_read({*context.settings.valid}, context);
+    problem = task_named(request.command.task, request.tasks).for_training(context);
+  });
+  confirm_same_model(context.settings, ModelPart::all_but_weights, group, context.log);
+  describe_machine(context);
+  if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
+  if (request.prints_metrics) context.on_metrics = print_metrics;
+
+  Json summary = train(problem, context, output);
+  summary["peak_memory_mb"] = peak_memory_mb(group);
+  on_leader(group, [&] { print(json_line(summary) + '\n'); });
+}
+
+void run_evaluate(const Invocation& request, const Job& job) {
+  const Group& group = job.world();
+  Context context;
+  std::optional<Results> results;
+  Problem problem;
+  group.together([&] {
+    context = trained_context(request, job);
+    if (group.leads()) results.emplace(context.settings);
+    check_all_can_read({*context.settings.data}, context);
+    problem = task_named(context.command.task, request.tasks).for_evaluation(context);
+  });
+  confirm_same_model(context.settings, ModelPart::all, group, context.log);
+  group.confirm_same({{"the data", std::to_string(problem.validation->digest())}});
+
+  const int64_t at_once = context.settings.batch_size;
+  const auto workers = static_cast<int>(context.settings.workers);
+  const Json metrics =
+      evaluate(*problem.task, *problem.validation, at_once * workers,
+               {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log);
+  on_leader(group, [&] {
+    results->write(json_line(metrics) + '\n');
+    results->finish();
+  });
+}
+
+void run_predict(const Invocation& request, const Job& job) {
+  run_predictor(
+      job, [&] { return trained_context(request, job); },
+      [&](Context& context) { return task_named(context.command.task, request.tasks).for_prediction(context); });
+}
+
+void run_embed(const Invocation& request, const Job& job) {
+  run_predictor(
+      job, [&] { return trained_context(request, job); },
+      [](Context& context) {
+        const std::string& task = context.command.task;
+        return task.empty() ? make_embedder(context) : task_named(task).for_embedding(context);
+      });
+}
+
+void run_tokenize(const Request& request, const Job& job) {
+  run_predictor(job, [&] { return make_context(request, {}, job); }, make_token_lister);
+}
+
+std::vector<Given> defaults_of(const Command& command, Tasks tasks) {
+  return command.name == "train" ? task_named(command.task, tasks).training_defaults : std::vector<Given>();
+}
+
+}  // namespace lockstep

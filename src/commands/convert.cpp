@@ -1,0 +1,128 @@
+#include "commands/convert.h"
+
+#include "collective/leader.h"
+#include "models/heads/classifier.h"
+#include "models/heads/language_head.h"
+#include "models/loading/exported_weights.h"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+void check_new_folder(const fs::path& folder) {
+  std::error_code absent;
+  if (!fs::exists(folder, absent) || (fs::is_directory(folder) && fs::is_empty(folder))) return;
+  reject("--output {}: {}\nChoose another folder.", folder.string(),
+         fs::is_directory(folder) ? "the folder is not empty" : "this is a file, where a folder is needed");
+}
+
+/// Copies into `tensors` each head that the files have, but for the language model's.
+void copy_heads(const StoredWeights& stored, const EncoderConfig& config, NamedTensors& tensors) {
+  const int64_t width = config.width;
+  const int64_t labels = std::ssize(config.label_names());
+  const std::vector<std::pair<std::string, int64_t>> dense_layers = {
+      {"bert.pooler.dense", width},
+      {"cls.seq_relationship", 2},
+      {"discriminator_predictions.dense", width},
+      {"discriminator_predictions.dense_prediction", 1},
+      {"classifier.dense", width},
+      {"classifier", labels},
+      {"global_pointer", stored.has("global_pointer.bias") ? stored.rows_of("global_pointer.bias") : 0}};
+  const auto copy = [&](const std::string& name, at::IntArrayRef shape) { tensors[name] = stored.read(name, shape); };
+  for (const auto& [name, outputs] : dense_layers) {
+    // Google's fine-tuning scripts give every kind of head these names, and only a config tells which it is.
+    if (!stored.has(name + ".weight") || (name == "classifier" && !config.file.contains("architectures"))) continue;
+    copy(name + ".weight", {outputs, width});
+    copy(name + ".bias", {outputs});
+  }
+  if (stored.has("crf.transitions")) copy("crf.transitions", {labels, labels});
+  for (const char* name : {"crf.start", "crf.end"}) {
+    if (stored.has(name)) copy(name, {labels});
+  }
+}
+
+NamedTensors all_tensors(TextModel& model, const Log& log) {
+  const StoredWeights& stored = *model.weights.stored();
+  NamedTensors tensors = stored.has("cls.predictions.transform.dense.weight")
+                             ? LanguageHead(model.encoder, model.weights, IfMissing::refuse).tensors()
+                             : model.weights.tensors();
+  copy_heads(stored, model.files.config, tensors);
+  std::vector<std::string> left = stored.unread();
+  std::erase_if(left, [](const std::string& name) {  // Constants, and second names of tied tensors.
+    return name.ends_with(".position_ids") || name.ends_with(".embed_positions.weight") ||
+           name.find("predictions.decoder.") != std::string::npos || name.ends_with("predictions.bias") ||
+           name.ends_with("generator_lm_head.weight");
+  });
+  if (!left.empty()) log.warn("left out, as no part of this model: {}", list_names(left, 4));
+  return tensors;
+}
+
+/// The config as it is, with a class for a checkpoint that names none.
+Json converted_config(const EncoderConfig& config, const NamedTensors& tensors) {
+  if (config.is_of_class("BertForSequenceClassification") && tensors.contains("classifier.weight")) {
+    Json json = config.to_json();
+    json["architectures"] = Json::array({config.family->class_name(Classifier::architecture(config, tensors))});
+    return json;
+  }
+  if (config.file.contains("architectures")) return config.to_json();
+  if (tensors.contains("cls.predictions.bias")) return config.to_json("BertForMaskedLM");
+  return config.to_json(tensors.contains("discriminator_predictions.dense.weight") ? "BertForPreTraining"
+                                                                                   : "BertModel");
+}
+
+/// What `embed` reads of a sentence-transformers folder.
+void copy_sentence_recipe(ModelSource& source, const fs::path& folder) {
+  if (!source.has("modules.json")) return;
+  for (const char* name : {"modules.json", "sentence_bert_config.json", "1_Pooling/config.json"}) {
+    const std::optional<fs::path> file = source.find(name);
+    if (!file) continue;
+    fs::create_directories((folder / name).parent_path());
+    write_file(folder / name, read_file(*file));
+  }
+}
+
+void write_card(ModelCard card, const fs::path& folder) {
+  card.files.clear();
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) card.files.push_back(entry.path().filename());
+  std::ranges::sort(card.files);
+  card.write(folder);
+}
+
+void convert(Settings settings, const Log& log) {
+  const fs::path folder = *settings.output;
+  check_new_folder(folder);
+  TextModel model(Pretrained::open(settings, log), settings, Compute());
+  const Pretrained& files = model.files;
+  if (files.keras) files.keras->require_whole_head();
+  NamedTensors tensors = all_tensors(model, log);
+  const Json config = converted_config(files.config, tensors);
+
+  std::error_code failure;
+  fs::create_directories(folder, failure);
+  if (failure) reject("--output {}: can't make it: {}\nChoose another folder.", folder.string(), failure.message());
+  if (settings.format == "tf") {
+    if (files.config.projected_from == files.config.width)
+      log.warn("embedding_size equals hidden_size, so TensorFlow's ALBERT will not read the dense layer between them");
+    write_for_tensorflow(folder, files.config, tensors);
+  } else {
+    if (files.was_trained_with("head", "cls")) Classifier::add_identity_layer(tensors, files.config);
+    write_for_transformers(folder, files.config, tensors);
+  }
+  files.tokenizer.save(folder, static_cast<int>(files.config.positions));
+  // The config comes after the weights, so a folder that was left half written is no model.
+  write_json(folder / (settings.format == "tf" ? "bert_config.json" : "config.json"), config);
+  if (files.card) write_card(*files.card, folder);
+  if (!files.keras) copy_sentence_recipe(*files.source, folder);
+  log.note("{}: {}, {} in {} layout", folder.string(), files.config.family->name,
+           count_of(std::ssize(tensors), "tensor"), settings.format == "tf" ? "Google's TensorFlow" : "Hugging Face's");
+}
+
+}  // namespace
+
+void run_convert(const Request& request, const Job& job) {
+  on_leader(job.world(), [&] { convert(request.resolve({}), job.log()); });
+}
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <c10/util/Exception.h>
+
+#include "base/error.h"
+#include "launch/job.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// Settles `--device` and `--precision`, and sets this process up to compute on `--threads` threads. Workers take the
+/// host's GPUs in turn, by local rank. Calls no collective, so their tensors travel through MPI until `connect_gpus`.
+Compute make_compute(Settings& settings, const Job& job);
+
+/// Moves the workers' tensors to NCCL, if each has a GPU of its own and NCCL gives what MPI does. Every worker calls it
+/// together. Returns how they travel, such as "NCCL 2.28.9"; empty where no GPU has others to talk to.
+std::string connect_gpus(Context& context);
+
+/// "cpu with AVX2", or "cuda with NVIDIA H100".
+std::string describe_device(const Compute& compute);
+
+/// The rows of `doctor` about GPUs, the driver and NCCL.
+std::vector<std::pair<std::string, std::string>> describe_gpus();
+
+/// LibTorch's error without its backtrace, and with the remedy if a GPU ran out of memory.
+Error explain(const c10::Error& error);
+
+}  // namespace lockstep

@@ -1,0 +1,47 @@
+#include "commands/results.h"
+
+#include <fcntl.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail("standard output: can't write to it: {}", std::strerror(errno));
+  }
+}
+
+Results::Results(const Settings& settings) : path_(settings.output.value_or("-")) {
+  if (path_ == "-" || path_ == "/dev/stdout") return;
+  std::error_code absent;
+  if (fs::is_directory(path_, absent)) reject("--output {}: this is a folder, where a file was expected", path_);
+  if (fs::is_other(path_, absent)) {
+    stream_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+    if (stream_.get() < 0) reject("--output {}: can't write it: {}", path_, std::strerror(errno));
+    return;
+  }
+  if (fs::equivalent(path_, *settings.data, absent)) reject("--output {}: this is --data, which would be lost", path_);
+  try {
+    file_.emplace(fs::is_symlink(path_, absent) ? fs::weakly_canonical(path_) : fs::path(path_));
+  } catch (const Error& error) {
+    reject("--output {}", error.what());
+  }
+}
+
+void Results::write(std::string_view text) {
+  if (file_) return file_->write(text);
+  if (stream_.get() >= 0) return write_all(stream_, text, path_);
+  print(text);
+}
+
+void Results::finish() {
+  if (file_) file_->commit();
+}
+
+}  // namespace lockstep

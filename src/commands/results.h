@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "io/files.h"
+#include "options/settings.h"
+
+namespace lockstep {
+
+/// Writes to standard output at once, so that a program at the other end of a pipe need not wait.
+void print(std::string_view text);
+
+/// Where a command's results go: standard output, or `--output FILE`, which appears whole or not at all.
+class Results {
+ public:
+  /// Throws an InputError if the file can't be written, or is the input.
+  explicit Results(const Settings& settings);
+
+  void write(std::string_view text);
+  void finish();
+
+ private:
+  std::string path_;
+  std::optional<AtomicFile> file_;
+  Descriptor stream_;  ///< For a pipe or a device, which can't be replaced.
+};
+
+}  // namespace lockstep

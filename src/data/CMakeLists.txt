@@ -1,0 +1,1 @@
+lockstep_layer(data PUBLIC lockstep_io PRIVATE utf8proc::utf8proc)

@@ -1,0 +1,98 @@
+#include "data/cells.h"
+
+#include <algorithm>
+#include <array>
+
+#include "io/json.h"
+
+namespace lockstep {
+namespace {
+
+constexpr auto kSpaces = std::to_array<std::string_view>({" ", "\t", "\r", "\n", "\f", "\v", "\u00A0", "\u3000"});
+
+/// Takes one of `letters` from the front of `text`.
+bool take(std::string_view& text, std::string_view letters) {
+  if (text.empty() || letters.find(text.front()) == std::string_view::npos) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+bool take_digits(std::string_view& text) {
+  const size_t count = std::min(text.find_first_not_of("0123456789"), text.size());
+  text.remove_prefix(count);
+  return count > 0;
+}
+
+/// Python quotes a string with apostrophes unless it holds one.
+std::string with_json_quotes(std::string_view list) {
+  std::string json;
+  char open = 0;
+  for (size_t i = 0; i < list.size(); ++i) {
+    const char letter = list[i];
+    if (letter == '\\' && i + 1 < list.size()) {
+      json += list[++i] == '\'' ? "'" : list.substr(i - 1, 2);
+    } else if (letter == open || (open == 0 && (letter == '\'' || letter == '"'))) {
+      open = open == 0 ? letter : '\0';
+      json += '"';
+    } else {
+      json += letter == '"' ? "\\\"" : list.substr(i, 1);
+    }
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string_view trim_cell(std::string_view text) {
+  const auto plain = [](char byte) { return byte > ' ' && byte < 0x7F; };
+  while (!text.empty() && !plain(text.front())) {
+    const auto* space = std::ranges::find_if(kSpaces, [&](std::string_view each) { return text.starts_with(each); });
+    if (space == kSpaces.end()) break;
+    text.remove_prefix(space->size());
+  }
+  while (!text.empty() && !plain(text.back())) {
+    const auto* space = std::ranges::find_if(kSpaces, [&](std::string_view each) { return text.ends_with(each); });
+    if (space == kSpaces.end()) break;
+    text.remove_suffix(space->size());
+  }
+  return text;
+}
+
+bool is_integer(std::string_view text) {
+  take(text, "+-");
+  return take_digits(text) && text.empty();
+}
+
+bool is_number(std::string_view text) {
+  take(text, "+-");
+  const bool whole = take_digits(text);
+  const bool fraction = take(text, whole ? ".," : ".") && take_digits(text);
+  if (!whole && !fraction) return false;
+  return take(text, "eE") ? is_integer(text) : text.empty();
+}
+
+std::optional<std::vector<std::string>> parse_label_list(std::string_view text) {
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+  const auto openings = std::ranges::count_if(text, [](char letter) { return letter == '[' || letter == '{'; });
+  if (openings > kDeepestJson) return std::nullopt;
+  const Json list = Json::parse(with_json_quotes(text), nullptr, /*allow_exceptions=*/false);
+  if (!list.is_array()) return std::nullopt;
+  std::vector<std::string> items;
+  for (const Json& item : list) {
+    if (item.is_structured() || item.is_null()) return std::nullopt;
+    std::string label = item.is_string() ? std::string(trim_cell(item.get_ref<const std::string&>())) : item.dump();
+    if (!label.empty()) items.push_back(std::move(label));
+  }
+  return items;
+}
+
+std::vector<std::string> split_at_commas(std::string_view text) {
+  std::vector<std::string> parts;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find(',', start), text.size());
+    if (const auto part = trim_cell(text.substr(start, end - start)); !part.empty()) parts.emplace_back(part);
+  }
+  return parts;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "io/line_reader.h"
+
+namespace lockstep {
+
+/// How long a pipe may stay quiet before what has arrived is taken as all there is to go by.
+constexpr std::chrono::milliseconds kPipePatience{200};
+
+/// Lines that can be looked at before they are taken. It starts out holding a sample to detect a format from: the whole
+/// file, or else its first megabyte, or as much of that as a pipe gives without a pause.
+class Lookahead {
+ public:
+  /// Throws an InputError for a file with nothing but white space, besides those of LineReader.
+  Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
+            const std::optional<std::string>& usual_encoding = {});
+
+  /// The lines that have been read and not yet dropped.
+  const std::deque<std::string>& held() const { return held_; }
+  /// Whether the file has no lines but those held.
+  bool holds_rest() const { return ended_; }
+
+  /// The line `ahead` lines after the first held one, waiting for it if need be; null beyond the end.
+  const std::string* peek(size_t ahead = 0);
+  /// Whether `peek(ahead)` would return at once, after waiting up to `patience` for a pipe.
+  bool ready(size_t ahead = 0, std::chrono::milliseconds patience = {});
+  void drop(size_t count = 1);
+  /// Drops lines of white space, and returns whether another line follows; without `wait`, whether one has arrived.
+  bool skip_blank(bool wait);
+
+  /// Of `peek(0)`, from 1.
+  int64_t line_number() const { return line_number_; }
+  /// "name:line", for a message.
+  std::string where(int64_t line) const;
+  const std::string& name() const { return reader_.name(); }
+  std::string description() const { return reader_.description(); }
+
+ private:
+  bool read_line();
+
+  LineReader reader_;
+  std::deque<std::string> held_;
+  int64_t line_number_ = 1;
+  bool ended_ = false;
+};
+
+}  // namespace lockstep

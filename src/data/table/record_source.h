@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "data/lookahead.h"
+#include "data/table/records.h"
+
+namespace lockstep {
+
+/// What a caller of `read_records` asked for.
+struct RecordRequest {
+  Shape shape = Shape::text;
+  InputOptions options;
+  std::optional<Columns> trained;
+
+  bool needs_pair() const { return options.text_pair_column || (trained && trained->text_pair); }
+};
+
+/// The records of a file in one format.
+class RecordSource {
+ public:
+  virtual ~RecordSource() = default;
+
+  virtual const Layout& layout() const = 0;
+  /// Nothing at the end; without `wait`, also when a pipe has no more for now.
+  virtual std::optional<Record> next(bool wait) = 0;
+};
+
+// Each detects its layout from the lines that `lines` holds. Both arguments must outlive the source.
+
+/// In whichever format the request allows and the lines show.
+std::unique_ptr<RecordSource> open_records(Lookahead& lines, const RecordRequest& request);
+/// Null where the lines are better read as plain text.
+std::unique_ptr<RecordSource> open_table(Lookahead& lines, const RecordRequest& request);
+/// Null where the lines are not JSON, unless the user said that they are.
+std::unique_ptr<RecordSource> open_json(Lookahead& lines, const RecordRequest& request);
+
+}  // namespace lockstep

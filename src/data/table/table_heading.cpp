@@ -1,0 +1,126 @@
+#include "data/table/table_heading.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "data/cells.h"
+#include "data/column_names.h"
+
+namespace lockstep {
+namespace {
+
+constexpr size_t kMostTitleRows = 10;
+
+bool is_expected_name(std::string_view cell, const RecordRequest& request) {
+  if (is_blank(cell) || is_number(trim_cell(cell))) return false;
+  const std::string name = fold_name(cell);
+  const InputOptions& options = request.options;
+  for (const auto& given :
+       {options.text_column, options.text_pair_column, options.label_column, options.target_column}) {
+    if (given && fold_name(*given) == name) return true;
+  }
+  if (const auto& trained = request.trained) {
+    for (const auto& column : {std::optional(trained->text), trained->text_pair, trained->label, trained->target}) {
+      if (column && fold_name(column->name) == name) return true;
+    }
+  }
+  return is_known_name(name);
+}
+
+/// The names in the first of `rows`. One that recurs below is a value: a class may be called "question".
+size_t count_names(std::span<const Row> rows, const RecordRequest& request) {
+  const std::vector<std::string>& cells = rows.front().cells;
+  size_t names = 0;
+  size_t recurring = 0;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    if (!is_expected_name(cells[i], request)) continue;
+    ++names;
+    const auto repeats = [&](const Row& row) { return i < row.cells.size() && row.cells[i] == cells[i]; };
+    recurring += std::ranges::any_of(rows.subspan(1), repeats) ? 1 : 0;
+  }
+  return names >= 2 ? names : names - recurring;
+}
+
+/// "NaN", "#DIV/0!" or "about 3": what stands in an example where its number should.
+bool is_spoilt_number(std::string_view cell) {
+  constexpr auto kMissing =
+      std::to_array<std::string_view>({"nan", "na", "n/a", "null", "none", "inf", "infinity", "_inf"});
+  const bool has_digit = cell.find_first_of("0123456789") != std::string_view::npos || cell.starts_with("\xEF\xBC");
+  return has_digit || cell.starts_with('#') || cell.size() == 1 || std::ranges::count(kMissing, fold_name(cell)) > 0;
+}
+
+/// Whether the first of `rows` has words, or a nameless index, above a column of numbers.
+bool stands_above_numbers(std::span<const Row> rows) {
+  const std::vector<std::string>& cells = rows.front().cells;
+  const bool has_sentence = std::ranges::any_of(
+      cells, [](const std::string& cell) { return cell.size() > 40 || std::ranges::count(trim_cell(cell), ' ') >= 3; });
+  bool words_above_numbers = false;
+  bool counts_from_zero = rows.front().filled() > 1;  // pandas numbers the columns of a frame that has no names.
+  bool text_below = false;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const std::string_view cell = trim_cell(cells[i]);
+    const size_t numbers = std::ranges::count_if(
+        rows.subspan(1), [&](const Row& row) { return i < row.cells.size() && is_number(trim_cell(row.cells[i])); });
+    const bool numeric = numbers > 0 && numbers * 10 >= (rows.size() - 1) * 9;
+    words_above_numbers |= numeric && !cell.empty() && !is_number(cell) && !(has_sentence && is_spoilt_number(cell));
+    text_below |= numbers == 0 && rows.size() > 1;
+    const size_t index_columns = cells.front().empty() ? 1 : 0;
+    counts_from_zero &= i < index_columns || cell == std::to_string(i - index_columns);
+  }
+  return words_above_numbers || (counts_from_zero && text_below);
+}
+
+}  // namespace
+
+size_t common_width(std::span<const Row> rows) {
+  std::map<size_t, size_t> counts;
+  for (const Row& row : rows) {
+    if (row.cells.size() > 1) ++counts[row.cells.size()];
+  }
+  size_t width = 1;
+  size_t most = 0;
+  for (const Row& row : rows) {  // In file order, so that the earlier row wins a tie.
+    if (row.cells.size() > 1 && counts[row.cells.size()] > most) most = counts[width = row.cells.size()];
+  }
+  return width;
+}
+
+Heading find_heading(std::span<const Row> rows, const RecordRequest& request) {
+  if (request.options.header == false || rows.empty()) return {};
+  const size_t width = common_width(rows);
+  const auto is_lone_cell = [&](const Row& row) {
+    return width > 1 && row.filled() == 1 && (row.cells.size() == 1 || !is_blank(row.cells.front()));
+  };
+  const auto is_title = [&](const Row& row) { return is_lone_cell(row) || row.cells.size() != width; };
+
+  Heading best;
+  size_t full_rows_above = 0;
+  for (size_t i = 0; i < std::min(rows.size(), kMostTitleRows + 1) && full_rows_above <= 2; ++i) {
+    // "text,," heads one column; "Sentiment,," is a title.
+    const bool candidate = !is_lone_cell(rows[i]) || (rows[i].cells.size() == width && rows.back().filled() == 1);
+    const size_t names = candidate ? count_names(rows.subspan(i), request) : 0;
+    if (names > best.names && (names >= 2 || full_rows_above == 0))
+      best = {.title_rows = i, .header = true, .names = names};
+    if (!is_title(rows[i])) ++full_rows_above;
+  }
+  // In a few rows, a class called "question" need not recur.
+  const auto& trained = request.trained;
+  const bool like_trained = trained && trained->text.name.empty() && static_cast<size_t>(trained->count) == width;
+  const bool doubtful =
+      best.names == 1 && width > 1 && (like_trained || (rows.size() == 1 && request.shape == Shape::text));
+  if (best.header && !doubtful) return best;
+
+  const size_t first = std::ranges::find_if_not(rows, is_title) - rows.begin();
+  const bool found = first < rows.size() && first <= kMostTitleRows;
+  if (found && stands_above_numbers(rows.subspan(first))) return {.title_rows = first, .header = true};
+  const size_t titles = found && std::ranges::all_of(rows.first(first), is_lone_cell) ? first : 0;
+  if (request.options.header == true) return {.title_rows = titles, .header = true};
+  // With no header, only an empty row below it tells a title from an example that lacks its label.
+  const auto gap_after = [&](size_t i) {
+    return i + 1 < rows.size() && rows[i + 1].line > rows[i].line + static_cast<int64_t>(rows[i].line_count);
+  };
+  return {.title_rows = titles > 0 && gap_after(titles - 1) && !gap_after(titles) ? titles : 0};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/node_ids.h"
+#include "io/cache.h"
+
+namespace lockstep {
+
+/// Stands for an id from its first sight until all have been seen and can be numbered.
+using IdCode = uint32_t;
+
+/// Gathers the distinct ids of a graph as its files are read. A small number is its own code and costs one bit; only
+/// other ids go through a hash table.
+class IdCollector {
+ public:
+  IdCode add(std::string_view id);
+  /// Brings what `add` will need for these ids into the processor's cache. Each id costs three misses, one after
+  /// another, which overlap only if they are asked for ahead.
+  void prefetch(std::span<const std::string> ids) const;
+  /// The id that `add` gave this code.
+  std::string id(IdCode code) const;
+
+  /// Numbers the ids, and writes the four arrays of NodeIds as sections. Returns how many there are.
+  Node number(CacheWriter& cache);
+  /// After `number`.
+  Node node(IdCode code) const {
+    if (code >= kSmallNumbers) return other_nodes_[code - kSmallNumbers];
+    const Word& word = small_[code / 32];
+    return word.before + std::popcount(word.bits & ((1U << (code % 32)) - 1));
+  }
+
+ private:
+  static constexpr uint32_t kSmallNumbers = 1U << 27;
+
+  struct Word {
+    uint32_t bits = 0;
+    Node before = 0;  ///< The bits set in earlier words.
+  };
+  struct Slot {
+    uint32_t hash = 0;
+    IdCode code = 0;  ///< 0: free.
+  };
+
+  IdCode add_other(std::string_view id);
+  void grow();
+  size_t other_count() const { return other_starts_.size() - 1; }
+  std::string_view other(size_t index) const;
+
+  std::vector<Word> small_;
+  std::vector<Slot> slots_ = std::vector<Slot>(1024);
+  std::string other_bytes_;
+  std::vector<int64_t> other_starts_{0};
+  std::vector<Node> other_nodes_;
+};
+
+}  // namespace lockstep

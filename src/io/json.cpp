@@ -1,0 +1,72 @@
+#include "io/json.h"
+
+#include <cmath>
+
+#include "io/files.h"
+
+namespace lockstep {
+namespace {
+
+/// Checked ahead of parsing, since copying and printing a value recurse.
+bool nests_too_deeply(std::string_view text) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size() && depth <= kDeepestJson; ++i) {
+    const char letter = text[i];
+    if (letter == '"') in_string = !in_string;
+    if (in_string && letter == '\\') ++i;
+    if (!in_string && (letter == '[' || letter == '{')) ++depth;
+    if (!in_string && (letter == ']' || letter == '}')) --depth;
+  }
+  return depth > kDeepestJson;
+}
+
+std::string dump(const Json& value, int indent = -1) {
+  return value.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void append(std::string& line, const Json& value, int digits) {
+  if (value.is_structured()) {
+    line += value.is_object() ? '{' : '[';
+    for (auto item = value.begin(); item != value.end(); ++item) {
+      if (item != value.begin()) line += ", ";
+      if (value.is_object()) line += dump(item.key()) + ": ";
+      append(line, *item, digits);
+    }
+    line += value.is_object() ? '}' : ']';
+  } else if (value.is_number_float() && std::isfinite(value.get<double>())) {
+    const std::string number = fmt::format("{:.{}g}", value.get<double>(), digits);
+    line += number.find_first_of(".e") == std::string::npos ? number + ".0" : number;
+  } else {
+    line += dump(value);
+  }
+}
+
+}  // namespace
+
+Json parse_json(std::string_view text, const std::string& where) {
+  if (nests_too_deeply(text)) reject("{}: the JSON nests deeper than the limit of {} levels", where, kDeepestJson);
+  try {
+    return Json::parse(text);
+  } catch (const Json::exception& error) {
+    std::string_view reason = error.what();
+    reason.remove_prefix(reason.find(' ') + 1);  // The library's code for the error.
+    reject("{}: not valid JSON: {}", where, reason.substr(0, reason.find("; last read")).substr(0, 200));
+  }
+}
+
+Json read_json(const std::filesystem::path& path) {
+  Json value = parse_json(read_file(path), path.string());
+  if (!value.is_object()) reject("{}: expected a JSON object, found {}", path.string(), value.type_name());
+  return value;
+}
+
+void write_json(const std::filesystem::path& path, const Json& value) { write_file(path, dump(value, 2) + '\n'); }
+
+std::string json_line(const Json& value, int digits) {
+  std::string line;
+  append(line, value, digits);
+  return line;
+}
+
+}  // namespace lockstep

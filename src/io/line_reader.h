@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "io/byte_source.h"
+#include "io/charset.h"
+
+namespace lockstep {
+
+constexpr size_t kLongestLine = size_t{64} << 20;  ///< In bytes.
+
+/// How much of a file is looked at to detect its form.
+enum class Detect {
+  /// All of it. A file beyond ASCII is read twice; a pipe beyond ASCII is held in memory.
+  from_whole_file,
+  /// Its start, in bounded memory. A later line that contradicts the start is an error.
+  from_start,
+};
+
+/// The lines of a text file, a pipe or standard input ("-"), as valid UTF-8 with no line ends or byte-order marks.
+/// Undoes gzip, and detects UTF-8, UTF-16, GB18030 and Windows-1252. Lines end in LF or CRLF, or in a lone CR where
+/// that is the file's habit. Every fault is an InputError that names the file, and the line where there is one.
+class LineReader {
+ public:
+  /// `encoding` is the user's flag. A byte-order mark overrules it. `usual_encoding` is for a file that is no kind of
+  /// Unicode. Refuses a binary file.
+  LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding = {},
+             const std::optional<std::string>& usual_encoding = {});
+
+  /// The next line, valid until the next call of `next` or `ready`; nothing at the end.
+  std::optional<std::string_view> next();
+  /// Whether `next` would return at once, after waiting up to `patience` for a pipe.
+  bool ready(std::chrono::milliseconds patience = {});
+
+  /// Of the line last returned, from 1.
+  int64_t line_number() const { return line_number_; }
+  /// The path, or "standard input".
+  const std::string& name() const { return source_.name(); }
+  /// "name:line", for a message.
+  std::string where() const;
+  /// "UTF-8" or "GB18030, gzip", as far as the lines so far show.
+  std::string description() const;
+  /// For progress, in bytes as stored. The total of a pipe is 0.
+  int64_t bytes_read() const { return source_.position(); }
+  int64_t bytes_total() const { return source_.size(); }
+
+ private:
+  enum class LineEnds { unknown, feeds, returns_too };
+
+  void fill();
+  void choose_line_ends();
+  size_t find_line_end();
+  void settle_charset();
+  std::string_view decode(std::string_view line);
+
+  std::filesystem::path path_;
+  Detect detect_;
+  std::optional<std::string> usual_encoding_;
+  ByteSource source_;
+  std::string charset_;                      ///< Empty while every line has been ASCII, which fits all that remain.
+  std::optional<Transcoder> chunk_decoder_;  ///< For an encoding known from the start.
+  std::optional<Transcoder> line_decoder_;   ///< For one detected on the way.
+  std::string undecoded_;
+  std::string decoded_line_;
+  std::string buffer_;
+  size_t start_ = 0;     ///< Of the next line in `buffer_`.
+  size_t searched_ = 0;  ///< How many bytes from `start_` hold no line end.
+  LineEnds line_ends_ = LineEnds::unknown;
+  bool ended_ = false;
+  int64_t line_number_ = 0;
+};
+
+}  // namespace lockstep

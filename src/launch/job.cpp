@@ -1,0 +1,148 @@
+#include "launch/job.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <thread>
+
+#include "collective/communicator.h"
+#include "launch/launcher.h"
+#include "launch/supervisor_channel.h"
+#include "launch/watchdog.h"
+
+namespace lockstep {
+namespace {
+
+/// How long a worker that has failed waits to hear that the others have too.
+constexpr std::chrono::milliseconds kFailurePatience{2000};
+constexpr unsigned kLastWordsSeconds = 3;
+
+Log audible_log() {
+  const char* terminal = std::getenv("TERM");
+  const bool dumb = terminal != nullptr && std::string_view(terminal) == "dumb";
+  return Log(isatty(STDERR_FILENO) != 0 && !dumb ? Log::Style::terminal : Log::Style::plain);
+}
+
+void report(const std::exception& error, const std::string& whose = "") {
+  const bool asked_for = dynamic_cast<const Interrupted*>(&error) != nullptr;
+  audible_log().write(asked_for ? "" : "error: ", error.what() + whose);
+}
+
+}  // namespace
+
+bool Job::launched() { return SupervisorChannel::expected() || Launcher::detect().has_value(); }
+
+Job::Job() {
+  if (launched()) {
+    join();
+  } else {
+    threads_ = available_cores();
+  }
+  if (!supervisor_ && Launcher::may_bind()) warn_if_bound();
+}
+
+Job::Job(Embedded /*tag*/) : threads_(available_cores()), embedded_(true) {}
+
+Job::~Job() {
+  // Otherwise this process ends without a word to MPI, and the launcher ends the others.
+  if (endings_ && std::uncaught_exceptions() == 0) finish(0);
+}
+
+void Job::join() {
+  const std::optional<Launcher> launcher = Launcher::detect();
+  if (launcher && !launcher->joinable) launcher->refuse();
+  if (SupervisorChannel::expected()) supervisor_ = SupervisorChannel::open();
+
+  Communicator everyone = Communicator::start_mpi();
+  if (launcher && launcher->copies > 1 && everyone.size() == 1) {
+    Communicator::end_mpi();
+    launcher->refuse();
+  }
+  if (supervisor_) supervisor_->join(everyone.rank());
+  share_host(Group(everyone.split_by_host()));
+  world_ = Group(everyone.duplicate());
+  endings_ = std::make_unique<Communicator>(std::move(everyone));
+  start_watchdog();
+}
+
+void Job::start_watchdog() {
+  const auto tell_supervisor = [this] {
+    if (supervisor_ && world_.leads()) supervisor_->tell({Notice::alive});
+  };
+  const auto end_job = [this](const std::string& message) {
+    alarm(kLastWordsSeconds);  // What froze may hold the lock of a stream, and mpirun may be out of reach.
+    report(Error(message));
+    abort(kFailureStatus);
+  };
+  watchdog_ = std::make_unique<Watchdog>(*endings_, world_.hosts(), Watchdog::Calls{tell_supervisor, end_job});
+}
+
+void Job::watch(Seconds timeout) const {
+  if (watchdog_) watchdog_->set_timeout(timeout);
+}
+
+void Job::warn_if_bound() const {
+  const int32_t bound = world_.sum<int32_t>(is_one_of_several_cores(allowed_cores()) ? 1 : 0);
+  if (bound == 0) return;
+  log().warn("the launcher has bound {} to one core{}, so any further cores stay idle\n{}", count_of(bound, "worker"),
+             bound > 1 ? " each" : "", "Give mpirun --bind-to none, or srun a larger --cpus-per-task.");
+}
+
+void Job::share_host(const Group& host) {
+  const std::vector<int32_t> cores = allowed_cores();
+  local_rank_ = host.rank();
+  local_size_ = host.size();
+  threads_ = fair_share(cores, host.all_gather<int32_t>(cores).values, host.size(), core_quota());
+}
+
+Log Job::log() const {
+  if (embedded_) return Log(Log::Style::quiet);
+  return world_.leads() ? audible_log() : Log();
+}
+
+int Job::finish(int status) {
+  if (!endings_) return status;
+  std::fflush(nullptr);
+  status = Group(endings_->duplicate()).max(status);
+  // Ending MPI waits for every worker and for mpirun, where no watchdog can follow.
+  alarm(static_cast<unsigned>(watchdog_->timeout().count()) + kLastWordsSeconds);
+  watchdog_.reset();
+  if (supervisor_) supervisor_->tell({Notice::finished, status});
+  endings_.reset();
+  Communicator::end_mpi();
+  alarm(0);
+  // A launcher answers a non-zero status by killing the rest, which must not be the leader with output still to write.
+  return world_.leads() && !supervisor_ ? status : 0;
+}
+
+int Job::finish(const std::exception& error) {
+  const int status = exit_status(error);
+  if (endings_ && !known_to_all(error)) {
+    const std::vector<bool> failed = endings_->roll_call(kFailurePatience);
+    if (std::ranges::count(failed, false) > 0) {
+      // The lowest rank that has failed speaks for the rest, and ends them while they sleep.
+      const bool first = std::ranges::find(failed, true) - failed.begin() == world_.rank();
+      if (!first) std::this_thread::sleep_for(2 * kFailurePatience);
+      report(error, fmt::format("\n({})", name_worker(world_.rank(), world_.size(), host_name())));
+      abort(status);
+    }
+  }
+  if (world_.leads()) report(error);
+  return finish(status);
+}
+
+void Job::abort(int status) {
+  std::fflush(nullptr);
+  if (supervisor_) {
+    supervisor_->abort(status);
+  } else if (endings_) {
+    Communicator::abort_mpi(status);
+  }
+  std::_Exit(status);
+}
+
+std::string mpi_version() { return Communicator::mpi_version(); }
+
+}  // namespace lockstep

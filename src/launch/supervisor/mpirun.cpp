@@ -1,0 +1,111 @@
+#include "launch/supervisor/mpirun.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+
+#include "base/error.h"
+#include "collective/exit_status.h"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+std::vector<char*> c_strings(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+/// Starts the leader of a new session, which gets `orphan_signal` if this process is killed.
+pid_t start_session(MpirunCall call, const Streams& streams, int orphan_signal) {
+  const std::vector<char*> arguments = c_strings(call.command);
+  const std::vector<char*> variables = c_strings(call.environment);
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) fail("can't start {}: {}", arguments[0], std::strerror(errno));
+  if (child > 0) return child;
+
+  setsid();
+  prctl(PR_SET_PDEATHSIG, orphan_signal);
+  for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(streams[number], number);
+  if (getppid() == parent) execve(arguments[0], arguments.data(), variables.data());
+  std::_Exit(kFailureStatus);
+}
+
+/// mpirun gives each worker a process group of its own, so only the session tells which they are.
+std::vector<pid_t> processes_in(pid_t session) {
+  std::vector<pid_t> processes;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc", ignored)) {
+    const auto process = static_cast<pid_t>(std::strtol(entry.path().filename().c_str(), nullptr, 10));
+    if (process > 0 && process != session && getsid(process) == session) processes.push_back(process);
+  }
+  return processes;
+}
+
+}  // namespace
+
+JobFolder::JobFolder() {
+  // Shared memory needs a few megabytes a worker, and a container's /dev/shm may be all but full.
+  constexpr uintmax_t kLeastFreeBytes = 32 << 20;
+  std::error_code problem;
+  for (const fs::path& parent : {fs::path("/dev/shm"), fs::temp_directory_path(problem), fs::path("/tmp")}) {
+    std::string name = parent / "lockstep-XXXXXX";
+    if (fs::space(parent, problem).available < kLeastFreeBytes || problem || mkdtemp(name.data()) == nullptr) continue;
+    path_ = fs::absolute(name);
+    return;
+  }
+  fail("can't make a folder for the workers in /dev/shm or /tmp\nSet TMPDIR to a folder with room that you can write.");
+}
+
+JobFolder::~JobFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+Mpirun::Mpirun(MpirunCall call, const Streams& streams, Seconds grace) : grace_(grace) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);  // Workers that outlive mpirun become our children, so that we can wait for them.
+  process_ = start_session(std::move(call), streams, grace > Seconds(0) ? SIGTERM : SIGKILL);
+}
+
+Mpirun::~Mpirun() {
+  if (grace_ > Seconds(0)) {
+    signal(SIGTERM);
+    status(grace_);
+  }
+  // mpirun goes first, so that it starts no more, and is reaped last, so that its number stays this session's.
+  kill(process_, SIGKILL);
+  siginfo_t ending{};
+  TEMP_FAILURE_RETRY(waitid(P_PID, process_, &ending, WEXITED | WNOWAIT));
+  const std::vector<pid_t> workers = processes_in(process_);
+  for (const pid_t worker : workers) kill(worker, SIGKILL);
+  for (const pid_t worker : workers) TEMP_FAILURE_RETRY(waitpid(worker, nullptr, 0));
+  waitpid(process_, nullptr, 0);
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
+}
+
+std::optional<int> Mpirun::status(Seconds patience) const {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (true) {
+    siginfo_t ending{};
+    waitid(P_PID, process_, &ending, WEXITED | WNOWAIT | WNOHANG);
+    if (ending.si_pid != 0) return ending.si_code == CLD_EXITED ? ending.si_status : kSignalStatus + ending.si_status;
+    if (std::chrono::steady_clock::now() >= deadline) return std::nullopt;
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+}
+
+void Mpirun::signal(int number) const { kill(process_, number); }
+
+}  // namespace lockstep

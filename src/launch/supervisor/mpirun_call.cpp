@@ -1,0 +1,170 @@
+#include "launch/supervisor/mpirun_call.h"
+
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <ranges>
+
+#include "base/error.h"
+#include "collective/host.h"
+#include "collective/installation.h"
+#include "io/files.h"
+#include "launch/supervisor_channel.h"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+using Strings = std::vector<std::string>;
+using Variables = std::map<std::string, std::string>;
+
+constexpr const char* kScriptVariable = "LOCKSTEP_WORKER_SCRIPT";
+
+fs::path find_mpirun() {
+  fs::path own = installed(LOCKSTEP_MPIRUN);
+  if (access(own.c_str(), X_OK) == 0) return own;
+  const char* search = std::getenv("PATH");
+  for (const auto folder : std::views::split(std::string_view(search == nullptr ? "" : search), ':')) {
+    fs::path candidate = fs::path(folder.begin(), folder.end()) / "mpirun";
+    if (access(candidate.c_str(), X_OK) == 0) return candidate;
+  }
+  fail(
+      "--workers needs Open MPI's mpirun, which is neither at {} nor on PATH\nInstall Lockstep again, or add it to "
+      "PATH.",
+      own.string());
+}
+
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return word + "'";
+}
+
+std::string program_word(const Launch& launch) {
+  return shell_word((launch.program.empty() ? fs::read_symlink("/proc/self/exe") : launch.program).string());
+}
+
+/// mpirun acts on `:` and `--mca` wherever they stand, so the arguments go round it, in a script.
+std::string worker_script(const Launch& launch) {
+  std::string script = "exec " + program_word(launch);
+  for (const std::string& argument : launch.arguments) script += ' ' + shell_word(argument);
+  return script;
+}
+
+/// Left to itself, Open MPI would start a worker in the home folder where the working folder is missing.
+std::string remote_script(const Launch& launch, const fs::path& folder) {
+  return fmt::format(
+      "for path in {0} {1}; do [ -e \"$path\" ] || {{ echo \"$(uname -n) has no $path\" >&2; exit 1; }}; done; "
+      "cd {0} || exit 1; [ -d {2} ] && export OMPI_MCA_btl_sm_backing_directory={2}; {3}",
+      shell_word(fs::current_path().string()), program_word(launch), shell_word(folder.string()),
+      worker_script(launch));
+}
+
+bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+/// Whether a variable would make mpirun or its workers take themselves for part of an outer job.
+bool names_outer_job(std::string_view name) {
+  const bool setting = name.find("_MCA_") != std::string_view::npos || name.ends_with("_PREFIX");
+  return !setting && starts_with_any(name, {"OMPI_", "PMIX_", "PRTE_", "PMI_", "SLURM_", "PBS_", "LSB_", "PE_HOSTFILE",
+                                            Attempt::kVariable});
+}
+
+/// Whether a variable goes to the other hosts, beside Open MPI's own. It travels in the clear, so no secret does.
+bool is_forwarded(std::string_view name) {
+  return starts_with_any(name, {"LOCKSTEP_", "HF_", "OMP_", "KMP_", "NCCL_", "UCX_", "PYTHONPATH"}) &&
+         !name.ends_with("_TOKEN") && !name.ends_with("_KEY");
+}
+
+/// Adds what this process has and `variables` lacks, and then what every job needs.
+void add_common_variables(Variables& variables, const Launch& launch, const Attempt& attempt, const fs::path& folder) {
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::string_view name = text.substr(0, text.find('='));
+    if (name != text && !names_outer_job(name)) variables.emplace(name, text.substr(name.size() + 1));
+  }
+  if (launch.max_restarts > 0) variables[Attempt::kVariable] = attempt.spelled();
+  // Lockstep's collectives are its own, and probing for those of the hardware is slow.
+  variables["OMPI_MCA_coll"] = "basic,libnbc,self";
+  variables["OMPI_MCA_accelerator"] = "null";
+  variables["PMIX_MCA_gds"] = "hash";
+  // The supervisor reports a crash in one line, in place of Open MPI's stack trace.
+  variables["OMPI_MCA_opal_signal"] = "";
+  // Open MPI does not start without these two.
+  variables.emplace("HOME", folder);
+  variables.emplace("PATH", "/usr/bin:/bin");
+  // By default an idle OpenMP thread spins for 200 ms, on a core that another worker or a sum under way could use.
+  const bool crowded = launch.hosts.empty() && launch.processes > available_cores();
+  if (!variables.contains("OMP_WAIT_POLICY")) variables.emplace("KMP_BLOCKTIME", crowded ? "0" : "1");
+}
+
+Variables local_variables(const Launch& launch, const fs::path& folder) {
+  return {
+      {kJobFolderVariable, folder},
+      {"PRTE_MCA_prte_tmpdir_base", folder},
+      {"OMPI_MCA_btl_sm_backing_directory", folder},
+      // Shared memory only. Probing for networks is most of what starting MPI costs.
+      {"OMPI_MCA_pml", "ob1"},
+      {"OMPI_MCA_btl", "self,sm"},
+      {"OMPI_MCA_osc", "sm"},
+      {"UCX_MEM_EVENTS", "no"},
+      // Nothing is started on another host, so a machine without ssh will do.
+      {"PRTE_MCA_plm_ssh_agent", "/bin/sh"},
+      {"OMPI_MCA_mpi_yield_when_idle", launch.processes > available_cores() ? "1" : "0"},
+  };
+}
+
+/// Open MPI chooses the network, unless the user's own variables do.
+Variables remote_variables(const Launch& launch, const fs::path& folder) {
+  // So that a daemon ends its workers if this host is cut off or loses power. Linux takes no more than 32767 seconds.
+  const std::string tenth = std::to_string(std::lround(std::clamp(launch.timeout.count() / 10, 1.0, 32767.0)));
+  return {{kRelayVariable, "1"},
+          {kScriptVariable, remote_script(launch, folder)},
+          {"PRTE_MCA_prte_local_tmpdir_base", folder},
+          {"PRTE_MCA_oob_tcp_keepalive_time", tenth},
+          {"PRTE_MCA_oob_tcp_keepalive_intvl", tenth},
+          {"PRTE_MCA_oob_tcp_keepalive_probes", "10"}};
+}
+
+Strings local_options(const Launch& launch, const fs::path& folder) {
+  const fs::path script = folder / "worker";
+  write_file(script, worker_script(launch) + '\n');
+  return {"--stdin", "none", "--host", fmt::format("localhost:{}", launch.processes), "/bin/sh", script};
+}
+
+Strings remote_options(const Launch& launch, const Variables& variables) {
+  Strings hosts;
+  for (const HostShare& host : launch.hosts) hosts.push_back(fmt::format("{}:{}", host.name, host.processes));
+  Strings options{"--stdin", launch.reads_input ? "0" : "none", "--host", fmt::to_string(fmt::join(hosts, ","))};
+  // Open MPI 5's buffering by line can move the start of a line from standard output to standard error.
+  options.insert(options.end(), {"--output", ":raw"});
+  for (const std::string& name : std::views::keys(variables)) {
+    if (is_forwarded(name)) options.insert(options.end(), {"-x", name});
+  }
+  options.insert(options.end(), {"/bin/sh", "-c", fmt::format("eval \"${}\"", kScriptVariable)});
+  return options;
+}
+
+}  // namespace
+
+MpirunCall mpirun_call(const Launch& launch, const Attempt& attempt, const fs::path& folder) {
+  const bool local = launch.hosts.empty();
+  Variables variables = local ? local_variables(launch, folder) : remote_variables(launch, folder);
+  add_common_variables(variables, launch, attempt, folder);
+
+  MpirunCall call{.command = {find_mpirun(), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n",
+                              std::to_string(launch.processes)}};
+  std::ranges::move(local ? local_options(launch, folder) : remote_options(launch, variables),
+                    std::back_inserter(call.command));
+  for (const auto& [name, value] : variables) call.environment.push_back(name + '=' + value);
+  return call;
+}
+
+}  // namespace lockstep

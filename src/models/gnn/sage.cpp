@@ -1,0 +1,120 @@
+#include "models/gnn/sage.h"
+
+#include "ops/dropout_hash.h"
+#include "ops/sparse/sparse.h"
+
+namespace lockstep {
+namespace {
+
+std::vector<std::unique_ptr<SageLayer>> make_layers(const SageConfig& config, Weights& weights) {
+  InputWidths inputs{.dense = config.embedding_dim};
+  (config.sparse_features ? inputs.sparse : inputs.dense) += config.features;
+  std::vector<std::unique_ptr<SageLayer>> layers;
+  for (size_t layer = 0; layer < config.samples.size(); ++layer) {
+    layers.push_back(aggregator_named(config.aggregator)
+                         .make_layer(weights, fmt::format("layers.{}", layer), inputs, config.hidden));
+    inputs = {.dense = config.hidden};
+  }
+  return layers;
+}
+
+/// A row for each seed, and padding up to `round_rows` of them.
+SparseMatrix pick_seeds(const Subgraph& subgraph) {
+  SparseMatrix picks;
+  for (const int32_t seed : subgraph.seeds) {
+    picks.add(seed);
+    picks.end_row();
+  }
+  picks.pad_to(round_rows(picks.rows()));
+  return picks;
+}
+
+}  // namespace
+
+/// The dropout of elements in one forward pass.
+class Sage::Dropouts {
+ public:
+  Dropouts() = default;
+  Dropouts(float rate, Random step_rng) : rate_(rate), key_(step_rng("dropout")) {}
+
+  /// For `x`, whose rows are the first of `nodes` and then padding, as the input of a layer. The classifier counts as
+  /// the layer after the last.
+  Dropout before(size_t layer, const Tensor& x, const std::vector<Node>& nodes) const {
+    if (rate_ == 0 || !x.defined()) return {};
+    std::vector<int64_t> identities(x.size(0));
+    std::copy_n(nodes.begin(), std::min(nodes.size(), identities.size()), identities.begin());
+    return {rate_, key_(layer), to_tensor(identities, x.device())};
+  }
+
+  /// The subgraph's sparse features, less those dropped.
+  SparseMatrix thin_out(const Subgraph& subgraph) const {
+    const SparseMatrix& all = subgraph.sparse_features;
+    if (rate_ == 0) return all;
+    const Random key = key_("sparse");
+    const uint32_t threshold = dropout_hash::threshold(rate_);
+    SparseMatrix kept;
+    for (int64_t row = 0; row < all.rows(); ++row) {
+      const uint64_t row_key = key.bits(subgraph.nodes[row]);
+      for (int64_t entry = all.starts[row]; entry < all.starts[row + 1]; ++entry) {
+        if (dropout_hash::draw(row_key, all.columns[entry]) < threshold) continue;
+        kept.add(all.columns[entry], all.values[entry] / (1 - rate_));
+      }
+      kept.end_row();
+    }
+    return kept;
+  }
+
+ private:
+  float rate_ = 0;
+  Random key_;
+};
+
+Sage::Sage(const SageConfig& config, int64_t outputs, float dropout, Weights& weights)
+    : config_(config),
+      compute_(weights.compute()),
+      dropout_(dropout),
+      layers_(make_layers(config, weights)),
+      classifier_(weights, "classifier", {.dense = config.hidden}, outputs, Projection::Bias::with) {}
+
+void Sage::set_classifier_bias(const std::vector<float>& bias) {
+  classifier_.bias().value.detach().copy_(compute_.tensor(bias));
+}
+
+Tensor Sage::vectors(const Subgraph& subgraph, const Tensor& table_rows) const {
+  return sparse_matmul(pick_seeds(subgraph), encode(subgraph, table_rows, {})).narrow(0, 0, std::ssize(subgraph.seeds));
+}
+
+Tensor Sage::logits(const Subgraph& subgraph, const Tensor& table_rows, const std::optional<Random>& step_rng) const {
+  const Dropouts dropouts = step_rng ? Dropouts(dropout_, *step_rng) : Dropouts();
+  const Tensor encoded = encode(subgraph, table_rows, dropouts);
+  const Tensor seeds = compute_.operations->sparse_matmul(pick_seeds(subgraph), encoded,
+                                                          dropouts.before(layers_.size(), encoded, subgraph.nodes));
+  return classifier_.of_dense(seeds).narrow(0, 0, std::ssize(subgraph.seeds));
+}
+
+Tensor Sage::encode(const Subgraph& subgraph, const Tensor& table_rows, const Dropouts& dropouts) const {
+  NodeInputs inputs{*compute_.operations};
+  inputs.dense = dense_inputs(subgraph, table_rows);
+  inputs.dropout = dropouts.before(0, inputs.dense, subgraph.inputs.nodes);
+  inputs.kept = &subgraph.inputs;
+  const SparseMatrix sparse = dropouts.thin_out(subgraph);
+  if (config_.sparse_features) inputs.sparse = &sparse;
+  Tensor x = layers_[0]->forward(inputs, subgraph.blocks[0]);
+  for (size_t layer = 1; layer < layers_.size(); ++layer) {
+    x = layers_[layer]->forward({inputs.operations, x.relu_(), dropouts.before(layer, x, subgraph.nodes)},
+                                subgraph.blocks[layer]);
+  }
+  return x;
+}
+
+/// The dense features, and then the table's row.
+Tensor Sage::dense_inputs(const Subgraph& subgraph, const Tensor& table_rows) const {
+  Tensor rows = table_rows.defined() ? to_device(table_rows, compute_.device) : Tensor();
+  if (config_.features == 0 || config_.sparse_features) return rows;
+  const Tensor features = to_device(at::from_blob(const_cast<float*>(subgraph.dense_features.data()),
+                                                  {std::ssize(subgraph.inputs.nodes), config_.features}, at::kFloat),
+                                    compute_.device);
+  return rows.defined() ? at::cat({features, rows}, 1) : features;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,75 @@
+#include "models/heads/global_pointer.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace lockstep {
+namespace {
+
+constexpr int64_t kStartsInBlock = 128;
+/// Finite, so that a sum over no span has a gradient of 0 and not NaN.
+constexpr float kNoSpan = -1e30F;
+
+/// Rotates each adjacent pair in the last dimension of [rows, types, 2, size] by an angle that grows with the row.
+Tensor rotated_by_row(const Tensor& vectors) {
+  const int64_t pairs = vectors.size(-1) / 2;
+  // In fp64, since the angles of a document's last rows are many thousands of radians.
+  const at::TensorOptions wide = vectors.options().dtype(at::kDouble);
+  const Tensor speeds = at::pow(1e4, at::arange(pairs, wide) / -static_cast<double>(pairs));
+  const Tensor angles = at::outer(at::arange(vectors.size(0), wide), speeds).view({-1, 1, 1, pairs});
+  const Tensor sin_cos = at::complex(angles.cos().to(at::kFloat), angles.sin().to(at::kFloat));
+  return at::view_as_real(at::view_as_complex(vectors.unflatten(-1, {pairs, 2})) * sin_cos).flatten(-2);
+}
+
+/// True at each of `spans` that is among one block's scores.
+Tensor marked(const Tensor& scores, int64_t first_row, std::span<const TypedSpan> spans, int64_t longest) {
+  std::vector<int64_t> cells;
+  for (const auto& [start, end, type] : spans) {
+    if (start < first_row || start >= first_row + scores.size(1) || end - start > longest) continue;
+    cells.push_back((((type * scores.size(1)) + start - first_row) * scores.size(2)) + end - 1 - first_row);
+  }
+  const Tensor none = at::zeros({scores.numel()}, scores.options().dtype(at::kBool));
+  return none.index_fill_(0, to_tensor(cells, scores.device()), true).view(scores.sizes());
+}
+
+}  // namespace
+
+GlobalPointer::GlobalPointer(const Tensor& projected, int64_t types, int64_t longest) : longest_(longest) {
+  const std::vector<Tensor> both = rotated_by_row(projected.unflatten(1, {types, 2, -1})).transpose(0, 1).unbind(2);
+  queries_ = both[0] / std::sqrt(both[0].size(2));
+  keys_ = both[1];
+}
+
+Tensor GlobalPointer::scores_from(int64_t first_row) const {
+  const Tensor starts = queries_.slice(1, first_row, first_row + kStartsInBlock);
+  const Tensor ends = keys_.slice(1, first_row, first_row + kStartsInBlock + longest_ - 1);
+  const Tensor all = at::ones({starts.size(1), ends.size(1)}, starts.options().dtype(at::kBool));
+  return at::where(all.triu().tril(longest_ - 1), starts.bmm(ends.transpose(1, 2)), kNoSpan);
+}
+
+Tensor GlobalPointer::loss(std::span<const TypedSpan> wanted) const {
+  // Each holds logs of partial sums, [types], starting with the 1.
+  std::vector<Tensor> missed = {at::zeros({keys_.size(0)}, keys_.options())};
+  std::vector<Tensor> spurious = missed;
+  for (int64_t row = 0; row < keys_.size(1); row += kStartsInBlock) {
+    const Tensor scores = scores_from(row);
+    const Tensor is_wanted = marked(scores, row, wanted, longest_);
+    missed.push_back(at::where(is_wanted, -scores, kNoSpan).logsumexp({1, 2}));
+    spurious.push_back(scores.masked_fill(is_wanted, kNoSpan).logsumexp({1, 2}));
+  }
+  return (at::stack(missed).logsumexp(0) + at::stack(spurious).logsumexp(0)).sum();
+}
+
+std::vector<TypedSpan> GlobalPointer::spans() const {
+  const at::NoGradGuard no_gradient;
+  std::vector<TypedSpan> found;
+  for (int64_t row = 0; row < keys_.size(1); row += kStartsInBlock) {
+    const std::vector<int64_t> cells = to_vector<int64_t>(scores_from(row).gt(0).nonzero());
+    for (size_t i = 0; i < cells.size(); i += 3)
+      found.push_back({row + cells[i + 1], row + cells[i + 2] + 1, cells[i]});
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,76 @@
+#include "models/loading/model_card.h"
+
+namespace lockstep {
+namespace {
+
+Json column_json(const std::optional<Column>& column) {
+  return column ? Json{{"name", column->name}, {"number", column->number}} : Json();
+}
+
+std::optional<Column> read_column(const Json& columns, const std::string& role, const std::string& where) {
+  const Json column = json_field(columns, role, Json(), where);
+  if (column.is_null()) return std::nullopt;
+  return Column{json_field<std::string>(column, "name", "", where), json_field(column, "number", 0, where)};
+}
+
+}  // namespace
+
+void check_format_version(const Json& file, int newest, const std::string& where) {
+  const int version = json_field(file, "format_version", 0, where);
+  if (version < 1) reject("{}: there is no format_version, so Lockstep did not write this", where);
+  if (version > newest) {
+    reject("{}: the format is version {}, and this release reads up to {}\nUse a later release of Lockstep.", where,
+           version, newest);
+  }
+}
+
+std::optional<ModelCard> ModelCard::load(ModelSource& source) {
+  const auto path = source.find(std::string(kFile));
+  return path ? std::optional(read(*path)) : std::nullopt;
+}
+
+ModelCard ModelCard::read(const std::filesystem::path& path) {
+  const Json file = read_json(path);
+  const std::string where = path.string();
+  check_format_version(file, kFormatVersion, where);
+  ModelCard card;
+  card.task = json_field(file, "task", card.task, where);
+  card.labels = json_field(file, "labels", card.labels, where);
+  card.options = json_field(file, "options", card.options, where);
+  card.files = json_field(file, "files", card.files, where);
+  const Json columns = json_field(file, "columns", Json(), where);
+  if (const std::optional<Column> text = read_column(columns, "text", where)) {
+    card.columns = {*text, read_column(columns, "text_pair", where), read_column(columns, "label", where),
+                    read_column(columns, "target", where), json_field(columns, "count", 0, where)};
+    if (columns.contains("delimiter"))
+      card.columns->delimiter = json_field<std::string>(columns, "delimiter", "", where);
+    if (columns.contains("encoding")) card.columns->encoding = json_field<std::string>(columns, "encoding", "", where);
+    card.columns->text_named = json_field(columns, "text_named", false, where);
+  }
+  return card;
+}
+
+void ModelCard::write(const std::filesystem::path& folder) const {
+  Json file = {{"format_version", kFormatVersion}, {"task", task}, {"labels", labels}, {"options", options}};
+  if (columns) {
+    file["columns"] = {{"text", column_json(columns->text)},
+                       {"text_pair", column_json(columns->text_pair)},
+                       {"label", column_json(columns->label)},
+                       {"target", column_json(columns->target)},
+                       {"count", columns->count},
+                       {"text_named", columns->text_named}};
+    if (columns->delimiter) file["columns"]["delimiter"] = *columns->delimiter;
+    if (columns->encoding) file["columns"]["encoding"] = *columns->encoding;
+  }
+  file["files"] = files;
+  write_json(folder / kFile, file);
+}
+
+std::vector<Given> ModelCard::defaults() const {
+  std::vector<Given> given;
+  given.reserve(options.size());
+  for (const auto& [name, value] : options) given.push_back({name, {value}, std::string(kFile)});
+  return given;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,201 @@
+#include "ops/cpu/matmul.h"
+
+#include <ATen/Context.h>
+#include <oneapi/dnnl/dnnl.hpp>
+
+#include <array>
+#include <map>
+
+#include "ops/compute.h"
+#include "ops/cpu/kernels/kernels.h"
+
+namespace lockstep::cpu {
+namespace {
+
+using Memory = dnnl::memory;
+
+/// The rows from which a product repays a copy of its right factor.
+constexpr int64_t kTall = 256;
+
+bool is_row_major_or_transposed(const Tensor& matrix) {
+  return matrix.is_contiguous() || (matrix.stride(0) == 1 && matrix.stride(1) == matrix.size(0));
+}
+
+Memory::desc describe(const Tensor& matrix) {
+  const auto type = matrix.scalar_type() == at::kBFloat16 ? Memory::data_type::bf16 : Memory::data_type::f32;
+  return {
+      {matrix.size(0), matrix.size(1)}, type, matrix.is_contiguous() ? Memory::format_tag::ab : Memory::format_tag::ba};
+}
+
+/// oneDNN reads a row-major fp32 right factor where it lies, and long rows then share cache sets, which can halve the
+/// product's speed. Every other kind it copies by itself.
+bool gains_from_packing(const Tensor& left, const Tensor& right) {
+  return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= kTall;
+}
+
+Strided strided(const Tensor& matrix) {
+  const void* data = matrix.const_data_ptr();
+  return matrix.is_contiguous() ? Strided{data, matrix.size(1), 1} : Strided{data, 1, matrix.size(0)};
+}
+
+bool is_bf16(const Tensor& matrix) { return matrix.scalar_type() == at::kBFloat16; }
+
+/// With AVX-512 and no matrix unit, oneDNN is quicker than our kernel only with few rows, or with a moderate number and
+/// a factor that it has packed.
+bool run_own_kernel(const Tensor& left, const Factor& right, const Tensor& bias, const Tensor& out, bool add) {
+  if (left.size(0) < (right.constant ? kTall : 16)) return false;
+  return multiply_with_avx512({.left = strided(left),
+                               .right = strided(right.matrix),
+                               .depth = left.size(1),
+                               .bf16 = is_bf16(left),
+                               .out = {out.data_ptr(), out.size(0), out.size(1), out.size(1), is_bf16(out)},
+                               .bias = bias.defined() ? elements<float>(bias).data() : nullptr,
+                               .add = add});
+}
+
+/// With AVX2, LibTorch's MKL multiplies tall factors at nine tenths of the peak, and oneDNN at seven. oneDNN's own
+/// `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
+bool run_mkl(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
+  if (left.size(0) < kTall || !at::hasMKL()) return false;
+  if (bias.defined()) out.copy_(bias);
+  out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
+  return true;
+}
+
+bool has_amx() { return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx; }
+
+/// bf16 on a processor without it. In fp64 the sums don't depend on their order, so fewer weights come to be rounded
+/// differently on another number of workers.
+Tensor emulated_matmul(const Tensor& left, const Tensor& right) {
+  return at::mm(left.to(at::kDouble), right.to(at::kDouble));
+}
+
+}  // namespace
+
+class Matmul::Cache {
+ public:
+  /// Whether oneDNN has no quick product for this type on this processor.
+  bool must_widen(const Tensor& factor) const { return factor.scalar_type() == at::kBFloat16 && !has_bf16_; }
+
+  void forget_constants() { constants_.clear(); }
+
+  void run(const Tensor& left, const Factor& factor, const Tensor& bias, const Tensor& out, bool add) {
+    const Tensor& right = factor.matrix;
+    TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
+    TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
+    if (!(has_matrix_unit_ && is_bf16(left)) && run_own_kernel(left, factor, bias, out, add)) return;
+    if (!has_bf16_ && run_mkl(left, right, bias, out, add)) return;
+    const bool packed = factor.constant || gains_from_packing(left, right);
+    const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
+                     (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
+                         (add ? 8 : 0) | (packed ? 16 : 0)};
+    auto found = compiled_.find(key);
+    if (found == compiled_.end()) {
+      if (compiled_.size() >= kMostShapes) compiled_.clear();
+      const Memory::desc layout = packed ? packed_layout(right) : describe(right);
+      found = compiled_.emplace(key, compile(left, layout, bias, out, add)).first;
+    }
+    auto& [primitive, arguments] = found->second;
+    Memory& weights = arguments[DNNL_ARG_WEIGHTS];
+    const Tensor storage = factor.constant ? kept_copy(right, weights) : packed ? pack(right, weights) : right;
+    weights.set_data_handle(storage.data_ptr());
+    arguments[DNNL_ARG_SRC].set_data_handle(left.data_ptr());
+    arguments[DNNL_ARG_DST].set_data_handle(out.data_ptr());
+    if (bias.defined()) arguments[DNNL_ARG_BIAS].set_data_handle(bias.data_ptr());
+    primitive.execute(stream_, arguments);
+    stream_.wait();
+  }
+
+ private:
+  static constexpr size_t kMostShapes = 1024;
+  using Key = std::array<int64_t, 5>;
+
+  struct Compiled {
+    dnnl::matmul primitive;
+    std::unordered_map<int, Memory> arguments;
+  };
+
+  struct Constant {
+    Tensor original;  ///< Held so that nothing else comes to lie at its address.
+    Tensor packed;
+  };
+
+  /// What oneDNN prefers for a tall left factor. It serves any other too, so one copy is enough.
+  Memory::desc packed_layout(const Tensor& right) const {
+    constexpr int64_t kRows = 512;
+    const Memory::data_type type = describe(right).get_data_type();
+    const dnnl::matmul::primitive_desc primitive(engine_, {{kRows, right.size(0)}, type, Memory::format_tag::ab},
+                                                 {{right.size(0), right.size(1)}, type, Memory::format_tag::any},
+                                                 {{kRows, right.size(1)}, type, Memory::format_tag::ab});
+    return primitive.weights_desc();
+  }
+
+  /// Points `target` at a new copy of `right`.
+  Tensor pack(const Tensor& right, Memory& target) {
+    Tensor storage = at::empty({static_cast<int64_t>(target.get_desc().get_size())}, at::kByte);
+    target.set_data_handle(storage.data_ptr());
+    Memory source(describe(right), engine_, right.data_ptr());
+    dnnl::reorder(source, target).execute(stream_, source, target);
+    return storage;
+  }
+
+  Tensor kept_copy(const Tensor& right, Memory& target) {
+    const auto address = reinterpret_cast<int64_t>(right.data_ptr());
+    Constant& constant = constants_[{address, right.size(0), right.size(1), right.stride(0), right.element_size()}];
+    if (!constant.packed.defined()) constant = {right, pack(right, target)};
+    return constant.packed;
+  }
+
+  Compiled compile(const Tensor& left, const Memory::desc& right, const Tensor& bias, const Tensor& out,
+                   bool add) const {
+    dnnl::primitive_attr attributes;
+    if (add) {
+      dnnl::post_ops after;
+      after.append_sum();
+      attributes.set_post_ops(after);
+    }
+    const Memory::desc bias_layout = bias.defined() ? describe(bias.unsqueeze(0)) : Memory::desc();
+    Compiled compiled{dnnl::matmul({engine_, describe(left), right, bias_layout, describe(out), attributes})};
+    compiled.arguments[DNNL_ARG_SRC] = Memory(describe(left), engine_, DNNL_MEMORY_NONE);
+    compiled.arguments[DNNL_ARG_WEIGHTS] = Memory(right, engine_, DNNL_MEMORY_NONE);
+    compiled.arguments[DNNL_ARG_DST] = Memory(describe(out), engine_, DNNL_MEMORY_NONE);
+    if (bias.defined()) compiled.arguments[DNNL_ARG_BIAS] = Memory(bias_layout, engine_, DNNL_MEMORY_NONE);
+    return compiled;
+  }
+
+  bool has_bf16_ = cpu_has_bf16();
+  /// AMX, which only oneDNN can use.
+  bool has_matrix_unit_ = has_amx();
+  dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
+  dnnl::stream stream_{engine_};
+  std::map<Key, Compiled> compiled_;
+  std::map<Key, Constant> constants_;
+};
+
+Matmul::Matmul() : cache_(std::make_unique<Cache>()) {}
+Matmul::~Matmul() = default;
+
+Tensor Matmul::multiply(const Tensor& left, const Factor& right, const Tensor& bias) {
+  if (cache_->must_widen(left)) {
+    const Tensor sums = emulated_matmul(left, right.matrix);
+    return (bias.defined() ? sums + bias : sums).to(left.scalar_type());
+  }
+  Tensor out = at::empty({left.size(0), right.matrix.size(1)}, left.options());
+  if (out.numel() > 0) cache_->run(left, right, bias, out, false);
+  return out;
+}
+
+void Matmul::accumulate(const Tensor& left, const Factor& right, const Tensor& sums) {
+  if (cache_->must_widen(left)) {
+    sums.add_(emulated_matmul(left, right.matrix));
+  } else if (left.numel() > 0) {
+    cache_->run(left, right, {}, sums, true);
+  }
+}
+
+void Matmul::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
+  cache_->forget_constants();  // Any were packed by a trial pass before training began.
+  accumulate(gradient.t(), {input}, sums);
+}
+
+}  // namespace lockstep::cpu

@@ -1,0 +1,133 @@
+#include "ops/reference/reference.h"
+
+#include <cmath>
+#include <limits>
+
+#include "ops/dropout_hash.h"
+
+namespace lockstep {
+namespace {
+
+/// [identities, columns] in fp32: 0 where element `first_element + column` is dropped, else 1 / (1 - rate).
+Tensor dropout_factors(const Dropout& dropout, const Tensor& identities, int64_t columns, uint32_t first_element) {
+  std::vector<float> factors;
+  for (const int64_t identity : to_vector<int64_t>(identities)) {
+    for (uint32_t column = 0; column < columns; ++column) {
+      const uint32_t draw = dropout_hash::draw(dropout.key.bits(identity), first_element + column);
+      factors.push_back(draw < dropout_hash::threshold(dropout.rate) ? 0 : 1 / (1 - dropout.rate));
+    }
+  }
+  return to_tensor(factors, identities.device()).view({identities.size(0), columns});
+}
+
+/// [queries, keys, head width] for `distances`, [queries, keys]; undefined if the layout has no relative positions.
+Tensor relative_positions(const AttentionLayout& layout, const Tensor& distances) {
+  if (!layout.by_distance.defined()) return {};
+  const int64_t reach = layout.by_distance.size(0) / 2;
+  return at::embedding(layout.by_distance, distances.clamp(-reach, reach) + reach);
+}
+
+Tensor project(const Tensor& x, const Linear& dense) {
+  // The difference is zero, and leads the gradient to the master copy without reading what may be out of date.
+  const Tensor master = dense.part(dense.weight->value);
+  const Tensor weight = dense.part(dense.weight->current()).to(x.dtype()).to(at::kFloat) + (master - master.detach());
+  return at::linear(x.to(at::kFloat), weight, dense.bias != nullptr ? dense.part(dense.bias->value) : Tensor());
+}
+
+}  // namespace
+
+Tensor ReferenceOperations::linear(const Tensor& x, const Linear& dense) { return project(x, dense).to(x.dtype()); }
+
+Tensor ReferenceOperations::linear_gelu(const Tensor& x, const Linear& dense) {
+  return at::gelu(project(x, dense)).to(x.dtype());
+}
+
+Tensor ReferenceOperations::linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop,
+                                            const Tensor& residual, const Norm& norm) {
+  const Tensor sum = dropout(project(x, dense), drop) + residual.to(at::kFloat);
+  return at::layer_norm(sum, {sum.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon).to(x.dtype());
+}
+
+Tensor ReferenceOperations::dropout(const Tensor& x, const Dropout& drop) {
+  if (drop.rate == 0) return x;
+  return (x * dropout_factors(drop, drop.identities, x.size(1), 0)).to(x.dtype());
+}
+
+Tensor ReferenceOperations::rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) {
+  const int64_t pairs = sin_cos.size(1) / 2;
+  const std::vector<Tensor> pair = x.narrow(1, 0, columns).to(at::kFloat).unflatten(1, {-1, pairs, 2}).unbind(3);
+  const std::vector<Tensor> angle = sin_cos.unflatten(1, {1, pairs, 2}).unbind(3);
+  const Tensor& sine = angle[0];
+  const Tensor& cosine = angle[1];
+  const Tensor rotated = at::stack({(pair[0] * cosine) - (pair[1] * sine), (pair[1] * cosine) + (pair[0] * sine)}, 3);
+  return at::cat({rotated.flatten(1).to(x.dtype()), x.slice(1, columns)}, 1);
+}
+
+Tensor ReferenceOperations::attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
+                                      const Dropout& drop) {
+  std::vector<Tensor> parts = packed.to(at::kFloat).chunk(queries.defined() ? 2 : 3, 1);
+  if (queries.defined()) parts.insert(parts.begin(), queries.to(at::kFloat));
+  const auto by_head = [&](const Tensor& part, int64_t first, int64_t count) {
+    return part.narrow(0, first, count).unflatten(1, {layout.heads, part.size(1) / layout.heads}).transpose(0, 1);
+  };
+
+  Tensor output = at::zeros_like(parts[0]);
+  for (const AttentionSpan& span : layout.spans) {
+    const Tensor query = by_head(parts[0], span.first_query, span.queries);
+    const Tensor key = by_head(parts[1], span.first_key, span.keys);
+    const Tensor value = by_head(parts[2], span.first_key, span.keys);
+    const Tensor key_position = at::arange(span.keys, layout.positions.options());
+    const Tensor query_position = layout.positions.narrow(0, span.first_query, span.queries).unsqueeze(1);
+    const Tensor hidden = key_position.ge(span.prefix).logical_and(key_position.gt(query_position));
+    const Tensor relative = relative_positions(layout, key_position - query_position);
+
+    Tensor scores = query.matmul(key.transpose(1, 2));
+    if (relative.defined()) scores = scores + at::einsum("hqd,qkd->hqk", {query, relative});
+    scores = scores / std::sqrt(query.size(2));
+    Tensor weights = scores.masked_fill(hidden, -std::numeric_limits<float>::infinity()).softmax(2);
+    if (drop.rate > 0) {
+      const Tensor identities = drop.identities.narrow(0, span.first_query, span.queries);
+      std::vector<Tensor> factors;
+      factors.reserve(layout.heads);
+      for (uint32_t head = 0; head < layout.heads; ++head) {
+        factors.push_back(dropout_factors(drop, identities, span.keys, head * dropout_hash::kHeadStride));
+      }
+      weights = weights * at::stack(factors);
+    }
+    Tensor context = weights.matmul(value);
+    if (relative.defined()) context = context + at::einsum("hqk,qkd->hqd", {weights, relative});
+    output.narrow(0, span.first_query, span.queries).copy_(context.transpose(0, 1).flatten(1));
+  }
+  return output.to(packed.dtype());
+}
+
+VocabularyLoss ReferenceOperations::vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) {
+  const Tensor all = project(x, dense);
+  const Tensor chosen = all.log_softmax(1).gather(1, targets.clamp_min(0).unsqueeze(1)).squeeze(1);
+  return {-(chosen * targets.ge(0)).sum(), all.argmax(1).eq(targets).sum(at::kFloat)};
+}
+
+Tensor ReferenceOperations::logits(const Tensor& x, const Linear& dense) { return project(x, dense).detach(); }
+
+Tensor ReferenceOperations::squared_norm(const Tensor& values) {
+  return values.detach().to(at::kDouble).square().sum();
+}
+
+void ReferenceOperations::adamw(std::span<const Slice> slices, const AdamStep& step) {
+  for (const Slice& slice : slices) {
+    slice.value.sub_(adamw_direction(slice, step), step.rate_of(slice));
+    slice.refresh_bf16_copy();
+  }
+}
+
+Tensor adamw_direction(const Slice& slice, const AdamStep& step) {
+  Tensor gradient = slice.take_gradient(step.gradient_scale);
+  const Tensor& first = slice.state[0].lerp_(gradient, 1 - AdamStep::kBeta1);
+  const Tensor& second = slice.state[1].lerp_(gradient.square_(), 1 - AdamStep::kBeta2);
+  const Tensor root = at::div_out(gradient, second, step.second_correction).sqrt_().add_(step.epsilon);
+  return at::div_out(gradient, first, root).div_(step.first_correction).add_(slice.value, step.decay_of(slice));
+}
+
+std::unique_ptr<Operations> make_reference_operations() { return std::make_unique<ReferenceOperations>(); }
+
+}  // namespace lockstep

@@ -1,0 +1,72 @@
+#include "optim/exchange/gradient_exchange.h"
+
+#include "ops/autograd.h"
+#include "ops/sparse/rows.h"
+
+namespace lockstep {
+
+GradientExchange::GradientExchange(std::span<Bucket> buckets, Compute compute, Group group, bool compress)
+    : compute_(std::move(compute)), group_(std::move(group)), compress_(compress && group_.size() > 1) {
+  for (Bucket& bucket : buckets) (bucket.is_table() ? tables_ : dense_).push_back(&bucket);
+  for (size_t index = 0; index < dense_.size(); ++index) {
+    for (const Parameter* parameter : dense_[index]->parameters) {
+      hooks_.push_back(on_final_gradient(parameter->value, [this, index] { finish_one_of(index); }));
+    }
+  }
+  unfinished_.resize(dense_.size());
+}
+
+void GradientExchange::expect_last_backward() {
+  last_backward_ = true;
+  for (size_t index = 0; index < dense_.size(); ++index) unfinished_[index] = dense_[index]->parameters.size();
+}
+
+void GradientExchange::finish_one_of(size_t bucket) {
+  if (!last_backward_) return;
+  --unfinished_[bucket];
+  while (sent_ < dense_.size() && unfinished_[sent_] == 0) send_next_bucket();
+}
+
+void GradientExchange::send_next_bucket() {
+  compute_.collectives->start_reduce_scatter(dense_[sent_++]->gradients, compress_);
+}
+
+Tensor GradientExchange::reduce() {
+  last_backward_ = false;
+  while (sent_ < dense_.size()) send_next_bucket();
+  sent_ = 0;
+
+  std::vector<Tensor> squares = {compute_.zeros({}, at::kDouble)};
+  for (Bucket* table : tables_) {
+    send_rows(*table);
+    squares.push_back(compute_.operations->squared_norm(table->slices[0].gradient));
+  }
+  compute_.collectives->finish();
+  for (const Bucket* bucket : dense_) {
+    squares.push_back(compute_.operations->squared_norm(bucket->gradients.narrow(0, bucket->first, bucket->count)));
+  }
+  return compute_.collectives->sum(at::stack(squares).sum());
+}
+
+/// A worker sends each row that it touched once, to the row's owner. So nobody sends or receives more than the dense
+/// gradient would take, however many workers there are.
+void GradientExchange::send_rows(Bucket& table) const {
+  Parameter& parameter = *table.parameters[0];
+  const RowGradient own = merge_rows(std::exchange(parameter.row_gradients, {}), parameter);
+  const int64_t rows_each = table.count / parameter.value.size(1);
+  std::vector<int64_t> counts(group_.size());
+  for (const int64_t id : own.ids) ++counts[id / rows_each];
+
+  Gathered<int64_t> came = group_.all_to_all<int64_t>(own.ids, counts);
+  const Tensor values =
+      compute_.collectives->exchange_rows(own.values.to(compress_ ? at::kBFloat16 : at::kFloat), counts, came.counts);
+  for (int64_t& id : came.values) id -= rows_each * group_.rank();
+  const RowGradient sum = merge_rows({{std::move(came.values), values.to(at::kFloat)}}, parameter);
+
+  Slice& slice = table.slices[0];
+  slice.gradient = sum.values;
+  slice.ids = compute_.tensor(sum.ids);
+  slice.touched.index_fill_(0, slice.ids, true);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,169 @@
+#include "lockstep/command_line.h"
+
+#include <algorithm>
+
+#include "api/child.h"
+#include "base/memory.h"
+#include "base/version.h"
+#include "commands/agreement.h"
+#include "commands/commands.h"
+#include "commands/convert.h"
+#include "commands/device.h"
+#include "commands/doctor/doctor.h"
+#include "commands/results.h"
+#include "launch/launch.h"
+#include "options/help.h"
+#include "program/launching.h"
+#include "serve/command.h"
+#include "tasks/custom/kind.h"
+#include "tasks/tasks.h"
+
+namespace lockstep {
+namespace {
+
+using Words = std::span<const std::string>;
+
+/// One command of the program.
+struct CommandKind {
+  std::string_view name;
+  std::string_view usage;
+  std::string_view summary;
+  /// Runs on every worker. The leader prints the results.
+  std::function<void(const Invocation& request, const Job& job)> run;
+};
+
+std::span<const CommandKind> command_kinds() {
+  static const auto kCommands = std::to_array<CommandKind>({
+      {"train", "TASK --train FILE... [--valid FILE] --output DIR", "train a model on your files", run_train},
+      {"evaluate", "--model DIR --data FILE", "print a model's metrics as one JSON object", run_evaluate},
+      {"predict", "--model DIR --data FILE|-", "print one JSON line for each input, in input order", run_predict},
+      {"embed", "--model MODEL --data FILE|-", "print a vector for each input", run_embed},
+      {"tokenize", "--model MODEL --data FILE|-", "print each input's tokens, ids, segments and offsets", run_tokenize},
+      {"convert", "--model MODEL --output DIR --format hf|tf", "write a model for Transformers or TensorFlow",
+       run_convert},
+      {"serve", "--model DIR", "answer requests over HTTP", run_serve},
+      {"doctor", "[--workers N | --hosts a:2,b:2]", "describe this machine, and try the workers and the links",
+       run_doctor},
+  });
+  return kCommands;
+}
+
+std::string overview(Tasks tasks) {
+  std::string text =
+      "Lockstep trains BERT-family models, with the same result on any number of workers.\n\nCommands:\n";
+  for (const CommandKind& kind : command_kinds()) {
+    text += fmt::format("  lockstep {:9}{}\n{:20}{}\n", kind.name, kind.usage, "", kind.summary);
+  }
+  text += "\nTasks:\n";
+  for (const TaskKind& kind : tasks) text += fmt::format("  {:10}{}\n", kind.name, kind.summary);
+  return text + "\nAdd --help to a command for its options, as in `lockstep train classify --help`.\n";
+}
+
+const CommandKind& command_named(const std::string& name) {
+  std::vector<std::string> names;
+  for (const CommandKind& kind : command_kinds()) {
+    if (kind.name == name) return kind;
+    names.emplace_back(kind.name);
+  }
+  const std::string nearest = nearest_name(name, names);
+  reject("there is no command {}\n{}The commands are: {}.", quote(name),
+         nearest.empty() ? "" : "Did you mean " + nearest + "? ", list_names(names));
+}
+
+/// Takes the command, and its task if it has one, off the front of `words`.
+Command take_command(Words& words, Tasks tasks) {
+  if (words.empty()) reject("a command is needed\n{}", overview(tasks));
+  Command command{.name = std::string(command_named(words[0]).name)};
+  words = words.subspan(1);
+  if (command.name != "train") return command;
+  if (words.empty() || words[0].starts_with('-')) {
+    reject("`lockstep train` needs a task before its options\nFor example: lockstep train classify {}",
+           task_named("classify").example);
+  }
+  command.task = task_named(words[0], tasks).name;
+  words = words.subspan(1);
+  return command;
+}
+
+bool is_help(const std::string& word) { return word == "--help" || word == "-h"; }
+
+std::string help(Words words, Tasks tasks) {
+  if (words[0].starts_with('-') || (words[0] == "train" && words[1].starts_with('-'))) return overview(tasks);
+  const Command command = take_command(words, tasks);
+  const CommandKind& kind = command_named(command.name);
+  std::string text = fmt::format("lockstep {} {} [options]\n  {}\n", kind.name, kind.usage, kind.summary);
+  if (!command.task.empty()) {
+    const TaskKind& task = task_named(command.task, tasks);
+    text =
+        fmt::format("{}: {}\n\nExample:\n  {} {}\n", command.spelled(), task.summary, command.spelled(), task.example);
+  }
+  return text + describe_options(command, defaults_of(command, tasks));
+}
+
+Invocation parse(Words words, Tasks tasks) {
+  const bool for_library = !words.empty() && words[0] == kChildArgument;
+  if (for_library) act_as_child();
+  words = words.subspan(for_library ? 1 : 0);
+  Command command = take_command(words, tasks);
+  return {Request::parse(std::move(command), words), tasks, for_library};
+}
+
+int run_as_worker(const std::vector<std::string>& arguments, Tasks tasks, std::optional<Invocation> request) {
+  Job job;
+  try {
+    job.world().together([&] {
+      if (!request) request = parse(arguments, tasks);
+    });
+    confirm_same_request(*request, defaults_of(request->command, tasks), job.world());
+    command_named(request->command.name).run(*request, job);
+    return job.finish(0);
+  } catch (const c10::Error& error) {
+    return job.finish(explain(error));
+  } catch (const std::exception& error) {
+    return job.finish(error);
+  }
+}
+
+int run(const std::vector<std::string>& arguments, Tasks tasks) {
+  if (arguments.size() == 1 && arguments[0] == "--version") {
+    print(fmt::format("lockstep {}\n", kVersion));
+    return 0;
+  }
+  if (std::ranges::any_of(arguments, is_help)) {
+    print(help(arguments, tasks));
+    return 0;
+  }
+  // Launched workers parse only once they have joined, so that a bad option is reported once.
+  if (Job::launched()) return run_as_worker(arguments, tasks, std::nullopt);
+  const Invocation request = parse(arguments, tasks);
+  const std::optional<Launch> launch = launch_for(request.resolve(defaults_of(request.command, tasks)), arguments);
+  return launch ? launch_workers(*launch) : run_as_worker(arguments, tasks, request);
+}
+
+int run_program(const std::vector<std::string>& arguments, Tasks tasks) {
+  keep_freed_memory();
+  try {
+    return run(arguments, tasks);
+  } catch (const std::exception& error) {
+    Log(Log::Style::plain).write("error: ", error.what());
+    return exit_status(error);
+  }
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<std::string>& arguments) { return run_program(arguments, task_kinds()); }
+
+int custom::run_command_line(const std::vector<std::string>& arguments, const std::vector<Definition>& tasks) {
+  std::vector<TaskKind> kinds = task_kinds();
+  for (const Definition& definition : tasks) {
+    if (definition.name.empty() || definition.name.starts_with('-') || find_task(definition.name, kinds) != nullptr) {
+      Log(Log::Style::plain).write("error: ", quote(definition.name) + " is taken, or can't be the name of a task");
+      return kFailureStatus;
+    }
+    kinds.push_back(custom_kind(definition));
+  }
+  return run_program(arguments, kinds);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,131 @@
+#include "report/html/page.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/log.h"
+#include "options/values.h"
+#include "report/html/chart.h"
+#include "report/html/html.h"
+#include "report/html/review_sections.h"
+#include "report/html/style.h"
+
+namespace lockstep {
+namespace {
+
+/// Whether a column says how good the model is, rather than how far the run has come.
+bool is_metric(const std::string& column) {
+  constexpr auto kOthers = std::to_array<std::string_view>({"epoch", "lr", "grad_norm", "examples", "tokens", "count"});
+  return column.find('/') == std::string::npos && !column.ends_with("seconds") &&
+         std::ranges::count(kOthers, column) == 0;
+}
+
+double last_value(const History& history, std::string_view event, const std::string& column) {
+  const std::vector<Point> points = history.series(event, column);
+  return points.empty() ? 0 : points.back().second;
+}
+
+/// What speed is counted in.
+std::string speed_unit(const History& history) {
+  return last_value(history, "train", "tokens") > 0 ? "tokens" : "examples";
+}
+
+/// The speed between each logged step and the one before.
+std::vector<Point> speeds(const History& history) {
+  const std::vector<Point> done = history.series("train", speed_unit(history));
+  const std::vector<Point> seconds = history.series("train", "seconds");
+  std::vector<Point> points;
+  for (size_t i = 0; i < std::min(done.size(), seconds.size()); ++i) {
+    const double time = seconds[i].second - (i > 0 ? seconds[i - 1].second : 0);
+    if (time > 0) points.emplace_back(done[i].first, (done[i].second - (i > 0 ? done[i - 1].second : 0)) / time);
+  }
+  return points;
+}
+
+std::string duration(double seconds) {
+  if (seconds < 100) return fmt::format("{:.1f} s", seconds);
+  return seconds < 6000 ? fmt::format("{:.1f} min", seconds / 60) : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string heading(const RunSummary& run, const History& history) {
+  const double seconds = last_value(history, "train", "seconds");
+  std::string facts = fmt::format("step {} of {}", grouped(run.step), grouped(run.planned_steps));
+  if (seconds > 0) {
+    const std::string unit = speed_unit(history);
+    facts += fmt::format(" · {:.4g} epochs · {} of training · {} {}/s", last_value(history, "train", "epoch"),
+                         duration(seconds), grouped(std::llround(last_value(history, "train", unit) / seconds)), unit);
+  }
+  return fmt::format("<h1>{}</h1>\n<p>{} · {} · {}</p>\n", escape_html(run.settings.output.value_or("")),
+                     escape_html(run.command.spelled()), facts, count_of(run.settings.workers, "worker"));
+}
+
+/// The metrics of the model that is kept: its validation's, or else the last of training.
+std::string headline(const RunSummary& run, const History& history) {
+  const bool validated = run.best_step > 0;
+  const auto row = std::ranges::find_if(history.rows().rbegin(), history.rows().rend(), [&](const History::Row& one) {
+    return validated ? one.event == "eval" && one.step == run.best_step : one.event == "train";
+  });
+  if (row == history.rows().rend()) return "";
+  std::string cards;
+  for (size_t column = 0; column < history.columns().size(); ++column) {
+    const std::string& name = history.columns()[column];
+    const std::optional<double> value = row->at(column);
+    if (!value || !is_metric(name)) continue;
+    cards += fmt::format("<div{}><dt>{}<dd>{}</div>", name == run.settings.best_metric ? " class=\"chosen\"" : "",
+                         escape_html(name), measured(*value));
+  }
+  const std::string source =
+      validated ? fmt::format("The model of step {} is kept, for its {}. On {}:", grouped(run.best_step),
+                              escape_html(run.settings.best_metric.value_or("")),
+                              count_of(std::llround(last_value(history, "eval", "count")), "validation example"))
+                : "No model has been validated. In training, at the last logged step:";
+  return fmt::format("<p>{}</p>\n<dl class=\"cards\">{}</dl>\n", source, cards);
+}
+
+std::string curves(const RunSummary& run, const History& history) {
+  if (history.rows().empty()) return "";
+  std::vector<Chart> charts;
+  for (const std::string& name : history.columns()) {
+    if (is_metric(name)) charts.push_back({name, history.series("train", name), history.series("eval", name)});
+  }
+  charts.push_back({.title = "learning rate", .training = history.series("train", "lr"), .from_zero = true});
+  charts.push_back({.title = "gradient norm", .training = history.series("train", "grad_norm"), .from_zero = true});
+  charts.push_back({.title = speed_unit(history) + " a second", .training = speeds(history), .from_zero = true});
+
+  std::string html = R"(<h2>Curves</h2><p class="legend">By step: <span class="training">training</span>)";
+  if (run.best_step > 0)
+    html += R"(<span class="validation">validation</span><span class="kept">the kept model</span>)";
+  html += "</p>\n<div class=\"charts\">\n";
+  for (const Chart& chart : charts) html += draw_chart(chart, run.step, run.best_step);
+  return html + "</div>\n";
+}
+
+std::string option_list(const RunSummary& run) {
+  std::string html = "<h2>Options</h2>\n<dl class=\"options\">\n";
+  for (const Option* option : options_of(run.command)) {
+    const std::optional<std::string> value = show_value(*option, run.settings);
+    if (value) html += fmt::format("<div><dt>{}<dd>{}</div>\n", option->name, escape_html(*value));
+  }
+  return html + "</dl>\n";
+}
+
+}  // namespace
+
+std::string report_page(const RunSummary& run, const History& history) {
+  // The policy is a second guard, behind escape_html: a browser will run and fetch nothing for this page.
+  return fmt::format(
+      R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{} · Lockstep</title>
+<style>{}</style></head>
+<body>
+{}{}{}{}{}</body></html>
+)",
+      escape_html(run.settings.output.value_or("")), kReportStyle, heading(run, history), headline(run, history),
+      curves(run, history), review_sections(run.review), option_list(run));
+}
+
+}  // namespace lockstep

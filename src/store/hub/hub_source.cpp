@@ -1,0 +1,187 @@
+#include "store/hub/hub_source.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "base/digest.h"
+#include "base/error.h"
+#include "store/hub/download.h"
+#include "store/hub/http.h"
+#include "store/hub/repo_cache.h"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+namespace {
+
+constexpr int kLookupTries = 3;
+constexpr const char* kConfig = "config.json";
+
+/// Letters, digits and `_-.`, within the hub's limit on length, with neither `-` nor `.` first.
+bool is_plain_name(std::string_view name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.'; };
+  return !name.empty() && name.size() <= 96 && name[0] != '-' && name[0] != '.' && std::ranges::all_of(name, allowed);
+}
+
+bool is_hub_name(std::string_view model) {
+  if (model.find("--") != std::string_view::npos || model.find("..") != std::string_view::npos) return false;
+  const size_t slash = model.find('/');
+  return is_plain_name(model.substr(0, slash)) &&
+         (slash == std::string_view::npos || is_plain_name(model.substr(slash + 1)));
+}
+
+/// A line that names a folder which `model` may be a misspelling of, or else `otherwise`.
+std::string advice_on_name(const std::string& model, std::string otherwise) {
+  const fs::path path = fs::path(model).has_filename() ? fs::path(model) : fs::path(model).parent_path();
+  std::vector<std::string> folders;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(path.has_parent_path() ? path.parent_path() : ".", ignored)) {
+    if (fs::exists(entry.path() / kConfig, ignored)) folders.push_back(entry.path().filename());
+  }
+  const std::string nearest = nearest_name(path.filename().string(), folders);
+  return nearest.empty() ? std::move(otherwise)
+                         : fmt::format("Did you mean {}?", (path.parent_path() / nearest).string());
+}
+
+bool is_refusal(const HttpReply& reply) { return reply.status == 401 || reply.status == 403 || reply.status == 404; }
+
+/// The name of the file's blob, as huggingface_hub derives it.
+std::string etag_of(const HttpReply& reply, const std::string& url) {
+  std::string etag = reply.header(reply.headers.contains("x-linked-etag") ? "x-linked-etag" : "etag");
+  if (etag.starts_with("W/")) etag.erase(0, 2);
+  std::erase(etag, '"');
+  return is_plain_name(etag) ? etag : Digest().add(url).add(etag).hex();
+}
+
+std::optional<int64_t> size_of(const HttpReply& reply) {
+  const std::string text = reply.header(reply.headers.contains("x-linked-size") ? "x-linked-size" : "content-length");
+  int64_t size = 0;
+  std::from_chars(text.data(), text.data() + text.size(), size);
+  return size > 0 ? std::optional(size) : std::nullopt;
+}
+
+class HubSource final : public ModelSource {
+ public:
+  HubSource(std::string model, const HubSettings& settings, const Log& log)
+      : model_(std::move(model)), log_(log), http_(settings), cache_(settings.cache, model_) {
+    choose_commit();
+  }
+
+  std::optional<fs::path> find(const std::string& name) override {
+    if (auto file = cache_.find(commit_, name)) return file;
+    const std::optional<RemoteFile> remote = look_up(name);
+    if (!remote) return std::nullopt;
+    fs::path file = download(http_, *remote, cache_, log_);
+    cache_.record_main_commit(commit_);
+    return file;
+  }
+
+  bool has(const std::string& name) override { return cache_.find(commit_, name) || look_up(name); }
+
+  std::string name() const override { return model_; }
+
+  void confirm_absent(const std::string& name) override {
+    if (out_of_reach_ && !cache_.known_absent(commit_, name)) fail_to_reach(name, *out_of_reach_);
+  }
+
+ private:
+  std::string url(const std::string& revision, const std::string& name) const {
+    return fmt::format("{}/{}/resolve/{}/{}", http_.settings().endpoint, model_, revision, escape_path(name));
+  }
+
+  HttpReply ask(const std::string& address, int tries) {
+    HttpReply reply = http_.head(address);
+    for (int failures = 1; failures < tries && reply.worth_retrying(); ++failures) {
+      http_.back_off(failures);
+      reply = http_.head(address);
+    }
+    return reply;
+  }
+
+  void choose_commit() {
+    std::optional<std::string> cached = cache_.main_commit();
+    if (cached && !cache_.find(*cached, kConfig)) cached.reset();
+    // With a copy at hand, nobody should wait through retries.
+    const HttpReply reply = http_.settings().offline
+                                ? HttpReply{.problem = "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set"}
+                                : ask(url("main", kConfig), cached ? 1 : kLookupTries);
+    commit_ = reply.header("x-repo-commit");
+    if (is_commit(commit_) && (reply.succeeded() || reply.status == 404)) {
+      if (cache_.find(commit_, kConfig)) cache_.record_main_commit(commit_);
+      return;
+    }
+    out_of_reach_ = reply.succeeded() ? "its answer names no commit, as a model hub's would" : reply.problem;
+    if (!cached && is_refusal(reply)) reject_model(reply);
+    if (!cached) fail_to_reach("the model", *out_of_reach_);
+    commit_ = *cached;
+    if (!http_.settings().offline) {
+      log_.note("can't reach {} at {} ({}); using the cached copy", model_, http_.settings().endpoint, *out_of_reach_);
+    }
+  }
+
+  /// Nothing if the commit has no such file, or if there is no way to tell.
+  std::optional<RemoteFile> look_up(const std::string& name) {
+    if (absent_.contains(name) || cache_.known_absent(commit_, name)) return std::nullopt;
+    if (out_of_reach_) {
+      log_.note("{} of {} is not in the cache; taking it that the model has none", name, model_);
+      absent_.insert(name);
+      return std::nullopt;
+    }
+    const std::string address = url(commit_, name);
+    const HttpReply reply = ask(address, kLookupTries);
+    if (reply.succeeded()) return RemoteFile{commit_, name, address, etag_of(reply, address), size_of(reply)};
+
+    // A mirror gives no code.
+    const std::string code = reply.header("x-error-code");
+    if (reply.status == 404 && (code.empty() || code == "EntryNotFound")) {
+      cache_.record_absent(commit_, name);
+      absent_.insert(name);
+      return std::nullopt;
+    }
+    fail_to_reach(name, reply.problem);
+  }
+
+  [[noreturn]] void reject_model(const HttpReply& reply) const {
+    const std::string& hub = http_.settings().endpoint;
+    if (reply.header("x-error-code") == "GatedRepo") {
+      reject("--model {}: this model is gated ({})\nAsk for access at {}/{}, and set HF_TOKEN.", model_, reply.problem,
+             hub, model_);
+    }
+    const char* token_advice = http_.settings().token.empty()
+                                   ? "Check the spelling. For a private model, set HF_TOKEN."
+                                   : "Check the spelling, and that your token is valid and may read it.";
+    reject("--model {}: there is no such folder, and {} has no model of that name ({})\n{}", model_, hub, reply.problem,
+           advice_on_name(model_, token_advice));
+  }
+
+  [[noreturn]] void fail_to_reach(const std::string& wanted, const std::string& problem) const {
+    fail("--model {}: can't reach {}: {}\nThere is no folder of that name, and {} is not in the cache, {}.\n{}", model_,
+         http_.settings().endpoint, problem, wanted, http_.settings().cache.string(),
+         advice_on_name(model_, "Check the network and HTTPS_PROXY, set HF_ENDPOINT to a mirror, or name a folder."));
+  }
+
+  std::string model_;
+  Log log_;
+  HttpClient http_;
+  RepoCache cache_;
+  std::string commit_;
+  std::optional<std::string> out_of_reach_;  ///< Why, where only the cache serves.
+  std::set<std::string> absent_;
+};
+
+}  // namespace
+
+std::unique_ptr<ModelSource> open_hub_model(const std::string& model, const HubSettings& settings, const Log& log) {
+  if (!is_hub_name(model)) {
+    reject("--model {}: there is no such folder, and a name on the hub has the form owner/model\n{}", model,
+           advice_on_name(model, "Check the spelling."));
+  }
+  return std::make_unique<HubSource>(model, settings, log);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "store/hub/settings.h"
+#include "store/model_source.h"
+
+namespace lockstep {
+
+/// A model on the hub, held at the commit that `main` has now, or at the cached one if the hub is out of reach.
+/// Throws an InputError if there is no such model, and an Error that says "can't reach" if there is no way to tell.
+std::unique_ptr<ModelSource> open_hub_model(const std::string& model, const HubSettings& settings, const Log& log);
+
+}  // namespace lockstep

@@ -1,0 +1,168 @@
+#include "tasks/common/scoring.h"
+
+#include <fmt/ranges.h>
+
+#include "base/statistics.h"
+
+namespace lockstep {
+namespace {
+
+using Kind = Labels::Kind;
+
+/// [examples, outputs]: 1 where an example has a label.
+Tensor indicators(std::span<const Target> targets, int64_t outputs, const Compute& compute) {
+  std::vector<float> values(targets.size() * outputs);
+  for (size_t row = 0; row < targets.size(); ++row) {
+    for (const int64_t index : targets[row].classes) values[(row * outputs) + index] = 1;
+  }
+  return compute.tensor(values).view({std::ssize(targets), outputs});
+}
+
+/// How many examples are wholly right; then for each label, how often it is right, predicted and true.
+Tensor count_matches(const Tensor& predicted, const Tensor& truth) {
+  return at::cat({predicted.eq(truth).all(1).sum().view({1}), predicted.logical_and(truth).sum(0), predicted.sum(0),
+                  truth.sum(0)});
+}
+
+std::vector<Matches> matches_by_label(std::span<const double> sums, int64_t outputs) {
+  std::vector<Matches> matches(outputs);
+  for (int64_t i = 0; i < outputs; ++i) matches[i] = {sums[1 + i], sums[1 + outputs + i], sums[1 + (2 * outputs) + i]};
+  return matches;
+}
+
+Outcome score_values(const Tensor& logits, std::span<const Target> targets, bool training, const Compute& compute) {
+  std::vector<float> truth(targets.size());
+  std::ranges::transform(targets, truth.begin(), &Target::value);
+  const Tensor pairs = at::stack({logits.squeeze(1), compute.tensor(truth)}, 1);
+  return {.loss = (pairs.select(1, 0) - pairs.select(1, 1)).square().sum(),
+          .records = training ? std::vector<double>() : to_vector<double>(pairs)};
+}
+
+Json correlations(const std::vector<double>& records) {
+  std::vector<Point> points;
+  for (size_t i = 0; i < records.size(); i += 2) points.emplace_back(records[i], records[i + 1]);
+  return {{"pearson", pearson(points)}, {"spearman", spearman(points)}};
+}
+
+Json prediction_line(const Labels& labels, std::span<const float> outputs) {
+  if (labels.kind() == Kind::regression) return {{"value", outputs[0]}};
+  const std::vector<std::string>& names = labels.names();
+  Json::object_t scores;
+  Json chosen = Json::array();
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    scores.emplace_back(names[i], outputs[i]);  // The names differ, and a search for each would be quadratic.
+    if (outputs[i] >= static_cast<float>(labels.threshold())) chosen.push_back(names[i]);
+  }
+  if (labels.kind() == Kind::several) return {{"labels", std::move(chosen)}, {"scores", std::move(scores)}};
+  const auto best = std::ranges::max_element(outputs);
+  return {{"label", names[best - outputs.begin()]}, {"score", *best}, {"scores", std::move(scores)}};
+}
+
+/// What the logits stand for, row after row: probabilities, or in regression the values themselves.
+std::vector<float> outputs_of(const Labels& labels, const Tensor& logits) {
+  const Kind kind = labels.kind();
+  return to_vector<float>(kind == Kind::classes   ? logits.softmax(1)
+                          : kind == Kind::several ? logits.sigmoid()
+                                                  : logits);
+}
+
+// These three count one example in `review`, and return its mistake, without the excerpt, if it has one.
+
+std::optional<Mistake> judge_class(const Labels& labels, std::span<const float> scores, const Target& target,
+                                   Review& review) {
+  const auto best = std::ranges::max_element(scores);
+  const std::string& expected = labels.names()[target.classes[0]];
+  const std::string& predicted = labels.names()[best - scores.begin()];
+  review.count(expected, predicted);
+  if (expected == predicted) return std::nullopt;
+  return Mistake{.gravity = *best, .expected = expected, .predicted = predicted};
+}
+
+std::optional<Mistake> judge_several(const Labels& labels, std::span<const float> scores, const Target& target,
+                                     Review& review) {
+  std::vector<std::string_view> missed;
+  std::vector<std::string_view> added;
+  float confidence = 0;  // In the surest of its wrong decisions.
+  for (int64_t i = 0; i < labels.outputs(); ++i) {
+    const std::string& name = labels.names()[i];
+    const bool expected = std::ranges::binary_search(target.classes, i);
+    const bool predicted = scores[i] >= static_cast<float>(labels.threshold());
+    if (expected || predicted) review.count(expected ? name : "", predicted ? name : "");
+    if (expected == predicted) continue;
+    (expected ? missed : added).push_back(name);
+    confidence = std::max(confidence, predicted ? scores[i] : 1 - scores[i]);
+  }
+  if (missed.empty() && added.empty()) return std::nullopt;
+  return Mistake{.gravity = confidence,
+                 .expected = fmt::to_string(fmt::join(missed, "\n")),
+                 .predicted = fmt::to_string(fmt::join(added, "\n"))};
+}
+
+std::optional<Mistake> judge_value(const Labels& /*labels*/, std::span<const float> value, const Target& target,
+                                   Review& /*review*/) {
+  if (value[0] == target.value) return std::nullopt;
+  return Mistake{.gravity = std::abs(value[0] - target.value),
+                 .expected = fmt::format("{}", target.value),
+                 .predicted = fmt::format("{:.4g}", value[0])};
+}
+
+}  // namespace
+
+Outcome score_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets, bool training,
+                     const Compute& compute) {
+  if (labels.kind() == Kind::regression) return score_values(logits, targets, training, compute);
+  const Tensor truth = indicators(targets, labels.outputs(), compute);
+  if (labels.kind() == Kind::several) {
+    const Tensor loss = at::binary_cross_entropy_with_logits(logits, truth, {}, {}, at::Reduction::Sum);
+    return {loss / labels.outputs(), count_matches(logits.detach().sigmoid().ge(labels.threshold()), truth.gt(0))};
+  }
+  const Tensor predicted = logits.argmax(1, true).eq(at::arange(labels.outputs(), logits.options().dtype(at::kLong)));
+  return {at::cross_entropy_loss(logits, truth.argmax(1), {}, at::Reduction::Sum),
+          count_matches(predicted, truth.gt(0))};
+}
+
+Review review_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets,
+                     const std::function<Excerpt(size_t row)>& excerpt) {
+  const auto [kind, judge] = labels.kind() == Kind::classes   ? std::pair(Review::Kind::classes, &judge_class)
+                             : labels.kind() == Kind::several ? std::pair(Review::Kind::labels, &judge_several)
+                                                              : std::pair(Review::Kind::values, &judge_value);
+  const std::vector<float> all = outputs_of(labels, logits);
+  Review review(kind);
+  for (size_t row = 0; row < targets.size(); ++row) {
+    const auto outputs = std::span(all).subspan(row * labels.outputs(), labels.outputs());
+    std::optional<Mistake> mistake = judge(labels, outputs, targets[row], review);
+    if (!mistake) continue;
+    mistake->example = excerpt(row);
+    review.add(std::move(*mistake));
+  }
+  return review;
+}
+
+Json label_metrics(const Labels& labels, const Tally& tally, bool detailed) {
+  if (labels.kind() == Kind::regression) return tally.training ? Json::object() : correlations(tally.records);
+  const std::vector<Matches> matches = matches_by_label(tally.sums, labels.outputs());
+  const Scores scores = labels.is_binary()               ? scores_of(matches[labels.positive()])
+                        : labels.kind() == Kind::several ? micro_mean(matches)
+                                                         : macro_mean(matches);
+  Json metrics = {{"accuracy", tally.sums[0] / static_cast<double>(tally.targets)}};
+  if (!tally.training || detailed) metrics.update({{"precision", scores.precision}, {"recall", scores.recall}});
+  if (!tally.training) metrics["f1"] = scores.f1;
+  return metrics;
+}
+
+std::vector<Criterion> label_criteria(const Labels& labels) {
+  if (labels.kind() == Kind::regression) return {{"spearman"}, {"pearson"}};
+  if (labels.kind() == Kind::several) return {{"f1"}, {"accuracy"}, {"precision"}, {"recall"}};
+  return {{"accuracy"}, {"precision"}, {"recall"}, {"f1"}};
+}
+
+std::vector<Json> label_predictions(const Labels& labels, const Tensor& logits) {
+  const std::vector<float> all = outputs_of(labels, logits);
+  std::vector<Json> lines;
+  for (size_t first = 0; first < all.size(); first += labels.outputs()) {
+    lines.push_back(prediction_line(labels, std::span(all).subspan(first, labels.outputs())));
+  }
+  return lines;
+}
+
+}  // namespace lockstep

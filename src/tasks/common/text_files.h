@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/table/records.h"
+#include "models/text_model.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// A record that knows its file.
+struct SourcedRecord : Record {
+  std::string_view file;  ///< Points into the settings.
+
+  Excerpt excerpt() const;
+};
+
+/// The records of a run.
+struct TextData {
+  std::vector<SourcedRecord> training;
+  std::vector<SourcedRecord> validation;
+  Layout layout;  ///< Of the first training file; `several_labels` is of any of them.
+};
+
+/// Reads `--train`, and `--valid` or `--valid-fraction`, and prints how. Throws an InputError if the files differ in
+/// having pairs, and says how many validation texts also occur in training.
+TextData read_training_data(Shape shape, const Context& context);
+
+/// Reads `--data` whole, with the columns that the model was trained on as the default.
+TextData read_evaluation_data(Shape shape, const Pretrained& model, const Context& context);
+
+/// What tokenizing some texts came to.
+struct TokenCounts {
+  int64_t examples = 0;
+  int64_t tokens = 0;
+  int64_t unknown = 0;
+  int64_t truncated = 0;
+
+  void add(const Encoding& encoding, const Tokenizer& tokenizer);
+  /// Prints the counts for the part `title` of the data, with a warning if the vocabulary does not suit the text.
+  void report(std::string_view title, const Pretrained& model, const Log& log) const;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,70 @@
+#include "tasks/common/text_input.h"
+
+#include "tasks/common/given_input.h"
+
+namespace lockstep {
+
+Encoding encode_texts(const Json& texts, const Tokenizer& tokenizer, const EncodeOptions& options) {
+  const auto text = [&](size_t index) { return std::string_view(texts[index].get_ref<const std::string&>()); };
+  return tokenizer.encode(text(0), texts.size() > 1 ? std::optional(text(1)) : std::nullopt, options);
+}
+
+TextInput::TextInput(const Context& context, const std::optional<Columns>& trained)
+    : group_(context.group), log_(context.log), trained_(trained) {
+  if (!group_.leads() || !context.settings.data) return;
+  const std::string& path = *context.settings.data;
+  stream_ = std::make_unique<RecordStream>(path, Shape::text, context.settings, trained);
+  log_.note("{}: {}", path == "-" ? "standard input" : path, stream_->layout().description);
+}
+
+std::vector<Json> TextInput::read(size_t most) {
+  std::vector<Json> inputs;
+  for (Record& record : stream_->next(most)) {
+    Json& texts = inputs.emplace_back(Json::array({std::move(record.text)}));
+    if (record.text_pair) texts.push_back(std::move(*record.text_pair));
+  }
+  return inputs;
+}
+
+Accepted TextInput::accept(const Json& given, const Pretrained& model, std::optional<int64_t> longest) const {
+  Json texts = given_texts(given, trained_);
+  if (texts.size() > 1) {
+    model.require_pairs();
+    // As in a file. A plain list stays a pair for any model, which is what clients of other servers expect.
+    if (given.is_object() && trained_ && !trained_->text_pair) {
+      reject("found a pair of texts, but the model was trained on single texts\nGive one text for each input.");
+    }
+  } else if (trained_ && trained_->text_pair) {
+    reject("found one text, but the model was trained on pairs\nGive both texts, as [\"first\", \"second\"].");
+  }
+  const int64_t tokens = std::ssize(encode_texts(texts, model.tokenizer, {}).ids);
+  return {std::move(texts), tokens, longest && tokens > *longest};
+}
+
+Accepted TextInput::accept_single(const Json& given, const Pretrained& model, std::optional<int64_t> longest) const {
+  Accepted accepted = accept(given, model, longest);
+  if (accepted.input.size() > 1) reject("found a pair of texts, but this model takes one");
+  return accepted;
+}
+
+Encoding TextInput::encode(const Query& query, const Tokenizer& tokenizer, const EncodeOptions& options) {
+  Encoding encoding = encode_texts(query.input, tokenizer, options);
+  truncated_ += encoding.truncated ? 1 : 0;
+  return encoding;
+}
+
+PackedTokens TextInput::pack(std::span<const Query> share, const Tokenizer& tokenizer, int max_length) {
+  PackedTokens tokens;
+  for (const Query& query : share) {
+    const Encoding encoding = encode(query, tokenizer, {.max_length = max_length});
+    tokens.append(encoding.ids, encoding.first_segment, 0);
+  }
+  return tokens;
+}
+
+void TextInput::report_truncation() const {
+  const int64_t count = group_.sum(truncated_);
+  if (count > 0) log_.note("{} truncated to the maximum length", count_of(count, "input was", "inputs were"));
+}
+
+}  // namespace lockstep

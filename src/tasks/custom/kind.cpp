@@ -1,0 +1,144 @@
+#include "tasks/custom/kind.h"
+
+#include "collective/leader.h"
+#include "tasks/common/holdout.h"
+#include "tasks/common/text_input.h"
+#include "tasks/custom/rehearsal.h"
+#include "tasks/custom/tokens.h"
+
+namespace lockstep {
+namespace {
+
+class CustomTask : public Task {
+ public:
+  CustomTask(std::unique_ptr<CustomModel> model, Columns columns, Group group)
+      : model_(std::move(model)), columns_(std::move(columns)), group_(std::move(group)) {}
+
+  std::vector<Parameter*> parameters() override { return model_->text().weights.parameters(); }
+
+  Outcome forward(const Batch& any) override {
+    const auto& source = static_cast<const CustomBatch&>(any);
+    custom::Batch batch = model_->encode(source.packed, source.step_rng);
+    batch.targets = source.joined_targets(batch.states.device());
+    return model_->score(batch);
+  }
+
+  Json metrics(const Tally& tally) const override { return checked_metrics(*model_, tally.sums); }
+
+  std::vector<Criterion> criteria() const override {
+    std::vector<Criterion> all;
+    for (const auto& [name, lower_is_better] : model_->task().criteria()) all.push_back({name, lower_is_better});
+    return all;
+  }
+
+  std::map<std::string, std::string> facts() const override { return model_->facts(); }
+
+  ModelCard save(const std::filesystem::path& folder) const override {
+    ModelCard card;
+    on_leader(group_, [&] { card = model_->save(folder); });
+    card.columns = columns_;
+    return card;
+  }
+
+ private:
+  std::unique_ptr<CustomModel> model_;
+  Columns columns_;
+  Group group_;
+};
+
+class CustomPredictor : public Predictor {
+ public:
+  CustomPredictor(const custom::Definition& definition, Pretrained pretrained, Context& context)
+      : input_(context, pretrained.card->columns), model_(definition, std::move(pretrained), nullptr, context) {
+    if (input_.has_pairs()) files().require_pairs();
+  }
+
+  std::vector<Json> read(size_t most) override { return input_.read(most); }
+  Accepted accept(const Json& given) const override { return input_.accept(given, files(), files().max_length); }
+  ModelTraits traits() const override { return {&model_.text()}; }
+  void finish() override { input_.report_truncation(); }
+
+  std::vector<Json> answer(std::span<const Query> share) override {
+    if (share.empty()) return {};
+    PackedTokens packed;
+    std::vector<std::vector<Token>> tokens;
+    for (const Query& query : share) {
+      const Encoding encoding =
+          input_.encode(query, files().tokenizer, {.max_length = files().max_length, .offsets = true});
+      packed.append(encoding.ids, encoding.first_segment, 0);
+      tokens.push_back(tokens_of(encoding, files().tokenizer));
+    }
+    std::vector<Json> lines = model_.task().predict(model_.encode(packed, std::nullopt), tokens);
+    if (lines.size() != share.size()) {
+      fail("the task {}: it gave {} predictions for {} inputs", model_.name(), lines.size(), share.size());
+    }
+    return lines;
+  }
+
+ private:
+  const Pretrained& files() const { return model_.text().files; }
+
+  TextInput input_;
+  CustomModel model_;
+};
+
+Columns text_keys(const std::string& text, const Json& first_row) {
+  Columns columns{.text = {text}};
+  if (first_row.contains("text_pair")) columns.text_pair = Column{"text_pair"};
+  return columns;
+}
+
+Problem custom_training(const custom::Definition& definition, Context& context) {
+  const Settings& settings = context.settings;
+  CustomRows training;
+  CustomRows validation;
+  for (const std::string& path : settings.train) training.read(path, context);
+  if (settings.valid) validation.read(*settings.valid, context);
+  const Columns columns = text_keys(settings.text_column.value_or("text"), training.objects[0]);
+  auto model = std::make_unique<CustomModel>(definition, Pretrained::open(context.settings, context.log),
+                                             &training.objects, context);
+  if (settings.valid_fraction) validation = {hold_out(training.objects, settings), hold_out(training.places, settings)};
+
+  Problem problem;
+  auto examples = std::make_unique<CustomExamples>("training", training, columns, *model, context.log);
+  if (!validation.objects.empty()) {
+    problem.validation = std::make_unique<CustomExamples>("validation", validation, columns, *model, context.log);
+  }
+  rehearse(*model, *examples);
+  problem.training = std::move(examples);
+  problem.task = std::make_unique<CustomTask>(std::move(model), columns, context.group);
+  return problem;
+}
+
+Problem custom_evaluation(const custom::Definition& definition, Context& context) {
+  CustomRows rows;
+  rows.read(*context.settings.data, context);
+  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+  const std::string trained = pretrained.card->columns ? pretrained.card->columns->text.name : "text";
+  const Columns columns = text_keys(context.settings.text_column.value_or(trained), rows.objects[0]);
+  auto model = std::make_unique<CustomModel>(definition, std::move(pretrained), nullptr, context);
+
+  Problem problem;
+  problem.validation = std::make_unique<CustomExamples>("data", rows, columns, *model, context.log);
+  problem.task = std::make_unique<CustomTask>(std::move(model), columns, context.group);
+  return problem;
+}
+
+}  // namespace
+
+TaskKind custom_kind(const custom::Definition& definition) {
+  return {.name = definition.name,
+          .summary = definition.summary,
+          .example = "--train train.jsonl --valid valid.jsonl --output model",
+          .architecture = "none",
+          .training_defaults = {{"model", {kDefaultTextModel}}},
+          .for_training = [&](Context& context) { return custom_training(definition, context); },
+          .for_evaluation = [&](Context& context) { return custom_evaluation(definition, context); },
+          .for_prediction =
+              [&](Context& context) {
+                return std::make_unique<CustomPredictor>(definition, Pretrained::open(context.settings, context.log),
+                                                         context);
+              }};
+}
+
+}  // namespace lockstep

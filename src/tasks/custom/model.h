@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "lockstep/task.h"
+#include "models/text_model.h"
+#include "train/trainer.h"
+
+namespace lockstep {
+
+/// An encoder under a user's task.
+class CustomModel {
+ public:
+  /// `rows` are those of training, and null for a model that must be found whole in its folder.
+  CustomModel(const custom::Definition& definition, Pretrained pretrained, const std::vector<Json>* rows,
+              Context& context);
+
+  const std::string& name() const { return name_; }
+  const custom::Task& task() const { return *task_; }
+  TextModel& text() { return text_; }
+  const TextModel& text() const { return text_; }
+
+  /// A batch with no targets.
+  custom::Batch encode(const PackedTokens& tokens, const std::optional<Random>& step_rng) const;
+  /// The task's outcome for a batch, checked, as the trainer takes it.
+  Outcome score(const custom::Batch& batch) const;
+
+  std::map<std::string, std::string> facts() const { return text_.facts({remembered_.dump()}); }
+  ModelCard save(const std::filesystem::path& folder) const;
+
+ private:
+  std::string name_;
+  TextModel text_;
+  Json remembered_;
+  std::unique_ptr<custom::Task> task_;
+};
+
+}  // namespace lockstep

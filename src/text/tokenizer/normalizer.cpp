@@ -1,0 +1,107 @@
+#include "text/tokenizer/normalizer.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "text/tokenizer/unicode.h"
+
+namespace lockstep {
+namespace {
+
+constexpr bool is_printable_ascii(char byte) { return byte >= ' ' && byte <= '~'; }
+
+}  // namespace
+
+std::string_view Normalizer::normalize(std::string_view text, const NormalizerSettings& settings, bool with_origins) {
+  settings_ = settings;
+  with_origins_ = with_origins;
+  result_.clear();
+  origins_.clear();
+  for (int32_t origin = 0; !text.empty();) {
+    if (is_printable_ascii(text[0])) {
+      const size_t count = add_printable_ascii(text, origin);
+      text.remove_prefix(count);
+      origin += static_cast<int32_t>(count);
+    } else {
+      const Character next = first_character(text);
+      add(next.code, origin++);
+      text.remove_prefix(next.size);
+    }
+  }
+  flush_marks();
+  return result_;
+}
+
+size_t Normalizer::add_printable_ascii(std::string_view text, int32_t origin) {
+  flush_marks();
+  const size_t count =
+      std::ranges::find_if_not(text, [](char byte) { return is_printable_ascii(byte); }) - text.begin();
+  const auto start = std::ssize(result_);
+  result_.append(text, 0, count);
+  if (settings_.lower_case) {
+    std::for_each(result_.begin() + start, result_.end(),
+                  [](char& c) { c = static_cast<char>(c >= 'A' && c <= 'Z' ? c | 0x20 : c); });
+  }
+  if (with_origins_) {
+    origins_.resize(result_.size());
+    std::iota(origins_.begin() + start, origins_.end(), origin);
+  }
+  return count;
+}
+
+void Normalizer::add(char32_t code, int32_t origin) {
+  const CharacterKind kind = kind_of(code);
+  if (kind == CharacterKind::control) return;
+  const bool apart = settings_.split_chinese && is_chinese(code);
+  if (apart || kind == CharacterKind::space) {
+    flush_marks();
+    emit(' ', origin);
+    if (!apart) return;
+  }
+  if (settings_.strip_accents) {
+    add_without_accents(code, origin);
+  } else {
+    emit(code, origin);
+  }
+  if (apart) emit(' ', origin);
+}
+
+void Normalizer::add_without_accents(char32_t code, int32_t origin) {
+  const Decomposition parts = decompose(code);
+  for (int i = 0; i < parts.size; ++i) {
+    const auto part = static_cast<char32_t>(parts.codes[i]);
+    if (const int order = combining_class(part); order != 0) {
+      if (marks_.empty()) mark_origins_.assign(1, origin);
+      if (i == 0) mark_origins_.push_back(origin);
+      marks_.push_back({part, order, i == 0});
+    } else {
+      flush_marks();
+      if (kind_of(part) != CharacterKind::accent) emit(part, origin);
+    }
+  }
+}
+
+void Normalizer::flush_marks() {
+  if (marks_.empty()) return;
+  if (!std::ranges::is_sorted(marks_, {}, &Mark::order)) std::ranges::stable_sort(marks_, {}, &Mark::order);
+  // As in Hugging Face's, the marks move and their origins stay, so offsets never run backwards.
+  size_t character = 0;
+  for (const Mark& mark : marks_) {
+    if (mark.starts_character) ++character;
+    if (kind_of(mark.code) != CharacterKind::accent) emit(mark.code, mark_origins_[character]);
+  }
+  marks_.clear();
+}
+
+void Normalizer::emit(char32_t code, int32_t origin) {
+  if (code == ' ') {
+    result_ += ' ';
+  } else if (settings_.lower_case && code == U'\u0130') {
+    result_ += "i\u0307";  // The one character whose lower case is two.
+  } else {
+    append_character(result_, settings_.lower_case ? to_lower(code) : code);
+  }
+  while (with_origins_ && origins_.size() < result_.size()) origins_.push_back(origin);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+
+#include "base/log.h"
+#include "collective/group.h"
+#include "optim/parameter_set.h"
+#include "train/output/run_state.h"
+
+namespace lockstep {
+
+/// `checkpoints/step-N` in a run's folder. A checkpoint is written under another name and renamed, so it is complete or
+/// absent. Every worker calls each function.
+class Checkpoints {
+ public:
+  static constexpr int kFormatVersion = 2;
+
+  Checkpoints(std::filesystem::path run_folder, Group group, Log log);
+
+  /// Writes a checkpoint, which also links to the best model so far, and then removes all but the newest `keep`.
+  void save(const RunState& state, std::span<ParameterSet* const> sets, int64_t keep) const;
+
+  /// The state of the newest checkpoint whose files match their checksums. Others are passed over with a warning.
+  std::optional<RunState> find_newest() const;
+  void load(const RunState& state, std::span<ParameterSet* const> sets) const;
+
+  std::filesystem::path path_of(int64_t step) const;
+  /// The folder of the best model of that time, if there was one.
+  std::filesystem::path best_model_of(int64_t step) const;
+
+  /// For the leader alone. Leaves whatever else lies beside the checkpoints.
+  static void remove_all(const std::filesystem::path& run_folder);
+
+ private:
+  void write(const std::filesystem::path& folder, const RunState& state, std::span<ParameterSet* const> sets) const;
+  void check_version(const Json& file, const std::string& where) const;
+
+  std::filesystem::path run_folder_;
+  Group group_;
+  Log log_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "collective/group.h"
+#include "io/files.h"
+#include "options/settings.h"
+#include "train/task.h"
+
+namespace lockstep {
+
+/// A run's `--output`. Every worker calls each function; the leader makes the changes.
+class OutputFolder {
+ public:
+  /// Changes nothing. Throws an InputError if the folder is in use, can't be written, is not shared by all workers, or
+  /// holds what the run would lose.
+  OutputFolder(const Settings& settings, Group group);
+  ~OutputFolder();
+  OutputFolder(const OutputFolder&) = delete;
+  OutputFolder& operator=(const OutputFolder&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+  /// Under `--resume`, and in a job that has been restarted since it claimed the folder.
+  bool resumes() const { return resumes_; }
+
+  /// Takes the folder, once all else has been checked, and writes `run.toml`. Under `--overwrite`, this
+  /// removes what an earlier run wrote, and nothing else.
+  void claim(const std::string& config);
+
+  /// These two replace the model at the top. See `whole_model_in`.
+  void save_model(const Task& task) const;
+  void restore_model(const std::filesystem::path& from) const;
+
+ private:
+  void check(const Settings& settings);
+  FileLock lock(const std::filesystem::path& what) const;
+  void replace_model(const std::function<void(const std::filesystem::path& staging)>& write) const;
+
+  std::filesystem::path path_;
+  Group group_;
+  bool resumes_ = false;
+  bool overwrites_ = false;
+  bool claimed_ = false;
+  std::optional<FileLock> folder_lock_;  ///< Can be taken without changing the folder.
+  std::optional<FileLock> file_lock_;    ///< Under NFS, only a lock on a file is seen by other hosts.
+};
+
+/// Where the files of a run's model all belong together. Those at the top are replaced one by one, each atomically,
+/// which is enough where only one file holds weights. Meanwhile, and after a kill, the new model lies whole in a
+/// folder.
+std::filesystem::path whole_model_in(const std::filesystem::path& folder);
+
+/// Puts the model in the folder `from`, its card last, into the folder `to`, by hard links for large files.
+void link_model(const std::filesystem::path& from, const std::filesystem::path& to);
+
+}  // namespace lockstep

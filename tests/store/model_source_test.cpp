@@ -1,0 +1,283 @@
+#include "store/model_source.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+
+#include "mock_server.h"
+#include "store/hub/hub_source.h"
+#include "support/environment.h"
+#include "support/files.h"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using test::input_error;
+using test::Request;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+const std::string kCommit(40, 'a');
+const std::string kConfigHash = "9e26dfeeb6e641a33dae4961196235bdb965b21b";  // From git hash-object.
+const std::string kWeightsHash = "ab6c5f3237f551d208fc2ca5225a4cca20b3fd638794a804f0ed5549d5041734";  // From sha256sum.
+
+std::string weights() {
+  std::string bytes;
+  for (int i = 0; i < 100; ++i) bytes += "0123456789";
+  return bytes;
+}
+
+/// A hub that answers as the real one does, with the large file on a second server.
+class Hub : public testing::Test {
+ protected:
+  Hub() { environment.set("no_proxy", "*"); }
+
+  std::unique_ptr<ModelSource> open(const std::string& model = "owner/model", const Log& log = Log()) {
+    return open_hub_model(model, settings, log);
+  }
+  fs::path repo() const { return scratch.path() / "models--owner--model"; }
+
+  std::string answer_as_hub(const Request& request) const {
+    if (down) return "";
+    const std::string& path = request.target;
+    if (path.starts_with("/old-name/"))
+      return request.answer(307, "Location: /owner/model/" + path.substr(10) + "\r\n");
+    if (path == "/api/resolve-cache/config.json") return request.answer(200, "", "{}");
+    if (path.starts_with("/owner/gated/")) return request.answer(401, "X-Error-Code: GatedRepo\r\n");
+    if (!path.starts_with("/owner/model/")) return request.answer(mirror ? 403 : 401);
+
+    const std::string commit =
+        fmt::format("X-Repo-Commit: {}\r\n",
+                    path.find("/main/") == std::string::npos ? path.substr(21, 40) : std::string(40, newest));
+    const bool is_config = path.ends_with("/config.json");
+    if (!is_config && !path.ends_with("/model.safetensors"))
+      return request.answer(404, mirror ? "" : commit + "X-Error-Code: EntryNotFound\r\n");
+    const std::string etag = '"' + (is_config ? kConfigHash : kWeightsHash) + "\"\r\n";
+    if (mirror) return request.answer(200, commit + "ETag: W/" + etag, is_config ? "{}" : weights());
+    if (is_config)
+      return request.answer(307, commit + "X-Linked-Etag: " + etag + "Location: /api/resolve-cache/config.json\r\n",
+                            "Moved");
+    return request.answer(
+        302, commit + "X-Linked-Etag: " + etag + "X-Linked-Size: 1000\r\nLocation: " + cdn.url() + "/blob\r\n",
+        "Found");
+  }
+
+  std::string answer_as_cdn(const Request& request) {
+    if (busy_answers-- > 0) return request.answer(503, "", "Try later");
+    const std::string range = ignores_range ? "" : request.header("Range");
+    std::string body = weights().substr(range.empty() ? 0 : std::stoi(range.substr(6)));
+    if (corrupts) body[0] = 'x';
+    const std::string answer = request.answer(
+        range.empty() ? 200 : 206,
+        range.empty() ? "" : fmt::format("Content-Range: bytes {}-999/1000\r\n", 1000 - body.size()), body);
+    return answer.substr(0, answer.size() - body.size() + most_bytes);
+  }
+
+  test::Scratch scratch;
+  test::Environment environment;
+  std::atomic<bool> down = false, mirror = false, ignores_range = false, corrupts = false;
+  std::atomic<char> newest = 'a';
+  std::atomic<int> busy_answers = 0, most_bytes = 1000;
+  test::MockServer cdn{[this](const Request& request) { return answer_as_cdn(request); }};
+  test::MockServer hub{[this](const Request& request) { return answer_as_hub(request); }};
+  HubSettings settings{.endpoint = hub.url(), .cache = scratch.path(), .retry_delay = std::chrono::milliseconds(1)};
+};
+
+TEST_F(Hub, FillsTheCacheAsHuggingFaceLaysItOut) {
+  const auto model = open();
+  EXPECT_EQ(find_weights(*model), repo() / "snapshots" / kCommit / "model.safetensors");
+  EXPECT_EQ(fs::read_symlink(find_weights(*model)), "../../blobs/" + kWeightsHash);
+  EXPECT_EQ(read_file(find_weights(*model)), weights());
+  EXPECT_EQ(fs::read_symlink(model->find("1_Pooling/config.json").value()), "../../../blobs/" + kConfigHash);
+  EXPECT_EQ(read_file(repo() / "refs/main"), kCommit);
+  EXPECT_FALSE(model->find("modules.json"));
+  EXPECT_TRUE(fs::exists(repo() / ".no_exist" / kCommit / "modules.json"));
+}
+
+TEST_F(Hub, FollowsARenamedModel) { EXPECT_EQ(read_file(find_weights(*open("old-name"))), weights()); }
+
+TEST_F(Hub, TellsOfAFileWithoutDownloadingIt) {
+  EXPECT_TRUE(open()->has("model.safetensors"));
+  EXPECT_THAT(cdn.take_requests(), testing::IsEmpty());
+}
+
+TEST_F(Hub, StartsACachedModelWithOneRequest) {
+  for (const bool as_mirror : {true, false}) {
+    mirror = as_mirror;
+    for (int run = 0; run < 2; ++run) {
+      hub.take_requests();
+      const auto model = open();
+      EXPECT_EQ(read_file(model->find("config.json").value()), "{}");
+      EXPECT_EQ(read_file(find_weights(*model)), weights());
+      EXPECT_FALSE(model->has("modules.json"));
+    }
+    EXPECT_EQ(hub.take_requests().size(), 1);
+    fs::remove_all(repo());
+  }
+}
+
+TEST_F(Hub, TakesAllFilesOfARunFromOneCommit) {
+  const auto model = open();
+  newest = 'b';
+  EXPECT_EQ(find_weights(*model).parent_path().filename(), kCommit);
+  EXPECT_EQ(find_weights(*open()).parent_path().filename(), std::string(40, 'b'));
+  EXPECT_EQ(cdn.take_requests().size(), 1);
+}
+
+TEST_F(Hub, AloneGetsTheToken) {
+  settings.token = "made-up";
+  find_weights(*open("old-name"));
+  for (const Request& request : hub.take_requests()) EXPECT_EQ(request.header("Authorization"), "Bearer made-up");
+  EXPECT_THAT(cdn.take_requests().at(0).text, testing::Not(HasSubstr("made-up")));
+}
+
+TEST_F(Hub, DownloadGoesOnAfterBusyAnswersAndBrokenConnections) {
+  busy_answers = 2;
+  most_bytes = 100;
+  EXPECT_EQ(read_file(find_weights(*open())), weights());
+  EXPECT_EQ(cdn.take_requests().back().header("Range"), "bytes=900-");
+}
+
+TEST_F(Hub, DownloadCopesWithWhatAnEarlierRunLeft) {
+  for (const bool ignored : {false, true}) {
+    ignores_range = ignored;
+    for (const std::string& left : {weights().substr(0, 300), weights(), std::string("wrong"), weights() + "more"}) {
+      scratch.write("models--owner--model/blobs/" + kWeightsHash + ".incomplete", left);
+      EXPECT_EQ(read_file(find_weights(*open())), weights());
+      fs::remove_all(repo());
+    }
+  }
+  EXPECT_EQ(cdn.take_requests().at(0).header("Range"), "bytes=300-");
+}
+
+TEST_F(Hub, DownloadThatFailsLeavesNoFile) {
+  corrupts = true;
+  EXPECT_THAT([&] { find_weights(*open()); }, ThrowsMessage<Error>(HasSubstr("checksum")));
+  EXPECT_TRUE(fs::is_empty(repo() / "blobs"));
+  corrupts = false;
+  ignores_range = true;
+  most_bytes = 100;
+  EXPECT_THAT([&] { find_weights(*open()); }, ThrowsMessage<Error>(HasSubstr("can't reach")));
+  EXPECT_FALSE(fs::exists(repo() / "blobs" / kWeightsHash));
+  EXPECT_FALSE(fs::exists(repo() / "snapshots"));
+}
+
+TEST_F(Hub, ServesAFileOnceToWorkersThatStartTogether) {
+  {
+    std::vector<std::jthread> workers(4);
+    for (auto& worker : workers) worker = std::jthread([&] { EXPECT_EQ(read_file(find_weights(*open())), weights()); });
+  }
+  EXPECT_EQ(cdn.take_requests().size(), 1);
+}
+
+TEST_F(Hub, OutOfReachLeavesTheCachedCopy) {
+  down = true;
+  EXPECT_THAT([&] { open(); }, ThrowsMessage<Error>(AllOf(HasSubstr("can't reach"), HasSubstr("no folder"))));
+  down = false;
+  open()->find("config.json");
+  down = true;
+  EXPECT_THAT([&] { find_weights(*open()); },
+              ThrowsMessage<Error>(AllOf(HasSubstr("can't reach"), HasSubstr("model.safetensors"))));
+  down = false;
+  find_weights(*open());
+  down = true;
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(read_file(find_weights(*open("owner/model", Log(Log::Style::plain)))), weights());
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("using the cached copy"));
+}
+
+TEST_F(Hub, ThatNeverAnswersIsGivenUpOn) {
+  open()->find("config.json");
+  std::promise<void> given_up;
+  const test::MockServer silent([&](const Request&) {
+    EXPECT_EQ(given_up.get_future().wait_for(std::chrono::seconds(20)), std::future_status::ready);
+    return "";
+  });
+  settings.endpoint = silent.url();
+  settings.lookup_timeout = std::chrono::seconds(1);
+  EXPECT_TRUE(open()->find("config.json"));
+  given_up.set_value();
+}
+
+TEST_F(Hub, GetsNoRequestInOfflineMode) {
+  open()->find("config.json");
+  hub.take_requests();
+  settings.offline = true;
+  EXPECT_TRUE(open()->find("config.json"));
+  EXPECT_FALSE(open()->find("modules.json"));
+  EXPECT_THAT([&] { open("owner/other"); },
+              ThrowsMessage<Error>(AllOf(HasSubstr("can't reach"), HasSubstr("HF_HUB_OFFLINE"))));
+  EXPECT_THAT(hub.take_requests(), testing::IsEmpty());
+}
+
+TEST_F(Hub, RefusalOfANameGivesBothReadings) {
+  EXPECT_THAT(input_error([&] { open("owner/gated"); }), HasSubstr("gated (HTTP status 401)"));
+  for (const bool as_mirror : {false, true}) {
+    mirror = as_mirror;
+    EXPECT_THAT(input_error([&] { open("owner/modle"); }),
+                AllOf(HasSubstr("no such folder"), HasSubstr("has no model of that name")));
+  }
+}
+
+TEST_F(Hub, IsReachedThroughAProxy) {
+  test::MockServer proxy([&](Request request) {
+    request.target.erase(0, hub.url().size());
+    return answer_as_hub(request);
+  });
+  environment.set("no_proxy", std::nullopt);
+  environment.set("NO_PROXY", std::nullopt);
+  settings.plain_proxy = proxy.url();
+  EXPECT_TRUE(open()->find("config.json"));
+  EXPECT_THAT(hub.take_requests(), testing::IsEmpty());
+}
+
+TEST(HubSettings, FollowHuggingFacesVariablesInItsOrder) {
+  const test::Scratch scratch;
+  test::Environment environment;
+  for (const char* name :
+       {"HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "XDG_CACHE_HOME", "HF_TOKEN", "HUGGING_FACE_HUB_TOKEN",
+        "HF_TOKEN_PATH", "HF_HUB_DISABLE_IMPLICIT_TOKEN", "HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}) {
+    environment.set(name, std::nullopt);
+  }
+  const auto after = [&](const char* name, const std::string& value) {
+    environment.set(name, value);
+    return HubSettings::from_environment();
+  };
+  scratch.write("hf/token", "from-file\n");
+  EXPECT_EQ(after("HOME", scratch.path()).cache, scratch.path() / ".cache/huggingface/hub");
+  EXPECT_EQ(after("XDG_CACHE_HOME", "~/x").cache, scratch.path() / "x/huggingface/hub");
+  EXPECT_EQ(after("HF_HOME", "~/hf").cache, scratch.path() / "hf/hub");
+  EXPECT_EQ(after("HF_HUB_CACHE", "~/c").cache, scratch.path() / "c");
+  EXPECT_EQ(after("HF_TOKEN", "").token, "from-file");
+  EXPECT_EQ(after("HF_TOKEN", "from-variable").token, "from-variable");
+  EXPECT_FALSE(after("HF_HUB_OFFLINE", "0").offline);
+  EXPECT_TRUE(after("TRANSFORMERS_OFFLINE", "yes").offline);
+  EXPECT_EQ(after("HF_ENDPOINT", "https://mirror.example/").endpoint, "https://mirror.example");
+  EXPECT_EQ(after("SSL_CERT_FILE", "own.pem").certificate_file, "own.pem");
+  EXPECT_EQ(after("HF_HUB_ETAG_TIMEOUT", "1500000000").lookup_timeout, std::chrono::hours(24));
+  EXPECT_THAT(input_error([&] { after("HF_HUB_DOWNLOAD_TIMEOUT", "soon"); }), HasSubstr("HF_HUB_DOWNLOAD_TIMEOUT"));
+}
+
+TEST(ModelFolder, MisspeltOrNamedByAFileIsRefused) {
+  const test::Scratch scratch;
+  const fs::path config = scratch.write("model/config.json", "{}");
+  EXPECT_THAT(
+      input_error([&] { open_model(scratch.path() / "modle", Log()); }),
+      AllOf(HasSubstr("no such folder"), HasSubstr("hub"), HasSubstr("Did you mean " + config.parent_path().string())));
+  EXPECT_THAT(input_error([&] { open_model(config, Log()); }), HasSubstr("this is a file"));
+}
+
+TEST(ModelFolder, WithoutReadableWeightsNamesWhatItHas) {
+  const test::Scratch scratch;
+  const auto model = open_model(scratch.path(), Log());
+  EXPECT_THAT(input_error([&] { find_weights(*model); }), HasSubstr("--from-scratch"));
+  scratch.write("flax_model.msgpack", "");
+  EXPECT_THAT(input_error([&] { find_weights(*model); }), HasSubstr("Flax file (flax_model.msgpack)"));
+}
+
+}  // namespace
+}  // namespace lockstep
