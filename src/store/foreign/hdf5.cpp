@@ -1,5 +1,5 @@
 // The library only finds the tensors. Their bytes are taken from the mapped file, and checked against its length here.
-#include "formats/foreign/hdf5.h"
+#include "store/foreign/hdf5.h"
 
 #include <hdf5.h>
 

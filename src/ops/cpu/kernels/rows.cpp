@@ -76,8 +76,8 @@ void rotary_embedding_rows(Matrix x, Matrix sin_cos, int64_t columns, float dire
     const T* in = x.row<T>(row);
     T* out = output.row<T>(row);
     for_lanes(sin_cos.columns, [&](int64_t at, auto count) HWY_ATTR {
-      const Vector pairs = load(sin_cos.row<float>(row) + at, count);
-      const Vector sine = hn::Mul(hn::DupEven(pairs), signs);
+      const Vector angles = load(sin_cos.row<float>(row) + at, count);
+      const Vector sine = hn::Mul(hn::DupEven(angles), signs);
       const Vector cosine = hn::DupOdd(pairs);
       for (int64_t column = at; column < columns; column += sin_cos.columns) {
         const Vector pairs = load(in + column, count);
