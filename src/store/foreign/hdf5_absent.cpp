@@ -1,6 +1,6 @@
 // Stands in for hdf5.cpp in a build without the HDF5 library.
 #include "base/error.h"
-#include "formats/foreign/hdf5.h"
+#include "store/foreign/hdf5.h"
 
 namespace lockstep {
 

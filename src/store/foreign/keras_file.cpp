@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "base/error.h"
-#include "formats/foreign/hdf5.h"
+#include "store/foreign/hdf5.h"
 #include "store/foreign/tensorflow/protobuf.h"
 
 namespace lockstep {
