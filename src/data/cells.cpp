@@ -86,10 +86,10 @@ std::optional<std::vector<std::string>> parse_label_list(std::string_view text) 
   return items;
 }
 
-std::vector<std::string> split_at_commas(std::string_view text) {
+std::vector<std::string> split_at(std::string_view text, char separator) {
   std::vector<std::string> parts;
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = std::min(text.find(',', start), text.size());
+    end = std::min(text.find(separator, start), text.size());
     if (const auto part = trim_cell(text.substr(start, end - start)); !part.empty()) parts.emplace_back(part);
   }
   return parts;

@@ -21,7 +21,8 @@ bool is_number(std::string_view text);
 /// The items of a list as JSON or Python writes it, `["a", "b"]` or `['a', 'b']` or `[1, 2]`; nothing for other text.
 std::optional<std::vector<std::string>> parse_label_list(std::string_view text);
 
-/// The trimmed parts between commas that are not empty.
-std::vector<std::string> split_at_commas(std::string_view text);
+/// The trimmed parts between separators that are not empty.
+std::vector<std::string> split_at(std::string_view text, char separator);
+inline std::vector<std::string> split_at_commas(std::string_view text) { return split_at(text, ','); }
 
 }  // namespace lockstep

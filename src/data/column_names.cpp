@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/error.h"
+#include "base/numbers.h"
+#include "data/accounting.h"
 #include "data/cells.h"
 
 namespace lockstep {
@@ -36,6 +39,14 @@ constexpr auto kId = names(
     "id", "idx", "index", "guid", "uuid", "unnamed:_0", "#1_id", "#2_id", "qid1", "qid2", "编号", "序号");
 // clang-format on
 
+std::optional<size_t> find_column(std::span<const std::string> names, const std::string& given) {
+  const std::optional<int64_t> number = parse_integer(given);
+  if (number && *number >= 1 && *number <= std::ssize(names)) return *number - 1;
+  auto found = std::ranges::find(names, given);
+  if (found == names.end()) found = std::ranges::find(names, fold_name(given), fold_name);
+  return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
+}
+
 }  // namespace
 
 std::span<const std::string_view> known_names(Role role) {
@@ -59,6 +70,25 @@ bool is_known_name(std::string_view name) {
   constexpr std::array kRoles{Role::text,   Role::first_text, Role::second_text, Role::label,
                               Role::source, Role::target,     Role::id};
   return std::ranges::any_of(kRoles, [&](Role role) { return has_role(name, role); });
+}
+
+std::vector<size_t> find_columns(std::span<const std::string> names, const std::string& given, std::string_view flag,
+                                 const std::string& file) {
+  std::vector<std::string> wanted = split_at_commas(given);
+  if (wanted.empty()) reject("{}: no column is given\nGive names from the header, or numbers from 1.", flag);
+  if (find_column(names, given)) wanted = {given};
+  std::vector<size_t> indices;
+  for (const std::string& name : wanted) {
+    const std::optional<size_t> index = find_column(names, name);
+    if (!index) {
+      std::vector<std::string> titles;
+      for (const std::string& each : names) titles.push_back(column_title(each, titles.size() + 1));
+      reject("{}: {} has no column {}; its columns are {}\nGive names from the header, or numbers from 1.", flag, file,
+             quote(name), list_names(titles, 20));
+    }
+    if (std::ranges::count(indices, *index) == 0) indices.push_back(*index);
+  }
+  return indices;
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace lockstep {
 
@@ -16,5 +17,10 @@ std::string fold_name(std::string_view name);
 
 bool has_role(std::string_view name, Role role);
 bool is_known_name(std::string_view name);
+
+/// The indices in `names` of the columns that `flag` lists in `given`: names or numbers from 1, parted by commas, or
+/// one name that holds commas. Each comes once. Throws an InputError that lists the columns of `file`.
+std::vector<size_t> find_columns(std::span<const std::string> names, const std::string& given, std::string_view flag,
+                                 const std::string& file);
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include "data/column_names.h"
 #include "data/json_objects.h"
 #include "data/table/column_choice.h"
+#include "data/table/kept_columns.h"
 #include "data/table/record_maker.h"
 #include "data/table/record_source.h"
 
@@ -25,6 +26,7 @@ class JsonSource final : public RecordSource {
     std::vector<Row> rows;
     rows.reserve(sample_.size());
     for (const JsonObject& object : sample_) rows.push_back(as_row(object));
+    kept_ = find_kept_columns(keys_, request.options.keep_columns, lines_.name());
     auto profiles = profile_columns(keys_, rows, request.options.multi_label);
     Columns columns = choose_columns(profiles, request, lines_.name());
     maker_.emplace(columns, request, rows, lines_.name());
@@ -39,7 +41,8 @@ class JsonSource final : public RecordSource {
     layout_ = {
         .columns = columns,
         .several_labels = maker_->several_labels(),
-        .description = fmt::format("{} ({}); {}", objects_.format(), lines_.description(), describe_columns(columns))};
+        .description = fmt::format("{} ({}); {}", objects_.format(), lines_.description(), describe_columns(columns)),
+        .kept = keys_of(kept_)};
   }
 
   const Layout& layout() const override { return layout_; }
@@ -55,6 +58,10 @@ class JsonSource final : public RecordSource {
     if (columns.label) check_label(*object, columns.label->name);
     Record record = maker_->make(as_row(*object));
     if (pair_is_optional_) record.text_pair = optional_pair(*object);
+    for (const KeptColumn& column : kept_) {
+      const Json* value = find_key(object->value, keys_[column.index]);
+      record.kept[column.key] = value != nullptr ? *value : Json();
+    }
     return record;
   }
 
@@ -116,6 +123,7 @@ class JsonSource final : public RecordSource {
   std::vector<std::string> keys_;
   std::optional<RecordMaker> maker_;
   bool pair_is_optional_ = false;
+  std::vector<KeptColumn> kept_;
   Layout layout_;
 };
 

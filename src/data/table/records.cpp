@@ -1,6 +1,7 @@
 #include "data/table/records.h"
 
 #include "base/error.h"
+#include "data/table/kept_columns.h"
 #include "data/table/record_source.h"
 
 namespace lockstep {
@@ -13,6 +14,8 @@ class PlainSource final : public RecordSource {
       : lines_(lines),
         layout_{.columns = {.text = {.number = 1}, .count = 1},
                 .description = fmt::format("plain text ({}), one text a line", lines.description())} {
+    const std::vector<std::string> names{"text"};
+    layout_.kept = keys_of(find_kept_columns(names, request.options.keep_columns, lines.name()));
     if (!request.needs_pair()) return;
     reject(
         "{}: found one text, {}, but the model was trained on pairs of texts\n"
@@ -25,6 +28,7 @@ class PlainSource final : public RecordSource {
   std::optional<Record> next(bool wait) override {
     if (!lines_.skip_blank(wait)) return std::nullopt;
     Record record{.text = *lines_.peek(), .line = lines_.line_number()};
+    for (const std::string& key : layout_.kept) record.kept[key] = record.text;
     lines_.drop();
     return record;
   }

@@ -7,7 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "data/accounting.h"
 #include "data/input_options.h"
+#include "io/json.h"
 
 namespace lockstep {
 
@@ -25,6 +27,7 @@ struct Record {
   std::vector<std::string> labels;  ///< Trimmed. Exactly one, unless the layout says `several_labels`.
   std::string target;
   int64_t line = 0;  ///< Where the row starts, from 1.
+  Json kept;         ///< The cells that `keep_columns` names, as an object in the order of `Layout::kept`; else null.
 };
 
 /// A column of a table, or a key of JSON Lines.
@@ -39,11 +42,15 @@ struct Columns {
   std::optional<Column> text_pair;
   std::optional<Column> label;
   std::optional<Column> target;
+  /// Where each label has a column of 0 and 1, all of those; `label` is then the first.
+  std::vector<Column> indicators;
   int count = 0;  ///< Of all the table's columns; 0 in JSON Lines.
 
   /// What flags said of the file. A later file is tried that way, but need not fit.
   std::optional<std::string> delimiter;
   std::optional<std::string> encoding;
+  std::optional<std::string> labels;
+  std::optional<std::string> missing_labels;
   bool text_named = false;
 };
 
@@ -53,6 +60,8 @@ struct Layout {
   bool several_labels = false;  ///< Labels came as lists.
   /// One line for the user: format, encoding, delimiter, header, columns, and any title or empty rows passed over.
   std::string description;
+  Accounting accounting;          ///< Of a stream: as far as its start shows.
+  std::vector<std::string> kept;  ///< The names in each `Record::kept`. A column with none is "column_3".
 };
 
 struct RecordFile {

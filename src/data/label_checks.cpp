@@ -1,0 +1,98 @@
+#include "data/label_checks.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/numbers.h"
+#include "data/cells.h"
+#include "data/column_names.h"
+
+namespace lockstep {
+namespace {
+
+/// "None" and "other" are left out, since they often name a class.
+constexpr auto kWordsForMissing = std::to_array<std::string_view>(
+    {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "_", "unlabeled", "unlabelled"});
+constexpr std::array kNumbersForMissing{-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0};
+
+/// Whether the label is a number that stands apart from the other classes: -1 is ordinary beside 1 alone, or beside -2.
+bool is_number_for_missing(const std::string& label, const LabelCounts& counts) {
+  const std::optional<double> number = parse_number(label);
+  if (!number || std::ranges::count(kNumbersForMissing, *number) == 0) return false;
+  return std::ranges::none_of(counts, [&](const auto& other) {
+    const std::optional<double> value = parse_number(other.first);
+    if (!value || value == number) return false;
+    return (*value < 0 && std::ranges::count(kNumbersForMissing, *value) == 0) || (counts.size() == 2 && *value == 1);
+  });
+}
+
+/// Classes are numbered from 0 or 1 without gaps, and each has examples. Counts and prices are not like that.
+bool look_like_quantities(const LabelCounts& counts) {
+  constexpr int64_t kDozens = 16;
+  constexpr int64_t kHundreds = 200;
+  constexpr int64_t kFewExamples = 3;
+  const int64_t classes = std::ssize(counts);
+  if (classes < kDozens) return false;
+  double largest = 0;
+  int64_t rare = 0;
+  for (const auto& [label, count] : counts) {
+    const std::optional<double> number = parse_number(label);
+    if (!number || *number != std::floor(*number)) return false;
+    largest = std::max(largest, std::abs(*number));
+    rare += count < kFewExamples ? 1 : 0;
+  }
+  return classes >= kHundreds || largest > static_cast<double>(classes) || rare * 5 > classes;
+}
+
+}  // namespace
+
+MissingLabels::MissingLabels(const std::optional<std::string>& given) {
+  if (!given) return;
+  marks_ = split_at_commas(*given);
+  if (std::ssize(marks_) <= std::ranges::count(*given, ',')) marks_.emplace_back();
+}
+
+bool MissingLabels::contains(std::string_view label) const {
+  return std::ranges::any_of(marks_, [&](const std::string& mark) {
+    return mark == label || (parse_number(mark) && parse_number(mark) == parse_number(label));
+  });
+}
+
+std::optional<JoinedLabel> find_joined_label(const LabelCounts& counts) {
+  for (const char separator : std::string_view(",;|#+")) {
+    for (const auto& [label, count] : counts) {
+      const std::vector<std::string> parts = split_at(label, separator);
+      const auto is_label = [&](const std::string& part) { return counts.contains(part); };
+      if (std::set(parts.begin(), parts.end()).size() > 1 && std::ranges::count_if(parts, is_label) > 1) {
+        return JoinedLabel{.label = label, .separator = separator};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> doubts_about_classes(const LabelCounts& counts) {
+  std::vector<std::string> doubts;
+  for (const auto& [label, count] : counts) {
+    if (std::ranges::count(kWordsForMissing, fold_name(label)) == 0 && !is_number_for_missing(label, counts)) continue;
+    doubts.push_back(
+        fmt::format("the label {} counts as a class, with {}\nIf it marks a missing label, pass --missing-labels={}",
+                    quote(label), count_of(count, "example"), quote(label)));
+  }
+  if (look_like_quantities(counts)) {
+    doubts.push_back(fmt::format(
+        "{} different whole numbers each count as a class\nIf they are quantities, pass --regression.", counts.size()));
+  }
+  if (const auto joined = find_joined_label(counts)) {
+    doubts.push_back(
+        fmt::format("the label {} looks like several labels, but counts as one\nPass --multi-label to split it.",
+                    quote(joined->label)));
+  }
+  return doubts;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace lockstep {
+
+/// How often each label occurs, as the file spells it.
+using LabelCounts = std::map<std::string, int64_t>;
+
+/// The marks of `--missing-labels`.
+class MissingLabels {
+ public:
+  explicit MissingLabels(const std::optional<std::string>& given);
+
+  /// `label` is trimmed. "-1" also stands for "-1.0", and an empty mark, as in "NA," or "", for an empty cell.
+  bool contains(std::string_view label) const;
+  bool empty() const { return marks_.empty(); }
+
+ private:
+  std::vector<std::string> marks_;
+};
+
+/// A label such as "a#b", whose parts are labels too.
+struct JoinedLabel {
+  std::string label;
+  char separator = ',';
+};
+
+std::optional<JoinedLabel> find_joined_label(const LabelCounts& counts);
+
+/// Warnings, each naming a flag, for classes that look like something else: marks of a missing label, quantities, or
+/// several labels joined. Not for the values of a regression.
+std::vector<std::string> doubts_about_classes(const LabelCounts& counts);
+
+}  // namespace lockstep
