@@ -14,7 +14,7 @@ struct AttentionSpan {
   /// Every query sees the first `prefix` keys, and beyond them those up to its own position. So `keys` is
   /// bidirectional, 0 is causal, and the length of the source is UniLM.
   int32_t prefix = 0;
-  /// The sequence's index in the whole batch. A GPU vendor's kernel seeds its dropout from the first span's.
+  /// The sequence's index in the whole batch. Flash attention seeds its dropout from that of the first span.
   int64_t place = 0;
 
   bool operator==(const AttentionSpan&) const = default;

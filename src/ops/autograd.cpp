@@ -70,7 +70,8 @@ Tensor recomputed(const Tensor& x, const std::vector<Tensor>& parameters,
                        [inputs, function = std::move(function)](const Tensor& gradient) mutable {
                          const at::AutoGradMode with_gradient(true);
                          inputs[0] = inputs[0].detach().requires_grad_();
-                         // `grad` and not `backward`, which would announce the parameters' gradients as final.
+                         // `backward` would run the parameters' accumulation hooks, and so mark their gradients as
+                         // final too early.
                          return torch::autograd::grad({function(inputs[0])}, inputs, {gradient}, /*retain_graph=*/false,
                                                       /*create_graph=*/false, /*allow_unused=*/true);
                        });

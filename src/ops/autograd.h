@@ -23,8 +23,8 @@ Tensor with_backward(Tensor output, const std::vector<Tensor>& inputs, Backward 
 Tensor recomputed(const Tensor& x, const std::vector<Tensor>& parameters,
                   std::function<Tensor(const Tensor&)> function);
 
-/// Calls `action` in each backward pass that reaches the leaf, once its last use there has added to its gradient.
-/// The call stands while the returned handle lives.
+/// A gradient hook: calls `action` in each backward pass that reaches the leaf, once the leaf's gradient is complete.
+/// The hook is removed when the returned handle is destroyed.
 std::shared_ptr<void> on_final_gradient(const Tensor& leaf, std::function<void()> action);
 
 /// Calls `before` and `after` around the backward pass of the operation that made `output`, if it has one.

@@ -14,12 +14,12 @@ class Collectives {
  public:
   virtual ~Collectives() = default;
 
-  /// Starts replacing this member's part of an fp32 bucket by its sum over the members, and clearing the other parts.
-  /// With `compress` the terms travel as bf16; the sum is still made in fp32.
+  /// Starts a reduce-scatter: this member's part of an fp32 bucket becomes its sum over the members, and the other
+  /// parts become zero. With `compress` the terms travel as bf16; the sum is still made in fp32.
   virtual void start_reduce_scatter(const Tensor& bucket, bool compress) = 0;
-  /// Starts filling every other member's part of an fp32 or bf16 bucket from that member.
+  /// Starts an all-gather: every other member's part of an fp32 or bf16 bucket is filled from that member.
   virtual void start_all_gather(const Tensor& bucket) = 0;
-  /// What is computed after this sees the results of all that was started. Until then, leave those buckets alone.
+  /// Waits for the collectives that were started. Until then, do not read or write their buckets.
   virtual void finish() = 0;
 
   /// Sends the first `sent[0]` rows of a matrix to rank 0, the next `sent[1]` to rank 1, and so on. Returns the

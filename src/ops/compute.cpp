@@ -14,7 +14,7 @@ Compute make_cpu_compute(at::ScalarType precision, int threads) {
   // LibTorch, oneDNN and our kernels share the one OpenMP pool that this sizes.
   at::set_num_threads(threads);
 #ifdef __x86_64__
-  // ONEDNN_MAX_CPU_ISA=AVX2 holds our kernels back too. Highway numbers its wider targets below AVX2.
+  // ONEDNN_MAX_CPU_ISA=AVX2 limits our kernels too. In Highway, wider targets have lower bits than AVX2.
   if ((dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) != dnnl_cpu_isa_avx512_core)
     hwy::DisableTargets(HWY_AVX2 - 1);
 #endif

@@ -10,10 +10,10 @@
 namespace lockstep {
 namespace {
 
-/// The sequences side by side, so that one ATen call takes a step in all of them.
+/// The sequences as a padded batch, so that one ATen call takes a step in all of them.
 struct PaddedChains {
   Tensor rows;     ///< [steps, sequences]: the packed row, which stays at a sequence's last once it has ended
-  Tensor running;  ///< [steps, sequences] bool: whether it has not
+  Tensor running;  ///< [steps, sequences] bool: whether the sequence has not ended
 
   explicit PaddedChains(const CrfScores& scores) {
     const at::Device device = scores.emissions.device();

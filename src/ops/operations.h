@@ -14,11 +14,11 @@ namespace lockstep {
 struct CrfScores;
 struct SparseMatrix;
 
-/// Whether an element is dropped is a function of (key, the row's identity, column), and so never depends on where
-/// the row lies or on what else is in the tensor.
+/// The dropout mask is a function of (key, the row's identity, column), and so never depends on a row's position in the
+/// tensor or on the other rows.
 struct Dropout {
   float rate = 0;
-  Random key;         ///< Narrowed to the step and the site.
+  Random key;         ///< Specific to the step and to the place in the model.
   Tensor identities;  ///< [rows] int64; may be undefined at rate 0
 };
 
@@ -85,9 +85,9 @@ class Operations {
 
   /// `linear` with an fp32 result: bf16 would tie the likeliest tokens. `dense` must have a bias.
   virtual Tensor logits(const Tensor& x, const Linear& dense) = 0;
-  /// Of a contiguous fp32 tensor, as an fp64 scalar.
+  /// The squared L2 norm of a contiguous fp32 tensor, as an fp64 scalar.
   virtual Tensor squared_norm(const Tensor& values) = 0;
-  /// Updates each slice, its bf16 copy and its moments, which start its state, and clears its gradient.
+  /// Updates each slice, its bf16 copy and its moments (the first two tensors of its state), and clears its gradient.
   virtual void adamw(std::span<const Slice> slices, const AdamStep& step) = 0;
 };
 

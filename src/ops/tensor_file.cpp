@@ -39,7 +39,7 @@ void write_tensors(const std::filesystem::path& path, const NamedTensors& tensor
     const Tensor& host = on_host.emplace_back(tensor.detach().to(at::kCPU, at::kFloat).contiguous());
     stored[name] = {"F32", host.sizes().vec(), {static_cast<const char*>(host.data_ptr()), host.nbytes()}};
   }
-  write_safetensors(path, stored, {{"format", "pt"}});  // Transformers asks for this mark.
+  write_safetensors(path, stored, {{"format", "pt"}});  // Transformers requires this metadata.
 }
 
 void add_slices(NamedTensors& tensors, const std::vector<std::string>& names, const Tensor& whole,

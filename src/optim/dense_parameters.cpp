@@ -7,7 +7,7 @@
 namespace lockstep {
 namespace {
 
-/// The weight that an average with this decay has gathered after `step` steps from zero.
+/// The bias correction of a moving average that starts at zero, after `step` steps.
 double gathered(double decay, int64_t step) { return 1 - std::pow(decay, step); }
 
 AdamStep step_of(const Update& update, const Settings& settings) {
@@ -46,7 +46,7 @@ void DenseParameters::apply(const Update& update) {
     rule_.apply(compute_, bucket.slices, step);
     compute_.collectives->start_all_gather(bucket.shared());
     if (!settings_.ema) continue;
-    // The same as an average that starts at zero and is divided by its gathered weight.
+    // Equal to a moving average that starts at zero and is then bias-corrected, as Adam's moments are.
     const double gain = (1 - *settings_.ema) / gathered(*settings_.ema, update.step);
     for (const Slice& slice : bucket.slices) slice.state.back().lerp_(slice.value, gain);
   }

@@ -11,7 +11,7 @@ namespace lockstep {
 /// What is the same for every parameter in one update.
 struct Update {
   int64_t step = 1;        ///< From 1.
-  double rate_factor = 1;  ///< The schedule's; each set has a rate of its own for it to multiply.
+  double rate_factor = 1;  ///< From the schedule. It multiplies each set's own learning rate.
   Tensor gradient_scale;   ///< An fp32 scalar, from clipping.
 };
 
@@ -21,10 +21,11 @@ class ParameterSet {
  public:
   virtual ~ParameterSet() = default;
 
-  /// Makes the starting values of a set that is too costly to make and then `load` over. A run calls one of the two.
+  /// Makes the starting values, for a set too large to initialise and then overwrite. A run calls either this or
+  /// `load`.
   virtual void initialize() {}
 
-  /// Says that the next backward pass is this update's last, so that a gradient may leave as soon as it is final.
+  /// Says that the next backward pass is this update's last, so that a gradient may be sent as soon as it is final.
   virtual void expect_last_backward() {}
   /// Completes the sum of the gradients over all workers, and returns its squared norm as an fp64 scalar.
   virtual Tensor reduce_gradients() = 0;

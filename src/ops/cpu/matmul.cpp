@@ -14,7 +14,7 @@ namespace {
 
 using Memory = dnnl::memory;
 
-/// The rows from which a product repays a copy of its right factor.
+/// From this many rows on, packing the right factor saves more time than it takes.
 constexpr int64_t kTall = 256;
 
 bool is_row_major_or_transposed(const Tensor& matrix) {
@@ -27,8 +27,8 @@ Memory::desc describe(const Tensor& matrix) {
       {matrix.size(0), matrix.size(1)}, type, matrix.is_contiguous() ? Memory::format_tag::ab : Memory::format_tag::ba};
 }
 
-/// oneDNN reads a row-major fp32 right factor where it lies, and long rows then share cache sets, which can halve the
-/// product's speed. Every other kind it copies by itself.
+/// oneDNN reads a row-major fp32 right factor in place, and long rows then share cache sets, which can halve the
+/// matmul's speed. It packs every other kind by itself.
 bool gains_from_packing(const Tensor& left, const Tensor& right) {
   return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= kTall;
 }
@@ -53,8 +53,8 @@ bool run_own_kernel(const Tensor& left, const Factor& right, const Tensor& bias,
                                .add = add});
 }
 
-/// With AVX2, LibTorch's MKL multiplies tall factors at nine tenths of the peak, and oneDNN at seven. oneDNN's own
-/// `sgemm` is no way out: beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
+/// With AVX2, LibTorch's MKL multiplies tall factors at 90% of the peak, and oneDNN at 70%. oneDNN's own `sgemm` does
+/// not help: loaded beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
 bool run_mkl(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
   if (left.size(0) < kTall || !at::hasMKL()) return false;
   if (bias.defined()) out.copy_(bias);
@@ -64,7 +64,7 @@ bool run_mkl(const Tensor& left, const Tensor& right, const Tensor& bias, const 
 
 bool has_amx() { return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx; }
 
-/// bf16 on a processor without it. In fp64 the sums don't depend on their order, so fewer weights come to be rounded
+/// Emulates bf16 on a processor without it. In fp64 the sums hardly depend on their order, so fewer weights are rounded
 /// differently on another number of workers.
 Tensor emulated_matmul(const Tensor& left, const Tensor& right) {
   return at::mm(left.to(at::kDouble), right.to(at::kDouble));
@@ -74,7 +74,7 @@ Tensor emulated_matmul(const Tensor& left, const Tensor& right) {
 
 class Matmul::Cache {
  public:
-  /// Whether oneDNN has no quick product for this type on this processor.
+  /// Whether oneDNN has no fast matmul for this type on this processor.
   bool must_widen(const Tensor& factor) const { return factor.scalar_type() == at::kBFloat16 && !has_bf16_; }
 
   void forget_constants() { constants_.clear(); }
@@ -116,7 +116,7 @@ class Matmul::Cache {
   };
 
   struct Constant {
-    Tensor original;  ///< Held so that nothing else comes to lie at its address.
+    Tensor original;  ///< Held so that its address, the cache's key, is not reused.
     Tensor packed;
   };
 
@@ -194,7 +194,7 @@ void Matmul::accumulate(const Tensor& left, const Factor& right, const Tensor& s
 }
 
 void Matmul::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
-  cache_->forget_constants();  // Any were packed by a trial pass before training began.
+  cache_->forget_constants();  // Weights packed before training began are now stale.
   accumulate(gradient.t(), {input}, sums);
 }
 

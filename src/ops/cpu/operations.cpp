@@ -18,7 +18,7 @@ Matrix matrix(const Tensor& tensor) {
 
 float* floats(const Tensor& tensor) { return tensor.data_ptr<float>(); }
 
-/// What the kernels read of a tensor: its elements, in order, out of autograd's sight.
+/// A tensor as the kernels read it: detached and contiguous.
 Tensor plain(const Tensor& tensor) { return tensor.detach().contiguous(); }
 
 DropoutRows rows_of(const Dropout& dropout, const Tensor& x) {

@@ -41,7 +41,7 @@ Tensor with_zero_padding(Tensor rows, int64_t used) {
 void seed_generator(at::Device device, uint64_t seed) {
   at::Generator generator = at::globalContext().defaultGenerator(device);
   const std::scoped_lock lock(generator.mutex());
-  generator.set_current_seed(seed);  // This also rewinds it.
+  generator.set_current_seed(seed);  // This also resets its offset.
 }
 
 /// For each query and key, their row of `by_distance`: [sequences, heads, queries, keys].
@@ -106,7 +106,7 @@ Tensor FlashAttention::operator()(const Tensor& queries, const Tensor& packed, c
 
 void PaddedAttention::lay_out(const std::vector<AttentionSpan>& spans, at::Device device) {
   const int64_t most_queries = most(spans, &AttentionSpan::queries);
-  const int64_t most_keys = (most(spans, &AttentionSpan::keys) + 7) / 8 * 8;  // cuBLAS likes rows of 16 bytes.
+  const int64_t most_keys = (most(spans, &AttentionSpan::keys) + 7) / 8 * 8;  // cuBLAS is faster on aligned rows.
   std::vector<int64_t> query_rows;
   std::vector<int64_t> key_rows;
   std::vector<int64_t> limits;

@@ -2,7 +2,7 @@
 
 #include "ops/operations.h"
 
-// Two forms of Operations::attention. Every layer has the same spans, so each keeps what it made of the last ones.
+// Two forms of Operations::attention. Every layer has the same spans, so each caches the index tensors made from them.
 namespace lockstep::cuda {
 
 /// LibTorch's variable-length flash attention, on the packed tokens. Its dropout is LibTorch's, seeded from the
@@ -32,7 +32,7 @@ class PaddedAttention {
   Tensor key_rows_;    ///< [sequences, most keys]
   Tensor keys_;        ///< [sequences, 1], as is the next
   Tensor prefixes_;
-  Tensor places_;  ///< Of each query that is not padding, among the padded ones.
+  Tensor places_;  ///< The index of each real query among the padded ones.
 };
 
 }  // namespace lockstep::cuda

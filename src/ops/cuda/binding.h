@@ -15,7 +15,7 @@ c10::Stream current_stream(at::Device device);
 /// outlive this call.
 void run(const Kernel& kernel, at::Device device);
 
-/// A tensor's elements in order, out of autograd's sight.
+/// A tensor as the kernels read it: detached and contiguous.
 inline Tensor plain(const Tensor& tensor) { return tensor.detach().contiguous(); }
 
 /// The memory of a contiguous tensor on the device.
@@ -27,13 +27,13 @@ T* pointer(const Tensor& tensor) {
   return static_cast<T*>(memory_of(tensor));
 }
 
-/// Of an fp32 or bf16 tensor.
+/// The elements of an fp32 or bf16 tensor.
 Elements elements_of(const Tensor& tensor);
 
 /// Whether a tensor's rows can be read as packs.
 bool fits_packs(const Tensor& tensor);
 
-/// Of an fp32 tensor that fits them.
+/// The packs of an fp32 tensor for which `fits_packs` holds.
 Pack* packs_of(const Tensor& tensor);
 
 DropoutRows dropout_rows(const Dropout& dropout, int64_t rows);

@@ -169,7 +169,7 @@ std::vector<Tensor> try_each(Collectives& collectives, const Group& group, at::D
   collectives.start_all_gather(results[2]);
   collectives.finish();
 
-  // Two members send each other as many rows, and some none.
+  // Each pair of members exchanges the same number of rows in both directions; for some pairs that is 0.
   std::vector<int64_t> counts(group.size());
   for (int peer = 0; peer < group.size(); ++peer) counts[peer] = (peer + group.rank() + 2) % 3;
   const int64_t rows = std::reduce(counts.begin(), counts.end());

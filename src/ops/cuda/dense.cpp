@@ -32,8 +32,8 @@ Tensor matmul_backward(const Tensor& input, const Linear& dense, const Tensor& g
   return wanted ? at::mm(gradient, weight_for(input, dense)) : Tensor();
 }
 
-/// A decoder with tokens added that nothing predicts, since cuBLAS is several times slower on rows that are not a
-/// multiple of 16 bytes. BERT's vocabulary has 30,522.
+/// A decoder whose vocabulary is padded with tokens of probability 0, since cuBLAS is several times slower on rows that
+/// are not a multiple of 16 bytes. BERT's vocabulary has 30,522 tokens.
 struct AlignedDecoder {
   Tensor weight;
   Tensor bias;
@@ -92,7 +92,7 @@ struct NormActivations {
   }
 };
 
-/// Adds to the gradients of the bias and the norm, and returns those of the product and the residual.
+/// Adds to the gradients of the bias and the norm, and returns those of the matmul's output and the residual.
 std::pair<Tensor, Tensor> add_norm_backward(const NormActivations& kept, const Parameter& bias, Tensor gradient) {
   if (!fits_packs(gradient)) gradient = gradient.clone();
   const at::Device device = gradient.device();
@@ -118,7 +118,7 @@ Tensor linear(const Tensor& x, const Linear& dense) {
   const Tensor weight = weight_for(x, dense).t();
   std::vector<Tensor> inputs = {x, dense.weight->value};
   if (dense.bias != nullptr) inputs.push_back(dense.bias->value);
-  // cuBLAS adds a bias as it writes the product, if that has the product's type.
+  // cuBLAS fuses the bias into the matmul, if the bias has the output's type.
   Tensor output = dense.bias != nullptr ? at::addmm(bias_of(dense).to(x.dtype()), input, weight) : input.mm(weight);
   return with_backward(std::move(output), inputs, [input, dense, wanted = x.requires_grad()](const Tensor& gradient) {
     if (dense.bias != nullptr)

@@ -2,7 +2,7 @@
 
 #include "ops/operations.h"
 
-// The operations of these names in ops/operations.h, with their products in cuBLAS. A weight's gradient goes from bf16
+// The operations of these names in ops/operations.h, with their matmuls in cuBLAS. A weight's gradient goes from bf16
 // factors straight into its fp32 buffer.
 namespace lockstep::cuda {
 

@@ -10,7 +10,7 @@
 namespace lockstep::cuda {
 namespace {
 
-// From cuda.h, which a build without CUDA lacks. The driver's interface never changes under a name.
+// From cuda.h, which a build without CUDA lacks. The driver's ABI is stable: a changed function gets a new name.
 constexpr int kNoDevice = 100;
 constexpr int kMajorCapability = 75;
 constexpr int kMinorCapability = 76;

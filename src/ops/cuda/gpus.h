@@ -13,7 +13,7 @@ struct Gpu {
   int minor = 0;
   int64_t memory = 0;  ///< In bytes.
 
-  /// Ampere and later have bf16 products and flash attention.
+  /// Ampere and later have bf16 matmuls and flash attention.
   bool has_bf16() const { return major >= 8; }
 };
 

@@ -25,7 +25,7 @@ struct Warp {
 template <typename Work>
 __global__ void __launch_bounds__(Warp::size* kWarpsInBlock) run_teams(const Work work, int64_t teams) {
   const int64_t team = (static_cast<int64_t>(blockIdx.x) * kWarpsInBlock) + threadIdx.y;
-  if (team < teams) work(Warp{static_cast<int>(threadIdx.x)}, team);  // A warp goes on or leaves as a whole.
+  if (team < teams) work(Warp{static_cast<int>(threadIdx.x)}, team);  // All lanes of a warp branch alike.
 }
 
 void check(cudaError_t status) {

@@ -28,7 +28,7 @@ Tensor relative_positions(const AttentionLayout& layout, const Tensor& distances
 }
 
 Tensor project(const Tensor& x, const Linear& dense) {
-  // The difference is zero, and leads the gradient to the master copy without reading what may be out of date.
+  // Straight-through: the difference is zero, and sends the gradient to the fp32 master copy, which may be stale.
   const Tensor master = dense.part(dense.weight->value);
   const Tensor weight = dense.part(dense.weight->current()).to(x.dtype()).to(at::kFloat) + (master - master.detach());
   return at::linear(x.to(at::kFloat), weight, dense.bias != nullptr ? dense.part(dense.bias->value) : Tensor());

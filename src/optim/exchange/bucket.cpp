@@ -12,7 +12,7 @@ namespace {
 using Members = std::vector<Parameter*>;
 
 constexpr int64_t kBucketElements = 1 << 20;
-constexpr int64_t kGpuBucketElements = 8 << 20;  // There each bucket costs several launches.
+constexpr int64_t kGpuBucketElements = 8 << 20;  // On a GPU each bucket costs several kernel launches.
 constexpr int64_t kAlignment = 128;              // cuBLAS is quickest on matrices at a multiple of 256 bytes.
 
 int64_t room_for(const Parameter& parameter) { return divide_up(parameter.value.numel(), kAlignment) * kAlignment; }
@@ -23,7 +23,7 @@ int64_t room_for(const Members& members) {
   return room;
 }
 
-/// A bucket comes back in one precision, so parameters with a bf16 copy and those without fill different ones.
+/// A bucket is all-gathered in one precision, so parameters with a bf16 copy and those without fill different ones.
 std::vector<Members> choose_members(const Members& parameters, int64_t enough) {
   std::vector<Members> chosen;
   std::array<Members, 2> open;

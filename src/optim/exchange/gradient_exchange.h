@@ -8,8 +8,8 @@
 
 namespace lockstep {
 
-/// Sums the workers' gradients, each part on the worker that updates it. Buckets leave while the backward pass goes on,
-/// and always in the same order.
+/// Reduce-scatters the gradients: each part is summed on the worker that updates it. Buckets are sent while the
+/// backward pass goes on, and always in the same order.
 class GradientExchange {
  public:
   /// `buckets` outlive this. With `compress`, gradients travel as bf16.
@@ -17,9 +17,9 @@ class GradientExchange {
   GradientExchange(const GradientExchange&) = delete;
   GradientExchange& operator=(const GradientExchange&) = delete;
 
-  /// From now on, a bucket leaves once its gradients are final and the buckets before it have left.
+  /// From now on, a bucket is sent once its gradients are final and the buckets before it have been sent.
   void expect_last_backward();
-  /// Sends what has not left, and waits until every slice has its sum. Returns the whole gradient's squared norm.
+  /// Sends the remaining buckets, and waits until every slice has its sum. Returns the whole gradient's squared norm.
   Tensor reduce();
 
  private:
@@ -34,7 +34,7 @@ class GradientExchange {
   std::vector<Bucket*> tables_;
   std::vector<std::shared_ptr<void>> hooks_;
   std::vector<size_t> unfinished_;  ///< [dense]: parameters whose gradients are yet to be final.
-  size_t sent_ = 0;                 ///< Dense buckets that have left in this update.
+  size_t sent_ = 0;                 ///< Dense buckets sent in this update.
   bool last_backward_ = false;
 };
 

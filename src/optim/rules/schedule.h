@@ -28,7 +28,7 @@ class Schedule {
   static std::vector<Knot> parse_knots(std::string text);
 
   std::vector<Knot> knots_;  ///< Ascending from update 0. The factor is constant after the last.
-  bool cosine_ = false;      ///< The way down follows half a cosine.
+  bool cosine_ = false;      ///< The decay follows half a cosine.
   int64_t steps_;
 };
 

@@ -11,7 +11,7 @@ void adamw(const Compute& compute, std::span<const Slice> slices, const AdamStep
   compute.operations->adamw(slices, step);
 }
 
-/// AdamW's direction, rescaled to the size of the whole tensor that it moves.
+/// LAMB: AdamW's direction times the trust ratio, the norm of the whole tensor over the norm of its direction.
 void lamb(const Compute& compute, std::span<const Slice> slices, const AdamStep& step) {
   std::vector<Tensor> directions;
   std::vector<Tensor> squares;

@@ -52,10 +52,10 @@ class TableLookup {
   ShardReader read_;
   Tensor anchor_;  ///< A leaf that stands for the table in autograd.
 
-  std::vector<int32_t> merged_ids_;                ///< Where there are several parts,
-  std::vector<std::vector<int32_t>> part_places_;  ///< and each one's places among these.
+  std::vector<int32_t> merged_ids_;                ///< The distinct ids of several micro-batches.
+  std::vector<std::vector<int32_t>> part_places_;  ///< Each micro-batch's indices into `merged_ids_`.
   Route own_;
-  Route others_;                       ///< By holder.
+  Route others_;                       ///< Ordered by the process that holds the row.
   std::vector<int64_t> other_counts_;  ///< [processes]
   Gathered<int32_t> asked_;            ///< What the other processes want of this one's shard.
   Tensor fetched_;                     ///< [distinct ids, width]

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr int kVersion = 1;
-/// One thread reads, and it can't feed more than this many.
+/// A single thread reads the files, and it can't keep more tokenizing threads than this busy.
 constexpr int kMostThreads = 32;
 
 // A token is stored as twice its id, plus 1 if it is joined.

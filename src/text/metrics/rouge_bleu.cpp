@@ -130,7 +130,7 @@ double f_measure(double shared, const Words& prediction, const Words& reference,
 double bleu_of(const std::array<double, RougeBleuCounts::kSize>& values) {
   if (values[kMatches] == 0 || values[kGrams + kBleuOrder - 1] == 0) return 0;
   double log_precisions = 0;
-  double stand_in = 1;  // NIST's smoothing: a length with no match counts a half of one, the next a quarter.
+  double stand_in = 1;  // NIST smoothing: orders with no match count 1/2 of a match, 1/4, and so on.
   for (size_t n = 0; n < kBleuOrder; ++n) {
     if (values[kMatches + n] == 0) stand_in /= 2;
     log_precisions += std::log((values[kMatches + n] > 0 ? values[kMatches + n] : stand_in) / values[kGrams + n]);

@@ -117,7 +117,8 @@ AlignedSentence align_parts(const TaggedSentence& sentence, const CodePoints& te
   return aligned;
 }
 
-/// Cuts around each entity that widening would lose. Cutting around all would show the model where they are.
+/// Splits the text at the ends of each entity that would vanish or merge with another when widened to whole units.
+/// Splitting at every entity would leak the answers to the model.
 bool cut_around_lost(const AlignedSentence& aligned, std::set<int32_t>& cuts) {
   const size_t before = cuts.size();
   const auto cut_around = [&](size_t i) { cuts.insert({aligned.gold[i].start, aligned.gold[i].end}); };

@@ -91,7 +91,7 @@ std::vector<Entity> without_overlaps(std::vector<Entity> entities) {
   for (Entity& entity : entities) {
     covered.resize(std::max<size_t>(covered.size(), entity.end));
     if (covered[entity.start] || covered[entity.end - 1])
-      continue;  // None that came before is short enough to lie within.
+      continue;  // Kept entities are no shorter, so any overlap covers one of the ends.
     std::fill(covered.begin() + entity.start, covered.begin() + entity.end, true);
     kept.push_back(std::move(entity));
   }

@@ -69,7 +69,7 @@ std::vector<AlignedSentence> divide_for_training(const AlignedSentence& sentence
   }
   std::vector<AlignedSentence> parts;
   for (int32_t first = 0, end = 0; first < sentence.size(); first = end) {
-    // Even shares, so that no part is a scrap without context.
+    // Parts of even length, so that the last is not too short to have context.
     const int32_t left = sentence.offsets.back() - sentence.offsets[first];
     const int32_t shares = 1 + ((left - 1) / room);
     end = end_of_fit(sentence, first, 1 + ((left - 1) / shares));

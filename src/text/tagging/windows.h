@@ -13,7 +13,7 @@ namespace lockstep {
 struct Windows {
   std::vector<std::vector<int32_t>> ids;  ///< Each is `[CLS] pieces [SEP]`. None, for a sentence with no units.
   /// [units], ascending: where each unit's first piece lies in the windows laid end to end. Of the windows that hold a
-  /// unit, it is the one that shows the most on its shorter side.
+  /// unit, the one that gives it the most context on its shorter side is used.
   std::vector<int32_t> rows;
 };
 

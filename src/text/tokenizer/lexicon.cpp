@@ -13,8 +13,8 @@ Lexicon::Lexicon(std::vector<Entry> entries) : entries_(std::move(entries)) {
 }
 
 const Lexicon::Entry* Lexicon::longest_prefix(std::string_view text) const {
-  // The last entry that sorts no later than the text is either the answer, or shares a start with the text that the
-  // answer can't be longer than.
+  // Take the last entry that sorts no later than the text. Either it is a prefix, and so the longest; or the answer is
+  // no longer than the start that the two share, so cut the text to that and search again.
   auto end = entries_.end();
   while (true) {
     end = std::upper_bound(entries_.begin(), end, text, [](std::string_view a, const Entry& b) { return a < b.text; });

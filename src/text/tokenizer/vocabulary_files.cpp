@@ -40,7 +40,7 @@ Json parse_without_vocabulary(const fs::path& path, Entries& entries) {
     return false;
   };
   Json settings = Json::parse(read_file(path), divert, /*allow_exceptions=*/false);
-  return settings.is_object() ? std::move(settings) : read_json(path);  // Which says what is wrong.
+  return settings.is_object() ? std::move(settings) : read_json(path);  // This throws the right error.
 }
 
 void require_type(const Json& settings, const std::string& part, const std::string& expected,

@@ -22,7 +22,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
-/// Turns the first `visible` scores into weights, and zeroes the rest up to `width`.
+/// Softmax over the first `visible` scores, in place. The rest, up to `width`, become zero.
 void softmax(float* scores, int64_t visible, int64_t width) {
   const int64_t padded = round_up(visible, kLanes);
   const Vector lowest = splat(-std::numeric_limits<float>::infinity());
@@ -166,7 +166,7 @@ class Head {
       const T* in = from.row<T>(first + row) + (head_ * width_);
       float* out = to.row(row);
       for_lanes(width_, [&](int64_t at, auto count) HWY_ATTR {
-        // The next head's part. Rows lie too far apart for the processor to fetch it by itself.
+        // Prefetch the next head's columns: rows are too far apart for the hardware prefetcher.
         hwy::Prefetch(in + width_ + at);
         store(hn::Mul(load(in + at, count), splat(factor)), out + at);
       });
@@ -214,7 +214,7 @@ namespace lockstep::cpu {
 
 namespace {
 
-/// A thread takes as many heads of a sequence in a row as still leaves each thread several turns.
+/// A work item is several consecutive heads of a sequence, for locality, as long as each thread gets about 8 items.
 void for_heads(const Attention& call, const std::function<void(int64_t)>& body) {
   const int64_t items = std::ssize(call.spans) * call.heads;
   const int64_t run = std::clamp<int64_t>(items / (8 * thread_count()), 1, call.heads);

@@ -35,11 +35,11 @@ double normalize(std::span<double> scores) {
   return peak + std::log(sum);
 }
 
-/// The transitions as [to][from], so that the ways into one tag lie together.
+/// The transitions as [to][from], so that those into one tag are contiguous.
 struct Arrivals {
   Table scores;
   Table shares;                ///< The softmax of each row.
-  std::vector<double> scales;  ///< What that took out of each row.
+  std::vector<double> scales;  ///< The log-sum-exp of each row.
 
   explicit Arrivals(const Chains& chains)
       : scores(std::ssize(chains.first), std::ssize(chains.first)), shares(scores), scales(chains.first.size()) {
@@ -73,8 +73,8 @@ struct Chain {
   }
 };
 
-/// The forward algorithm and its derivative. Both sides of a step are scaled to sum to 1, so that it multiplies and
-/// adds for each pair of tags, and takes an exponential only for each tag.
+/// The forward algorithm and its derivative. The forward variables and the transitions are both kept as softmaxes, so
+/// that a step costs a multiply-add for each pair of tags, and an exponential only for each tag.
 class Lattice {
  public:
   Lattice(const Chain& chain, const Arrivals& arrivals)
@@ -113,10 +113,10 @@ class Lattice {
   }
 
  private:
-  /// A scaled sum below this may have lost its terms to underflow, as where the likely tags can't be followed.
+  /// A scaled sum below this may have underflowed, as when every likely previous tag has a forbidden transition.
   static constexpr double kSmallestSum = 1e-200;
 
-  /// The log of the sum over the ways into `tag`. `scale` is what was taken out of the step before.
+  /// The log-sum-exp over the transitions into `tag`. `scale` is the log-sum-exp of the previous step's totals.
   double arrive(int64_t step, int64_t tag, double scale) {
     const double* from = shares_[step - 1].data();
     const double* move = arrivals_.shares[tag].data();
@@ -127,13 +127,13 @@ class Lattice {
     return sum < kSmallestSum ? arrive_by_logs(step, tag) : scale + arrivals_.scales[tag] + std::log(sum);
   }
 
-  /// The same, slowly and safely. Leaves each way's probability in `ways_`.
+  /// The same in log space, which is slower and can't underflow. Leaves each transition's probability in `ways_`.
   double arrive_by_logs(int64_t step, int64_t tag) {
     std::ranges::transform(totals_[step - 1], arrivals_.scores[tag], ways_.begin(), std::plus());
     return normalize(ways_);
   }
 
-  /// Divides the `probability` of being at `tag` among the ways into it.
+  /// Divides the `probability` of being at `tag` among the transitions into it.
   void hand_back(int64_t step, int64_t tag, double probability, std::span<double> before, std::span<double> moves) {
     const double sum = sums_[step][tag];
     if (sum < kSmallestSum) {
@@ -156,7 +156,7 @@ class Lattice {
   const Arrivals& arrivals_;
   Table totals_;  ///< [step][tag]: the log of the sum over the paths that end there
   Table shares_;  ///< The softmax of each step's totals.
-  Table sums_;    ///< The scaled sum over the ways in.
+  Table sums_;    ///< The scaled sum over the transitions into each tag.
   std::vector<double> ways_;
 };
 
@@ -189,7 +189,7 @@ void viterbi(const Chain& chain, const Arrivals& arrivals, std::span<int64_t> pa
       best[step][tag] = chain.score(step, tag) + (step > 0 ? best_way_in(best[step - 1], arrivals.scores[tag]) : 0);
     }
   }
-  // Finding the way again for the one tag on the path is cheaper than recording it for every tag.
+  // Recomputing the best predecessor of the one tag on the path is cheaper than keeping all back pointers.
   for (int64_t step = chain.length - 1; step >= 0; --step) {
     const std::span<double> scores = best[step];
     if (step + 1 < chain.length)

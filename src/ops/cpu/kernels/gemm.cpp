@@ -1,8 +1,8 @@
-// GEMM with AVX-512. A row-major left factor is read where it lies, the sums are fetched while their tile is
-// computed, and a thread that runs out of work takes rows from a slower one instead of waiting for it.
+// GEMM with AVX-512. A row-major left factor is read in place, the output is prefetched while its tile is computed, and
+// a thread that runs out of work steals rows from a slower one.
 //
-// Depth is counted in words of 32 bits. A word is one fp32 element, or two bf16 elements of consecutive depths, and is
-// moved about as a float.
+// Depth (the K dimension) is counted in words of 32 bits. A word is one fp32 element, or two bf16 elements that are
+// consecutive along K, and is copied as a float.
 #include <hwy/aligned_allocator.h>
 #include <hwy/cache_control.h>
 
@@ -38,7 +38,7 @@ constexpr int64_t kMostDepth = 1024;
 constexpr int64_t kBlockWords = 160 << 10;
 /// The rows that a thread claims at once.
 constexpr int64_t kClaim = 2 * kTileRows;
-/// The words of depth from fetching one row of a tile's sums to the next.
+/// The words of depth between prefetching one row of a tile's output and the next.
 constexpr int64_t kBetweenFetches = 16;
 
 float* grown(hwy::AlignedVector<float>& room, int64_t size) {
@@ -81,7 +81,7 @@ HWY_INLINE Vector multiply_add(Bf16 /*type*/, Vector left, Vector right, Vector 
 template <typename T>
 constexpr int64_t kInWord = sizeof(float) / sizeof(T);
 
-/// A product whose factors are of type T, and are shallow enough for one strip to stay in cache.
+/// A GEMM whose factors are of type T, with a depth small enough for one strip to stay in cache.
 template <typename T>
 class Pass {
  public:
@@ -105,7 +105,7 @@ class Pass {
         blocks[i].strips.notify_all();
         multiply_block(blocks[i]);
       }
-      // No thread packs again once all blocks have been started, so those that have rows left stay where they lie.
+      // Steal rows. Once every block is started nobody packs again, so an unfinished block's packed strips stay valid.
       for (int64_t i = 0; i < count; ++i) multiply_block(blocks[(thread + i) % count]);
     });
   }
@@ -119,10 +119,10 @@ class Pass {
     std::atomic<int64_t> next_row = 0;
   };
 
-  /// The words of a row or column whose depths lie side by side.
+  /// The words of a row or column that is contiguous along the depth.
   static const float* words(const T* elements) { return reinterpret_cast<const float*>(elements); }
 
-  /// Word `k` of `count` rows or columns that lie side by side. Their depths are `step` apart.
+  /// Word `k` of each of `count` adjacent rows or columns. `step` is their stride along the depth.
   template <typename Count>
   HWY_INLINE Vector words_across(const T* first, int64_t step, int64_t k, Count count) const {
     const Vector even = load(first + (k * kInWord<T> * step), count);
@@ -131,7 +131,7 @@ class Pass {
     return (2 * k) + 1 < gemm_.depth ? hn::Or(low, load(first + (((2 * k) + 1) * step), count)) : low;
   }
 
-  /// A transposed left factor is copied so that each tile's part lies together.
+  /// Packs a transposed left factor, so that each tile's part is contiguous.
   void pack_left() {
     thread_local hwy::AlignedVector<float> room;
     const Strided left = gemm_.left;
@@ -152,7 +152,7 @@ class Pass {
     });
   }
 
-  /// Copies those columns of the right factor, a strip after a strip.
+  /// Packs columns [first, end) of the right factor, strip by strip.
   const float* pack_right(int64_t first, int64_t end) const {
     thread_local hwy::AlignedVector<float> room;
     const Strided right = gemm_.right;
@@ -214,7 +214,7 @@ class Pass {
     std::array<Vector, kTileRows * kVectors> sums;
     HWY_UNROLL(24)
     for (Vector& sum : sums) sum = splat(0);
-    // The rows of `out` are fetched one at a time, since many misses at once would stall the sums.
+    // The rows of `out` are prefetched one at a time, since many cache misses at once would stall the multiply-adds.
     const int64_t size = out.bf16 ? 2 : 4;
     const char* fetched = static_cast<const char*>(out.data) + (((row * out.stride) + column) * size);
     for (int64_t part = 1, at = 0; part <= rows; ++part, fetched += out.stride * size) {
@@ -257,7 +257,7 @@ class Pass {
 
 template <typename T>
 bool try_passes(const Gemm& whole) {
-  // Depths that lie side by side are read as they are, so they must come in whole words.
+  // A factor that is contiguous along the depth is read in place, so its depth and stride must be whole words.
   const auto in_words = [&](int64_t step) { return whole.depth % kInWord<T> == 0 && step % kInWord<T> == 0; };
   if (whole.left.column_step == 1 && !in_words(whole.left.row_step)) return false;
   if (whole.right.column_step != 1 && !in_words(whole.right.column_step)) return false;

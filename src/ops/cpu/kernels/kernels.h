@@ -105,10 +105,10 @@ struct Attention {
 void attention(const Attention& call, Matrix output);
 void attention_backward(const Attention& call, Matrix gradient, const QueryKeyValue& gradients);
 
-/// What a row's softmax has come to, over the slices of the vocabulary seen so far.
+/// The state of a row's online softmax, over the slices of the vocabulary seen so far.
 struct RunningSoftmax {
   float highest = std::numeric_limits<float>::lowest();
-  float total = 0;  ///< Of e^(logit - highest).
+  float total = 0;  ///< The sum of e^(logit - highest).
   float target_logit = 0;
   int64_t likeliest = 0;
 };
@@ -116,7 +116,7 @@ struct RunningSoftmax {
 /// The logits of some consecutive tokens.
 struct VocabularySlice {
   Matrix logits;                     ///< Always fp32.
-  int64_t first_token = 0;           ///< That of column 0.
+  int64_t first_token = 0;           ///< The token of column 0.
   const int64_t* targets = nullptr;  ///< [rows]; negative for padding
 };
 

@@ -84,7 +84,7 @@ HWY_INLINE Vector exp_of_negative(Vector x) {
   return hn::IfThenZeroElse(hn::Lt(x, splat(-87)), hn::Mul(series, hn::BitCast(Floats(), exponent)));
 }
 
-/// One row's dropout: dropout_hash::draw, a vector at a time.
+/// One row's dropout mask: dropout_hash::draw, a vector at a time.
 class DropoutMask {
  public:
   HWY_INLINE DropoutMask(const DropoutRows& dropout, int64_t row, uint32_t first_element = 0)

@@ -1,4 +1,4 @@
-// Attention's small fp32 matrices, and their products. Highway includes this once for each instruction set.
+// Attention's small fp32 matrices, and their matmuls. Highway includes this once for each instruction set.
 #if defined(LOCKSTEP_OPS_CPU_PANEL_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LOCKSTEP_OPS_CPU_PANEL_INL_H
 #undef LOCKSTEP_OPS_CPU_PANEL_INL_H
@@ -16,14 +16,14 @@
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
-/// The rows of a tile of a product: as many as leave its sums in registers.
+/// The rows of a matmul's tile: as many as keep its accumulators in registers.
 constexpr int64_t kTileRows = kLanes >= 16 ? 8 : 4;
 constexpr int64_t kQueryBlock = 32;
 
 constexpr int64_t round_up(int64_t count, int64_t unit) { return (count + unit - 1) / unit * unit; }
 
-/// An fp32 matrix padded to whole tiles and vectors, so that no product has an edge. The padding holds stale values
-/// unless something clears it.
+/// An fp32 matrix padded to whole tiles and vectors, so that no matmul has a partial tile. The padding holds stale
+/// values unless something clears it.
 class Panel {
  public:
   void reshape(int64_t rows, int64_t columns) {
@@ -42,7 +42,7 @@ class Panel {
   int64_t size_ = 0;
 };
 
-/// The left factor of a product. Its elements are read one at a time, so transposing it is free.
+/// The left factor of a matmul. Its elements are read one at a time, so transposing it is free.
 struct Left {
   const float* data;
   int64_t row_step;
@@ -95,7 +95,7 @@ inline void multiply(Left left, Panel& right, Extent extent, Panel& out, bool ad
   }
 }
 
-/// In squares of four, which the padding of both panels completes.
+/// Transposes in 4 × 4 blocks; both panels are padded to whole blocks.
 inline void transpose(Panel& from, int64_t rows, int64_t columns, Panel& to) {
   const hn::Full128<float> four;
   to.reshape(columns, rows);

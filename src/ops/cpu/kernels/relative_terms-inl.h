@@ -14,8 +14,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
-/// The terms that relative positions add to attention's products. A query meets few distinct distances, so each term is
-/// a product with the table of them, and a shift between columns by distance and columns by key.
+/// The terms that relative positions add to attention's matmuls. A query meets few distinct distances, so each term is
+/// one matmul with the table of distances, and a shift between columns indexed by distance and columns indexed by key.
 class RelativeTerms {
  public:
   /// Keeps the rows of `table` that queries at `positions` need for `keys` keys.

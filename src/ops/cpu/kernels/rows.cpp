@@ -1,4 +1,4 @@
-// The kernels that work a row at a time: bias, GELU, dropout, rotation and layer normalisation.
+// The kernels that work a row at a time: bias, GELU, dropout, rotary embedding and layer normalisation.
 #include <algorithm>
 #include <cmath>
 #include <vector>

@@ -1,4 +1,4 @@
-// Products with a sparse matrix.
+// Sparse-dense matmul (SpMM), and the transpose of a sparse matrix.
 #include "ops/cpu/kernels/sparse.h"
 
 #include <algorithm>
@@ -88,7 +88,8 @@ SparseMatrix transpose(const SparseMatrix& matrix, int64_t columns) {
   SparseMatrix result{.starts = std::vector<int64_t>(columns + 2),
                       .columns = std::vector<int32_t>(matrix.columns.size()),
                       .values = std::vector<float>(matrix.values.size())};
-  // Counted two places on, a row's start lies one place on, where filling the row turns it into the next row's start.
+  // A counting sort. Counts go to starts[row + 2], so after the prefix sum starts[row + 1] is the row's start. It is
+  // used as the write cursor, and ends as the next row's start.
   for (const int32_t column : matrix.columns) ++result.starts[column + 2];
   std::partial_sum(result.starts.begin(), result.starts.end(), result.starts.begin());
   for (int32_t row = 0; row < matrix.rows(); ++row) {

@@ -5,7 +5,7 @@
 
 namespace lockstep::cpu {
 
-/// Whose rows a dropout's identities stand for.
+/// Whether dropout applies to the rows of the input or of the output.
 enum class Dropped { inputs, outputs };
 
 struct SparseMatmul {
@@ -26,7 +26,7 @@ SparseMatrix transpose(const SparseMatrix& matrix, int64_t columns);
 /// the pattern's row names: the first of several, and 0 if there is none.
 void find_maxima(const SparseMatrix& pattern, const float* input, int64_t width, int64_t* winners);
 
-/// Asks for a row that will be read soon. The processor's own prefetcher takes over in a long one.
+/// Prefetches the start of a row. The hardware prefetcher takes over in a long one.
 inline void prefetch_row(const float* row, int64_t width) {
   constexpr int64_t kLine = 16;
   for (int64_t at = 0; at < width && at < 8 * kLine; at += kLine) __builtin_prefetch(row + at);

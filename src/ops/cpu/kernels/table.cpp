@@ -1,4 +1,4 @@
-// Reading and updating the rows of a table. Nearly every row is a cache miss, so each loop asks for rows ahead.
+// Reading and updating the rows of a table. Nearly every row is a cache miss, so each loop prefetches rows.
 #include "ops/cpu/kernels/table.h"
 
 #include <algorithm>

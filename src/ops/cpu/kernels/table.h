@@ -18,7 +18,7 @@ struct PickedRows {
   T* operator[](int64_t index) const { return matrix + ((picks != nullptr ? picks[index] : index) * width); }
 };
 
-/// In these two, `to` picks no row twice.
+/// In both, the rows of `to` must be distinct.
 void copy_rows(PickedRows<const float> from, PickedRows<float> to, int64_t count);
 void add_rows(PickedRows<const float> from, PickedRows<float> to, int64_t count);
 
@@ -30,7 +30,7 @@ struct RowUpdate {
   std::span<const int32_t> rows;     ///< Distinct.
   const float* gradients = nullptr;  ///< [rows.size(), width]
   float* values = nullptr;           ///< [all rows, width]
-  float* state[2] = {};              ///< As each rule says.
+  float* state[2] = {};              ///< The optimizer's state, as each function below describes it.
   int64_t width = 0;
   float gradient_scale = 1;
   float rate = 0;
@@ -44,7 +44,7 @@ struct RowUpdate {
 void sgd_rows(const RowUpdate& update);
 /// One number a row: the sum over its updates of the gradient's mean square.
 void adagrad_rows(const RowUpdate& update);
-/// Two moments of the table's shape, which stand still in a row that is not updated. This is PyTorch's SparseAdam.
+/// Two moments of the table's shape, unchanged in a row that is not updated. This is PyTorch's SparseAdam.
 void adam_rows(const RowUpdate& update);
 
 }  // namespace lockstep::cpu

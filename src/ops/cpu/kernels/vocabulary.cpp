@@ -59,7 +59,7 @@ void cross_entropy_backward_rows(const VocabularySlice& slice, const RunningSoft
       return hn::Mul(exp_of_negative(hn::Sub(load(logits + at, count), shift)), factor);
     };
     for_lanes(size, [&](int64_t at, auto count) HWY_ATTR { store(scaled_softmax(at, count), out + at, count); });
-    // From the logit again: near 1, the rounded probability has lost the very digits that the subtraction leaves.
+    // Compute softmax - 1 from the logit: near 1, the stored bf16 probability has lost the digits that remain.
     const int64_t target = slice.targets[row] - slice.first_token;
     if (target >= 0 && target < size) store(hn::Sub(scaled_softmax(target, 1), splat(scale)), out + target, 1);
   }

@@ -100,7 +100,7 @@ struct ChainLoss {
     }
   }
 
-  /// The paths that leave `row` by this move.
+  /// The log-sum-exp of the scores of the paths that leave `row` by this transition.
   LOCKSTEP_HOST_DEVICE double onwards(int64_t row, int64_t from, int64_t to) const {
     return chains.move(from, to) + chains.emission(row + 1, to) + after[chains.cell(row + 1, to)];
   }
@@ -115,7 +115,7 @@ struct ChainLoss {
     return team.sum(score) + chains.last[wanted[end - 1]];
   }
 
-  /// How often the model expects a move, less how often the wanted path makes it.
+  /// A transition's gradient: its expected count under the model, less its count in the true path.
   LOCKSTEP_HOST_DEVICE double excess_moves(int64_t from, int64_t to, int64_t begin, int64_t end, double total) const {
     double excess = 0;
     for (int64_t row = begin; row + 1 < end; ++row) {

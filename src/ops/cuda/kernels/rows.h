@@ -190,7 +190,7 @@ struct SumNormStrips {
   }
 };
 
-/// Adds those sums to the gradients, a team to a pack. Atomic additions would save this pass, but would queue up.
+/// Adds those sums to the gradients, a team to a pack. Atomic additions would save this pass, but would contend.
 struct AddNormStrips {
   const Pack* sums = nullptr;
   float* bias_gradient = nullptr;

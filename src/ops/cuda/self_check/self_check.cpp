@@ -11,7 +11,7 @@ struct FormCheck {
   std::vector<Trial> trials;
 };
 
-/// The sizes give each lane of a warp more than one turn, and leave some idle in the last.
+/// The sizes give each lane of a warp several iterations, and leave some lanes idle in the last.
 std::vector<FormCheck> form_checks() {
   const std::vector<AttentionSpan> some_queries = {{0, 2, 0, 19, 19}, {2, 0, 19, 4, 4}, {2, 1, 23, 7, 7}};
   const std::vector<AttentionSpan> causal = {{0, 19, 0, 19, 0}, {19, 1, 19, 1, 0}};
@@ -39,7 +39,7 @@ std::vector<FormCheck> form_checks() {
 std::string fault_of(const FormCheck& check, at::Device device, at::ScalarType type) {
   try {
     const std::unique_ptr<Operations> alone = make_operations({check.form});
-    // Where the user has allowed TF32, fp32 products keep only 10 bits.
+    // Where the user has allowed TF32, fp32 matmuls keep only 10 bits of mantissa.
     const bool tf32 = at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
                       at::Float32Precision::TF32;
     for (const Trial& trial : check.trials) {

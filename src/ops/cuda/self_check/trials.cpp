@@ -164,7 +164,7 @@ Trial adamw_trial(int64_t rows, int64_t width) {
     slices[1].rate_scale = 3;
     operations.adamw(slices, {0.1F, 0.2F, 1e-3F, 0.5F, 0.25F, inputs.place(at::scalar_tensor(0.7))});
 
-    // Each copy is compared with its own value, since two values a hair apart may round differently.
+    // Each bf16 copy is compared with its own fp32 value, since two nearly equal values may round differently.
     std::vector<Tensor> results = {slices[0].bf16_copy.eq(slices[0].value.to(at::kBFloat16))};
     for (const Slice& slice : slices)
       results.insert(results.end(), {slice.value, slice.state[0], slice.state[1], slice.gradient});

@@ -17,7 +17,7 @@ using Trial = std::function<std::vector<Tensor>(Operations&, TrialInputs&)>;
 /// `type` is that of the activations.
 double trial_error(const Trial& trial, Operations& operations, at::Device device, at::ScalarType type);
 
-/// What rounding stays well within.
+/// The largest `trial_error` that passes. Rounding alone stays well below it.
 inline double trial_tolerance(at::ScalarType type) { return type == at::kFloat ? 1e-4 : 4e-2; }
 
 struct TrialShape {
