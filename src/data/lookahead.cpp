@@ -40,6 +40,14 @@ void Lookahead::drop(size_t count) {
   for (; count > 0; --count, ++line_number_) held_.pop_front();
 }
 
+std::optional<std::string_view> Lookahead::take() {
+  ++line_number_;
+  if (held_.empty()) return reader_.next();
+  taken_ = std::move(held_.front());
+  held_.pop_front();
+  return taken_;
+}
+
 bool Lookahead::skip_blank(bool wait) {
   for (; (wait || ready()) && peek() != nullptr; drop()) {
     if (!is_blank(held_.front())) return true;

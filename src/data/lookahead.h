@@ -14,9 +14,14 @@ constexpr std::chrono::milliseconds kPipePatience{200};
 /// file, or else its first megabyte, or as much of that as a pipe gives without a pause.
 class Lookahead {
  public:
+  struct NoSample {};
+
   /// Throws an InputError for a file with nothing but white space, besides those of LineReader.
   Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
             const std::optional<std::string>& usual_encoding = {});
+  /// Starts out holding nothing, for a reader that takes its own sample.
+  Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding, NoSample)
+      : reader_(path, detect, encoding) {}
 
   /// The lines that have been read and not yet dropped.
   const std::deque<std::string>& held() const { return held_; }
@@ -28,6 +33,8 @@ class Lookahead {
   /// Whether `peek(ahead)` would return at once, after waiting up to `patience` for a pipe.
   bool ready(size_t ahead = 0, std::chrono::milliseconds patience = {});
   void drop(size_t count = 1);
+  /// Drops the next line and returns it, valid until the next call. Copies none that was not held.
+  std::optional<std::string_view> take();
   /// Drops lines of white space, and returns whether another line follows; without `wait`, whether one has arrived.
   bool skip_blank(bool wait);
 
@@ -37,12 +44,14 @@ class Lookahead {
   std::string where(int64_t line) const;
   const std::string& name() const { return reader_.name(); }
   std::string description() const { return reader_.description(); }
+  const LineReader& file() const { return reader_; }
 
  private:
   bool read_line();
 
   LineReader reader_;
   std::deque<std::string> held_;
+  std::string taken_;
   int64_t line_number_ = 1;
   bool ended_ = false;
 };

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "data/cells.h"
 #include "data/column_names.h"
-#include "data/delimited.h"
 
 namespace lockstep {
 namespace {
@@ -49,35 +47,6 @@ bool is_name_for(std::string_view cell, NodeRole role) {
   return false;
 }
 
-char delimiter_of(std::string_view line) {
-  line = trim_cell(line);
-  if (line.find('\t') != std::string_view::npos) return '\t';
-  const size_t after_quoted = line.starts_with('"') ? line.find('"', 1) : 0;
-  const size_t mark = line.find_first_of(",;|", after_quoted);
-  const size_t space = line.find(' ', after_quoted);
-  if (mark == std::string_view::npos) return space == std::string_view::npos ? kNoDelimiter : kWhiteSpace;
-  // The mark lies within a later cell in `12 red,blue`, and in NetworkX's `a b {'x': 1, 'y': 2}`.
-  const bool second_cell_first = space < mark && line.find_first_not_of(' ', space) < mark;
-  const bool later = second_cell_first && (is_integer(line.substr(0, space)) || line.find(" {") < mark);
-  return later ? kWhiteSpace : line[mark];
-}
-
-/// Typed by hand, with a tab in some rows and spaces in others, and the same number of words in all.
-bool mixes_tabs_and_spaces(std::span<const std::string_view> lines) {
-  const auto words = [](std::string_view line) {
-    size_t count = 0;
-    for (size_t at = 0; (at = line.find_first_not_of(" \t", at)) != std::string_view::npos;
-         at = line.find_first_of(" \t", at))
-      ++count;
-    return count;
-  };
-  const auto is_spaced = [](std::string_view line) { return delimiter_of(line) == kWhiteSpace; };
-  const std::string_view first = trim_cell(lines.front());
-  const bool may_be_title = !is_number(first.substr(0, first.find(' ')));
-  return std::ranges::any_of(lines.subspan(may_be_title ? 1 : 0), is_spaced) &&
-         std::ranges::all_of(lines, [&](std::string_view line) { return words(line) == words(lines.back()); });
-}
-
 /// A number, a pair or a list of them, even if it is one that will be refused.
 bool looks_like_feature(std::string_view cell) {
   constexpr std::array kWords{"", "true", "false", "nan", "inf"};
@@ -87,8 +56,8 @@ bool looks_like_feature(std::string_view cell) {
 /// Weighs the evidence on whether a row names the columns of the rows below it.
 class HeaderTest {
  public:
-  HeaderTest(std::span<const Cells> rows, NodeFile kind, const IsNode& is_node)
-      : row_(rows.front()), below_(rows.subspan(1)), kind_(kind), is_node_(is_node) {}
+  HeaderTest(std::span<const Row> rows, NodeFile kind, const IsNode& is_node)
+      : row_(rows.front().cells), below_(rows.subspan(1)), kind_(kind), is_node_(is_node) {}
 
   bool passes(std::optional<bool> said) const {
     if (starts_like_data()) return false;
@@ -118,7 +87,8 @@ class HeaderTest {
 
   template <typename Test>
   bool all_below(size_t column, Test test) const {
-    return std::ranges::all_of(below_, [&](const Cells& row) { return column >= row.size() || test(row[column]); });
+    return std::ranges::all_of(
+        below_, [&](const Cells& row) { return column >= row.size() || test(row[column]); }, &Row::cells);
   }
 
   /// Whether the rows below have values like this cell: `user1` is no name above `user2`.
@@ -143,62 +113,44 @@ class HeaderTest {
   }
 
   const Cells& row_;
-  std::span<const Cells> below_;
+  std::span<const Row> below_;
   NodeFile kind_;
   const IsNode& is_node_;
 };
 
 /// A title is one cell of words, or a sentence that happens to hold the delimiter. It has rows of several cells below.
-size_t count_title_rows(std::span<const Cells> rows, const IsNode& is_node) {
-  const size_t width = commonest_width(rows.subspan(rows.size() / 2));
+size_t count_title_rows(std::span<const Row> rows, const IsNode& is_node) {
+  const size_t width = common_width(rows.subspan(rows.size() / 2), 1);
   const auto is_title = [&](const Cells& row) {
     if (row[0].empty() || is_number(row[0]) || (is_node && is_node(row[0]))) return false;
     const std::string_view first_word = std::string_view(row[0]).substr(0, row[0].find(' '));
     return row.size() != width || first_word == "#" || first_word == "%";
   };
   size_t count = 0;
-  while (count + 1 < rows.size() && count < kMostNodeTitleRows && is_title(rows[count])) ++count;
+  while (count + 1 < rows.size() && count < kMostNodeTitleRows && is_title(rows[count].cells)) ++count;
   return count;
 }
 
 }  // namespace
 
-char detect_node_delimiter(std::span<const std::string_view> lines) {
-  std::map<char, size_t> votes;
-  char winner = kNoDelimiter;
-  for (const std::string_view line : lines) {
-    const char delimiter = delimiter_of(line);
-    // A tie goes to the later line, since a title comes first.
-    if (delimiter != kNoDelimiter && ++votes[delimiter] >= votes[winner]) winner = delimiter;
-  }
-  return winner == '\t' && mixes_tabs_and_spaces(lines) ? kWhiteSpace : winner;
-}
-
-size_t commonest_width(std::span<const Cells> rows) {
-  std::map<size_t, size_t> counts;
-  size_t commonest = rows.front().size();
-  for (const Cells& row : rows) {
-    if (++counts[row.size()] > counts[commonest]) commonest = row.size();
-  }
-  return commonest;
-}
-
-NodeHeading detect_node_heading(std::span<const Cells> rows, NodeFile kind, std::optional<bool> said,
+NodeHeading detect_node_heading(std::span<const Row> rows, NodeFile kind, std::optional<bool> said,
                                 const IsNode& is_node) {
   const bool binding = said && (kind == NodeFile::labels || kind == NodeFile::ids);
   if (binding && !*said) return {};
   // A row that passes for a title may be the header, where the rows below vary in length.
   const size_t titles = count_title_rows(rows, is_node);
   for (size_t skipped = titles + 1; skipped-- > 0;) {
-    const bool wide_enough = rows[skipped].size() > 1 || rows.back().size() == 1;
+    const bool wide_enough = rows[skipped].cells.size() > 1 || rows.back().cells.size() == 1;
     const HeaderTest test(rows.subspan(skipped), kind, is_node);
     if (wide_enough && (skipped == titles ? test.passes(said) : test.has_known_name())) return {skipped, true};
   }
   if (binding) return {titles, true};
   // With no header, only ids that are all numbers tell a title from a ragged row.
-  const bool numbered = std::ranges::all_of(rows.subspan(titles), [](const Cells& row) { return is_number(row[0]); });
+  const bool numbered =
+      std::ranges::all_of(rows.subspan(titles), [](const Row& row) { return is_number(row.cells[0]); });
   const auto may_be_sparse = [](const Cells& row) { return row.size() > 1 && looks_like_feature(row[1]); };
-  const bool doubtful = kind == NodeFile::features && std::ranges::any_of(rows.first(titles), may_be_sparse);
+  const bool doubtful =
+      kind == NodeFile::features && std::ranges::any_of(rows.first(titles), may_be_sparse, &Row::cells);
   return {numbered && !doubtful && kind != NodeFile::ids ? titles : 0, false};
 }
 

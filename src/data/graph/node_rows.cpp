@@ -7,9 +7,6 @@
 #include "base/numbers.h"
 #include "data/cells.h"
 #include "data/column_names.h"
-#include "data/delimited.h"
-#include "data/lookahead.h"
-#include "data/table/table_form.h"
 #include "io/json.h"
 
 namespace lockstep {
@@ -35,16 +32,17 @@ std::string_view without_remarks(std::string_view line) {
 
 NodeRows::NodeRows(const std::filesystem::path& path, NodeFile kind, const InputOptions& options, const IsNode& is_node,
                    NodeColumns trained)
-    : reader_(path, kind == NodeFile::ids ? Detect::from_start : Detect::from_whole_file, options.encoding),
+    : lines_(path, kind == NodeFile::ids ? Detect::from_start : Detect::from_whole_file, options.encoding,
+             Lookahead::NoSample()),
       kind_(kind),
       trained_(std::move(trained)) {
   take_sample();
-  const auto first = std::ranges::find_if(held_, [&](const Line& line) { return holds_row(line.text); });
-  if (first == held_.end()) reject("{}: the file has no rows", reader_.name());
-  const std::string_view start = trim_cell(first->text);
+  const auto first = std::ranges::find_if(lines_.held(), [&](const std::string& line) { return holds_row(line); });
+  if (first == lines_.held().end()) reject("{}: the file has no rows", lines_.name());
+  const std::string_view start = trim_cell(*first);
   json_ = start.starts_with('{') && start.find("\":") != std::string_view::npos && options.input_format != "table";
   if (json_) {
-    const Json object = parse_json(start, fmt::format("{}:{}", reader_.name(), first->number));
+    const Json object = parse_json(start, lines_.where(lines_.line_number() + (first - lines_.held().begin())));
     for (const auto& [key, value] : object.items()) header_.push_back(key);
     width_ = header_.size();
     return;
@@ -56,24 +54,30 @@ NodeRows::NodeRows(const std::filesystem::path& path, NodeFile kind, const Input
 void NodeRows::take_sample() {
   size_t rows = 0;
   size_t bytes = 0;
-  // Only ids are answered while they still arrive.
-  const auto waits = [&] { return kind_ == NodeFile::ids && rows > 0 && !reader_.ready(kPipePatience); };
-  while (rows < kSampleRows && (bytes < kSampleBytes || rows < 3) && !waits() && peek(held_.size()) != nullptr) {
-    rows += holds_row(held_.back().text) ? 1 : 0;
-    bytes += held_.back().text.size();
+  while (rows < kSampleRows && (bytes < kSampleBytes || rows < 3)) {
+    const size_t held = lines_.held().size();
+    // Only ids are answered while they still arrive.
+    if (kind_ == NodeFile::ids && rows > 0 && !lines_.ready(held, kPipePatience)) break;
+    const std::string* line = lines_.peek(held);
+    if (line == nullptr) break;
+    bytes += line->size();
+    if (rows == 0 && hinted_delimiter(*line)) {
+      lines_.drop(held + 1);
+    } else if (holds_row(*line)) {
+      ++rows;
+    }
   }
 }
 
 void NodeRows::detect_delimiter(const InputOptions& options, const IsNode& is_node) {
   std::vector<std::string_view> lines;
-  for (Line& line : held_) {
-    if (lines.empty() && line.text.size() == 5 && line.text.starts_with("sep=")) line.text.clear();  // Excel's hint.
-    if (holds_row(line.text)) lines.push_back(kind_ == NodeFile::edges ? without_remarks(line.text) : line.text);
+  for (const std::string& line : lines_.held()) {
+    if (holds_row(line)) lines.push_back(kind_ == NodeFile::edges ? without_remarks(line) : line);
   }
   const size_t rows = lines.size();
   // An id alone on its line may hold spaces or commas.
   if (kind_ == NodeFile::ids) std::erase_if(lines, [&](std::string_view line) { return is_node(trim_cell(line)); });
-  delimiter_ = detect_node_delimiter(lines);
+  delimiter_ = delimiter_after_ids(lines);
   const auto starts_with_node = [&](std::string_view line) {
     return is_node(trim_cell(line.substr(0, line.find(delimiter_))));
   };
@@ -81,31 +85,32 @@ void NodeRows::detect_delimiter(const InputOptions& options, const IsNode& is_no
   if (!options.delimiter) return;
   // The flag was given for the labels or the ids, and the other files need not have the same delimiter.
   const char given = parse_delimiter(*options.delimiter);
-  const bool fits = given != kWhiteSpace && !lines.empty() && lines.back().find(given) != std::string_view::npos;
+  const bool fits = given != ' ' && !lines.empty() && lines.back().find(given) != std::string_view::npos;
   if (kind_ == NodeFile::labels || kind_ == NodeFile::ids || (fits && delimiter_ != '\t')) delimiter_ = given;
 }
 
 void NodeRows::detect_heading(const InputOptions& options, const IsNode& is_node) {
-  std::vector<Cells> rows;
-  for (size_t at = 0, end = held_.size(); at < end; ++at) {
-    if (!holds_row(held_[at].text)) continue;
-    line_ = held_[at].number;
-    at += split(held_[at].text, at + 1) - 1;
-    if (!cells_.empty()) rows.emplace_back(cells_.begin(), cells_.end());
+  std::vector<Row> rows;
+  for (size_t at = 0, end = lines_.held().size(); at < end; ++at) {
+    if (!holds_row(lines_.held()[at])) continue;
+    line_ = lines_.line_number() + static_cast<int64_t>(at);
+    at += split(lines_.held()[at], at + 1) - 1;
+    if (!cells_.empty()) rows.push_back({.cells = {cells_.begin(), cells_.end()}});
   }
-  if (rows.empty()) reject("{}: the file has no rows", reader_.name());
+  if (rows.empty()) reject("{}: the file has no rows", lines_.name());
 
   std::optional<bool> said = options.header;
   for (const std::optional<std::string>& name :
        {options.node_column, options.label_column, trained_.node, trained_.label}) {
     const auto is_named = [&](const std::string& cell) { return fold_name(cell) == fold_name(*name); };
-    if (!said && is_node && name && !is_integer(*name) && std::ranges::any_of(rows.front(), is_named)) said = true;
+    if (!said && is_node && name && !is_integer(*name) && std::ranges::any_of(rows.front().cells, is_named))
+      said = true;
   }
   const NodeHeading heading = detect_node_heading(rows, kind_, said, is_node);
   for (size_t row = 0; row < heading.title_rows + (heading.header ? 1 : 0); ++row) next();
   title_rows_ = static_cast<int64_t>(heading.title_rows);
-  if (heading.header) header_ = rows[heading.title_rows];
-  width_ = heading.header ? header_.size() : commonest_width(std::span(rows).subspan(heading.title_rows));
+  if (heading.header) header_ = rows[heading.title_rows].cells;
+  width_ = heading.header ? header_.size() : common_width(std::span(rows).subspan(heading.title_rows), 1);
 }
 
 bool NodeRows::is_comment(std::string_view line) const {
@@ -116,39 +121,23 @@ bool NodeRows::holds_row(std::string_view line) const {
   return line.find_first_not_of(",; \t") != std::string_view::npos && !is_blank(line) && !is_comment(line);
 }
 
-const std::string* NodeRows::peek(size_t ahead) {
-  while (held_.size() <= ahead) {
-    const std::optional<std::string_view> line = reader_.next();
-    if (!line) return nullptr;
-    held_.push_back({std::string(*line), reader_.line_number()});
-  }
-  return &held_[ahead].text;
-}
-
 bool NodeRows::ready() {
-  for (; !held_.empty() || reader_.ready(); held_.pop_front()) {
-    if (const std::string* line = peek(0); line == nullptr || holds_row(*line)) return true;
+  for (; lines_.ready(); lines_.drop()) {
+    if (const std::string* line = lines_.peek(); line == nullptr || holds_row(*line)) return true;
   }
   return false;
 }
 
 bool NodeRows::next() {
   for (cells_.clear(); cells_.empty();) {
-    std::optional<std::string_view> line;
-    if (held_.empty()) {
-      line = reader_.next();
-      if (!line) return false;
-      line_ = reader_.line_number();
-    } else {
-      line = current_ = std::move(held_.front().text);
-      line_ = held_.front().number;
-      held_.pop_front();
+    line_ = lines_.line_number();
+    const std::optional<std::string_view> line = lines_.take();
+    if (!line) return false;
+    if (holds_row(*line)) {
+      lines_.drop(split(*line, 0) - 1);
+    } else if (is_comment(*line)) {
+      ++comments_;
     }
-    if (!holds_row(*line)) {
-      comments_ += is_comment(*line) ? 1 : 0;
-      continue;
-    }
-    for (size_t taken = split(*line, 0); taken > 1; --taken) held_.pop_front();
   }
   return true;
 }
@@ -161,21 +150,14 @@ size_t NodeRows::split(std::string_view line, size_t ahead) {
   } else {
     if (kind_ == NodeFile::edges) line = without_remarks(line);
     if (line.find('"') == std::string_view::npos) {
-      split_plain(line);
+      split_plain(line, delimiter_, delimiter_ == ' ', cells_);
     } else {
       lines = split_quoted(line, ahead);
     }
   }
+  for (std::string_view& cell : cells_) cell = trim_cell(cell);
   for (empty_tail_ = 0; !cells_.empty() && cells_.back().empty(); ++empty_tail_) cells_.pop_back();
   return lines;
-}
-
-void NodeRows::split_plain(std::string_view line) {
-  const bool runs = delimiter_ == kWhiteSpace;
-  for (size_t start = 0, end = 0; start <= line.size(); start = ++end) {
-    while (end < line.size() && line[end] != delimiter_ && !(runs && line[end] == '\t')) ++end;
-    if (end > start || !runs) cells_.push_back(trim_cell(line.substr(start, end - start)));
-  }
 }
 
 size_t NodeRows::split_quoted(std::string_view line, size_t ahead) {
@@ -183,7 +165,7 @@ size_t NodeRows::split_quoted(std::string_view line, size_t ahead) {
   const Dialect dialect{.delimiter = delimiter_, .width = width_};
   const auto lines = [&](size_t offset) {
     if (offset == 0) return &first;
-    return dialect.is_csv() ? peek(ahead + offset - 1) : nullptr;
+    return dialect.is_csv() ? lines_.peek(ahead + offset - 1) : nullptr;
   };
   Row row = parse_row(lines, line_, dialect);
   if (dialect.is_csv() && row.quotes >= Quotes::broken) {
@@ -192,7 +174,7 @@ size_t NodeRows::split_quoted(std::string_view line, size_t ahead) {
   }
   decoded_ = std::move(row.cells);
   for (const std::string& cell : decoded_) {
-    if (!cell.empty() || delimiter_ != kWhiteSpace) cells_.push_back(trim_cell(cell));
+    if (!cell.empty() || delimiter_ != ' ') cells_.push_back(cell);
   }
   return row.line_count;
 }
@@ -208,7 +190,7 @@ void NodeRows::split_json(std::string_view line) {
   if (std::ranges::all_of(decoded_, is_blank)) {
     reject("{}: expected an object with the first line's keys: {}", where(), list_names(header_));
   }
-  for (const std::string& cell : decoded_) cells_.push_back(trim_cell(cell));
+  cells_.assign(decoded_.begin(), decoded_.end());
 }
 
 void NodeRows::expect_width(size_t width) const {
@@ -217,8 +199,6 @@ void NodeRows::expect_width(size_t width) const {
          count_of(std::ssize(cells_), "cell"), header_.empty() ? "the others have" : "the header has", width,
          description());
 }
-
-std::string NodeRows::where() const { return fmt::format("{}:{}", reader_.name(), line_); }
 
 std::optional<size_t> NodeRows::find_column(const std::optional<std::string>& value) const {
   if (!value) return std::nullopt;
@@ -231,7 +211,7 @@ std::optional<size_t> NodeRows::find_column(const std::optional<std::string>& va
 
 size_t NodeRows::column(std::string_view flag, const std::string& value) const {
   if (const std::optional<size_t> found = find_column(value)) return *found;
-  reject("{}: {} has no column {}\nGive a number from 1 to {}{}.", flag, reader_.name(), quote(value), width_,
+  reject("{}: {} has no column {}\nGive a number from 1 to {}{}.", flag, lines_.name(), quote(value), width_,
          header_.empty() ? "" : ", or one of: " + list_names(header_));
 }
 
@@ -253,9 +233,9 @@ std::string NodeRows::column_name(size_t column) const {
 }
 
 std::string NodeRows::description() const {
-  if (json_) return "JSON Lines, " + reader_.description();
+  if (json_) return "JSON Lines, " + lines_.description();
   std::string text = delimiter_ == kNoDelimiter ? "one column" : delimiter_name(delimiter_) + "-separated";
-  text += fmt::format(", {}, {}", reader_.description(), header_.empty() ? "no header" : "header");
+  text += fmt::format(", {}, {}", lines_.description(), header_.empty() ? "no header" : "header");
   if (title_rows_ > 0) text += fmt::format(", {} passed over", count_of(title_rows_, "title row"));
   if (comments_ > 0) text += fmt::format(", {}", count_of(comments_, "comment"));
   return text;

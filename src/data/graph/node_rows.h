@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -11,7 +10,7 @@
 
 #include "data/graph/node_form.h"
 #include "data/input_options.h"
-#include "io/line_reader.h"
+#include "data/lookahead.h"
 
 namespace lockstep {
 
@@ -42,7 +41,7 @@ class NodeRows {
   void expect_width(size_t width) const;
   int64_t line() const { return line_; }
   /// "name:line", for a message.
-  std::string where() const;
+  std::string where() const { return lines_.where(line_); }
 
   /// Empty if the file has none. In JSON Lines, the first object's keys.
   const Cells& header() const { return header_; }
@@ -60,31 +59,24 @@ class NodeRows {
   std::string column_name(size_t column) const;
   /// For the user: delimiter, encoding, header, and the lines passed over so far.
   std::string description() const;
-  const LineReader& file() const { return reader_; }
+  const LineReader& file() const { return lines_.file(); }
 
  private:
-  struct Line {
-    std::string text;
-    int64_t number;
-  };
-
   std::optional<size_t> find_column(const std::optional<std::string>& value) const;
   void take_sample();
   void detect_delimiter(const InputOptions& options, const IsNode& is_node);
   void detect_heading(const InputOptions& options, const IsNode& is_node);
   bool is_comment(std::string_view line) const;
   bool holds_row(std::string_view line) const;
-  const std::string* peek(size_t ahead);
-  /// Sets `cells_` from the row that starts with `line`, whose next line is `peek(ahead)`. Returns the lines it took.
+  /// Sets `cells_` from the row that starts with `line`, whose next line is `ahead` lines on. Returns the lines it
+  /// took.
   size_t split(std::string_view line, size_t ahead);
-  void split_plain(std::string_view line);
   size_t split_quoted(std::string_view line, size_t ahead);
   void split_json(std::string_view line);
 
-  LineReader reader_;
+  Lookahead lines_;
   NodeFile kind_;
   NodeColumns trained_;
-  std::deque<Line> held_;  ///< Read ahead.
   bool json_ = false;
   char delimiter_ = '\t';
   Cells header_;
@@ -92,8 +84,7 @@ class NodeRows {
   int64_t title_rows_ = 0;
   int64_t comments_ = 0;
 
-  std::string current_;  ///< The row's line, if it had been read ahead.
-  Cells decoded_;        ///< The row's cells, if they were quoted or JSON.
+  Cells decoded_;  ///< The row's cells, if they were quoted or JSON.
   std::vector<std::string_view> cells_;
   size_t empty_tail_ = 0;  ///< Empty cells after the last in `cells_`.
   int64_t line_ = 0;

@@ -12,14 +12,6 @@
 namespace lockstep {
 namespace {
 
-struct NamedDelimiter {
-  std::string_view name;
-  char delimiter;
-};
-
-constexpr auto kDelimiters =
-    std::to_array<NamedDelimiter>({{"tab", '\t'}, {"comma", ','}, {"semicolon", ';'}, {"space", ' '}, {"\\t", '\t'}});
-
 /// The sample as one delimiter splits it.
 struct Reading {
   Dialect dialect;
@@ -141,18 +133,6 @@ Reading& likelier(Reading& comma, Reading& semicolon, const Lookahead& lines) {
   reject("{}: commas and semicolons both split the rows evenly\nChoose with --delimiter.", lines.name());
 }
 
-std::optional<char> stated_delimiter(Lookahead& lines, const InputOptions& options) {
-  std::optional<char> delimiter;
-  std::string_view first = lines.held().front();
-  if (first.starts_with('"')) first.remove_prefix(1);
-  if (first.size() >= 5 && fold_name(first.substr(0, 4)) == "sep=" &&
-      first.find_first_not_of(std::string{first[4], '"'}, 5) == std::string_view::npos) {
-    delimiter = first[4];
-    lines.drop();
-  }
-  return options.delimiter ? parse_delimiter(*options.delimiter) : delimiter;
-}
-
 Reading read_if_present(char delimiter, const Lookahead& lines, const RecordRequest& request) {
   const auto has_it = [&](const std::string& line) { return line.find(delimiter) != std::string::npos; };
   return std::ranges::any_of(lines.held(), has_it) ? read_as(delimiter, lines, request) : Reading{};
@@ -187,7 +167,10 @@ bool heads_one_column(const Lookahead& lines, const RecordRequest& request) {
 
 std::optional<TableForm> detect_table_form(Lookahead& lines, const RecordRequest& request) {
   const InputOptions& options = request.options;
-  if (const auto delimiter = stated_delimiter(lines, options)) return read_as(*delimiter, lines, request).form();
+  std::optional<char> stated = hinted_delimiter(lines.held().front());
+  if (stated) lines.drop();
+  if (options.delimiter) stated = parse_delimiter(*options.delimiter);
+  if (stated) return read_as(*stated, lines, request).form();
   if (const auto usual = read_as_trained(lines, request)) return usual;
 
   const Reading tab = read_if_present('\t', lines, request);
@@ -216,24 +199,6 @@ std::optional<TableForm> detect_table_form(Lookahead& lines, const RecordRequest
   if (!headed_column && !must_be_table) return std::nullopt;
   return TableForm{.dialect = read_as(kNoDelimiter, lines, request).dialect,
                    .header = headed_column || options.header == true};
-}
-
-bool is_empty_row(const Row& row, const Dialect& dialect) {
-  // With one column, `""` is how a writer tells an empty text from an empty line.
-  return row.filled() == 0 && (dialect.delimiter != kNoDelimiter || row.quotes == Quotes::absent);
-}
-
-std::string delimiter_name(char delimiter) {
-  const auto* known = std::ranges::find(kDelimiters, delimiter, &NamedDelimiter::delimiter);
-  return known != kDelimiters.end() ? std::string(known->name) : quote(std::string(1, delimiter));
-}
-
-char parse_delimiter(const std::string& given) {
-  const auto* known = std::ranges::find(kDelimiters, fold_name(given), &NamedDelimiter::name);
-  if (known != kDelimiters.end()) return known->delimiter;
-  if (given.size() == 1 && is_ascii(given) && given.find_first_of("\"\r\n") == std::string::npos) return given.front();
-  reject("--delimiter: {} is not a delimiter\nGive one ASCII character, or tab, comma, semicolon or space.",
-         quote(given));
 }
 
 }  // namespace lockstep

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "data/cells.h"
 #include "data/column_names.h"
@@ -72,19 +71,6 @@ bool stands_above_numbers(std::span<const Row> rows) {
 }
 
 }  // namespace
-
-size_t common_width(std::span<const Row> rows) {
-  std::map<size_t, size_t> counts;
-  for (const Row& row : rows) {
-    if (row.cells.size() > 1) ++counts[row.cells.size()];
-  }
-  size_t width = 1;
-  size_t most = 0;
-  for (const Row& row : rows) {  // In file order, so that the earlier row wins a tie.
-    if (row.cells.size() > 1 && counts[row.cells.size()] > most) most = counts[width = row.cells.size()];
-  }
-  return width;
-}
 
 Heading find_heading(std::span<const Row> rows, const RecordRequest& request) {
   if (request.options.header == false || rows.empty()) return {};

@@ -16,9 +16,6 @@ struct Heading {
   size_t rows() const { return title_rows + (header ? 1 : 0); }
 };
 
-/// The commonest number of cells among rows that have several; 1 if none has.
-size_t common_width(std::span<const Row> rows);
-
 /// `rows` are the first ones of a table that are not empty.
 Heading find_heading(std::span<const Row> rows, const RecordRequest& request);
 
