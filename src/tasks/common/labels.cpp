@@ -14,7 +14,7 @@
 namespace lockstep {
 namespace {
 
-bool is_number(const std::string& label) { return parse_number(label).has_value(); }
+bool is_numeric(const std::string& label) { return parse_number(label).has_value(); }
 
 bool is_fractional(const std::string& label) {
   const std::optional<double> number = parse_number(label);
@@ -40,14 +40,14 @@ std::string as_read(const std::string& label) {
 /// Numbers go by value, so that 10 follows 9.
 void sort_labels(std::vector<std::string>& names) {
   std::ranges::sort(names);
-  if (std::ranges::all_of(names, is_number)) {
+  if (std::ranges::all_of(names, is_numeric)) {
     std::ranges::stable_sort(names, {}, [](const std::string& name) { return *parse_number(name); });
   }
 }
 
 /// Fractions among numbers mean regression. A few words among many of them are faults in the file, and not classes.
 bool looks_like_regression(const std::set<std::string>& distinct) {
-  const int64_t words = std::ssize(distinct) - std::ranges::count_if(distinct, is_number);
+  const int64_t words = std::ssize(distinct) - std::ranges::count_if(distinct, is_numeric);
   return std::ranges::count_if(distinct, is_fractional) > words;
 }
 
@@ -61,7 +61,7 @@ Labels Labels::infer(std::span<const LabelCell> cells, bool several, std::string
   settings.multi_label = several;
   constexpr size_t kManyClasses = 20;
   if (!settings.regression && !several && distinct.size() > std::max(kManyClasses, cells.size() / 2) &&
-      std::ranges::all_of(distinct, is_number) && !looks_like_regression(distinct)) {
+      std::ranges::all_of(distinct, is_numeric) && !looks_like_regression(distinct)) {
     reject(
         "{}: the labels are whole numbers, and most occur only once\nGive --regression to predict a number, or "
         "--no-regression if they are classes.",
