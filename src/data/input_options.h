@@ -18,6 +18,7 @@ struct InputOptions {
   std::optional<std::string> labels;           ///< Names for the numbers from 0, or for a multi-hot list's positions.
   std::optional<std::string> missing_labels;   ///< Labels that mark a row as having none.
   std::optional<std::string> sheet;            ///< Of a workbook.
+  std::optional<std::string> offsets;          ///< What the offsets of spans count: see data/tagged/offsets.h.
   std::optional<std::string> input_format;     ///< table, jsonl, conll or text
   std::optional<std::string> delimiter;        ///< One character, or tab, \t, comma, semicolon or space.
   std::optional<std::string> encoding;

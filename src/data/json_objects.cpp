@@ -7,6 +7,7 @@ namespace lockstep {
 namespace {
 
 constexpr size_t kLinesExamined = 8;
+constexpr std::string_view kPairsOpening = "[[\"";
 
 /// The first characters of the file that are not white space.
 std::string opening(const Lookahead& lines) {
@@ -20,7 +21,11 @@ std::string opening(const Lookahead& lines) {
   return start;
 }
 
-bool is_object(std::string_view line) { return trim_cell(line).starts_with('{') && Json::accept(line); }
+/// `{...}`, or `["text", {...}]`.
+bool is_object(std::string_view line) {
+  const std::string_view text = trim_cell(line);
+  return (text.starts_with('{') || (text.starts_with("[\"") && text.ends_with("}]"))) && Json::accept(line);
+}
 
 }  // namespace
 
@@ -33,6 +38,8 @@ bool holds_json_objects(const Lookahead& lines) {
   if (objects >= others) return true;
   const std::string start = opening(lines);
   const bool tabbed = trim_cell(lines.held().front()).find('\t') != std::string_view::npos;
+  const auto has_object = [](const std::string& line) { return line.find('{') != std::string::npos; };
+  if (start == kPairsOpening) return !tabbed && std::ranges::any_of(lines.held(), has_object);
   return !tabbed && (start.starts_with("{\"") || start.starts_with("{'") || start == "[{\"" || start == "[]");
 }
 
@@ -45,8 +52,18 @@ const Json* find_key(const Json& object, const std::string& key) {
   return nullptr;
 }
 
+std::optional<Json> spacy_pair_as_object(const Json& pair) {
+  if (!pair.is_array() || pair.size() != 2 || !pair[0].is_string() || !pair[1].is_object()) return std::nullopt;
+  Json object = {{"text", pair[0]}};
+  object.update(pair[1]);
+  return object;
+}
+
 JsonObjects::JsonObjects(Lookahead& lines)
-    : lines_(lines), one_a_line_(!opening(lines).starts_with('[') && trim_cell(lines.held().front()) != "{") {}
+    : lines_(lines),
+      one_a_line_(opening(lines).starts_with("[\"") ||
+                  (!opening(lines).starts_with('[') && trim_cell(lines.held().front()) != "{")),
+      array_of_pairs_(opening(lines) == kPairsOpening) {}
 
 std::optional<JsonObject> JsonObjects::next(bool wait) {
   if (!(one_a_line_ ? lines_.skip_blank(wait) : skip_punctuation(wait))) return std::nullopt;
@@ -54,6 +71,7 @@ std::optional<JsonObject> JsonObjects::next(bool wait) {
   JsonObject object{.value = parse_json(one_a_line_ ? *lines_.peek() : take_object(), lines_.where(line)),
                     .line = line};
   if (one_a_line_) lines_.drop();
+  if (auto paired = spacy_pair_as_object(object.value)) object.value = std::move(*paired);
   if (!object.value.is_object()) {
     reject("{}: expected a JSON object, found {}\nWrite each example as {{\"text\": ...}}.", lines_.where(line),
            quote(json_line(object.value)));
@@ -71,7 +89,7 @@ bool JsonObjects::skip_punctuation(bool wait) {
     }
     for (; (column_ = line->find_first_not_of(" \t,", column_)) != std::string::npos; ++column_) {
       const char letter = (*line)[column_];
-      if (letter == '{') return true;
+      if (letter == '{' || (letter == '[' && in_array_ && array_of_pairs_)) return true;
       if (letter != (in_array_ ? ']' : '[')) {
         reject("{}: expected a JSON object, found {}\nWrite each example as {{\"text\": ...}}.",
                lines_.where(lines_.line_number()), quote(std::string_view(*line).substr(column_)));
@@ -92,8 +110,9 @@ std::string JsonObjects::take_object() {
       const char letter = (*line)[column_++];
       if (letter == '"') in_string = !in_string;
       if (in_string && letter == '\\') ++column_;
-      if (!in_string && letter == '{') ++depth;
-      if (!in_string && letter == '}' && --depth == 0) return text.append(*line, start, column_ - start);
+      if (!in_string && (letter == '{' || (array_of_pairs_ && letter == '['))) ++depth;
+      const bool closes = letter == '}' || (array_of_pairs_ && letter == ']');
+      if (!in_string && closes && --depth == 0) return text.append(*line, start, column_ - start);
     }
     text.append(*line, start).push_back('\n');
     lines_.drop();

@@ -13,12 +13,16 @@ bool holds_json_objects(const Lookahead& lines);
 /// The value of `key` in any letter case; null if there is none.
 const Json* find_key(const Json& object, const std::string& key);
 
+/// spaCy's `["text", {"entities": ...}]` as `{"text": "text", "entities": ...}`; nothing for any other value.
+std::optional<Json> spacy_pair_as_object(const Json& pair);
+
 struct JsonObject {
   Json value;
   int64_t line = 0;  ///< Where it starts.
 };
 
-/// The objects of JSON Lines, of one array of objects, or of indented objects that follow each other.
+/// The objects of JSON Lines, of one array of objects, or of indented objects that follow each other. spaCy's pairs
+/// count as objects.
 class JsonObjects {
  public:
   /// `lines` holds a line, and outlives this object.
@@ -36,6 +40,7 @@ class JsonObjects {
 
   Lookahead& lines_;
   bool one_a_line_;
+  bool array_of_pairs_;
   bool in_array_ = false;
   size_t column_ = 0;  ///< How much of the first held line has been taken.
 };
