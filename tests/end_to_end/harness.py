@@ -6,9 +6,12 @@ import random
 import shutil
 import subprocess
 import time
+import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("LOCKSTEP_PROGRAM", ROOT / "build/bin/lockstep"))
@@ -127,6 +130,39 @@ def resumed_from(run, step, task, output, **options):
     return resumed
 
 
+def checkpoint_tensors(folder):
+    """The parameters and optimizer state of a checkpoint, flat and whole, however many workers wrote them."""
+    parts = {}
+    for path in folder.glob("parameters*.safetensors"):
+        for key, values in load_file(path).items():
+            name, _, first = key.partition("@")
+            parts.setdefault(name, {})[int(first or 0)] = values.ravel()
+    for path in folder.glob("table-*.safetensors"):
+        parts.setdefault("table", {})[path.name] = load_file(path)["rows"].ravel()
+    return {name: np.concatenate([runs[first] for first in sorted(runs)]) for name, runs in parts.items()}
+
+
+def weights_at(run, step):
+    """From that step's checkpoint, since the saved model may be of an earlier step."""
+    tensors = checkpoint_tensors(run.folder / f"checkpoints/step-{step}")
+    assert tensors
+    # Softmax ignores a key's bias, so its gradient is all rounding, which Adam scales up to a full step.
+    return {name: values for name, values in tensors.items() if not name.endswith("_moment") and "key.bias" not in name}
+
+
+def assert_same_weights(actual, expected, reach, tolerance=1e-3):
+    """`reach` is the sum of the learning rates: about the furthest that Adam can have moved a weight.
+
+    Rounding moves a weight whose gradient is near Adam's epsilon by up to 2% of that. So a tensor's root mean square
+    difference is held tightly, and each single weight loosely.
+    """
+    assert actual.keys() == expected.keys()
+    for name, values in expected.items():
+        difference = np.abs(actual[name] - values) / reach
+        assert np.sqrt(np.mean(difference**2)) <= tolerance, name
+        assert difference.max() <= 100 * tolerance, name
+
+
 def assert_same_training(actual, expected, loss=1e-4, norm=1e-3):
     """The promise. Gradient norms are compared too, since Adam hides a wrong scale."""
     assert len(expected.series("loss")) > 1
@@ -136,6 +172,14 @@ def assert_same_training(actual, expected, loss=1e-4, norm=1e-3):
     assert actual.series("tokens") == expected.series("tokens")
     assert actual.series("count", "eval") == expected.series("count", "eval")
     assert actual.series("loss", "eval") == pytest.approx(expected.series("loss", "eval"), rel=loss)
+    last = expected.summary["steps"]
+    reach = last * np.mean(expected.series("lr"))
+    ours, theirs = weights_at(actual, last), weights_at(expected, last)
+    if "table" in theirs:  # It has a learning rate of its own.
+        rates = tomllib.loads((expected.folder / "run.toml").read_text())
+        tables = {"table": ours.pop("table")}, {"table": theirs.pop("table")}
+        assert_same_weights(*tables, reach * rates["table-lr"] / rates["lr"], norm)
+    assert_same_weights(ours, theirs, reach, norm)
 
 
 def reviews(count, seed=0):

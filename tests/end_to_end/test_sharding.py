@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import Trained, assert_same_training, resumed_from
+from harness import Trained, assert_same_training, checkpoint_tensors, resumed_from
 from safetensors.numpy import load, load_file
 
 
@@ -13,13 +13,6 @@ def options(tiny_bert, review_files):
 
 def saved_parts(run, step):
     return [load_file(path) for path in sorted(run.folder.glob(f"checkpoints/step-{step}/parameters*"))]
-
-
-def whole_tensor(parts, name):
-    runs = {
-        int(key.partition("@")[2] or 0): run for part in parts for key, run in part.items() if key.split("@")[0] == name
-    }
-    return np.concatenate([runs[first].ravel() for first in sorted(runs)])
 
 
 def test_four_workers_each_hold_a_quarter_of_the_state(options, tmp_path):
@@ -33,9 +26,9 @@ def test_four_workers_each_hold_a_quarter_of_the_state(options, tmp_path):
 def test_in_bf16_the_saved_model_has_every_workers_fp32_values(ema, suffix, options, tmp_path):
     options = options | {"precision": "bf16", "ema": ema, "save_every": 10, "keep_checkpoints": 3}
     run = Trained("classify", tmp_path / "unbroken", workers=2, **options)
-    parts = saved_parts(run, 30)
+    saved = checkpoint_tensors(run.folder / "checkpoints/step-30")
     for name, values in load(run.weights).items():
-        assert np.array_equal(values.ravel(), whole_tensor(parts, name + suffix)), name
+        assert np.array_equal(values.ravel(), saved[name + suffix]), name
     assert resumed_from(run, 10, "classify", tmp_path / "resumed", workers=2, **options).weights == run.weights
 
 
