@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "io/json.h"
-
 namespace lockstep {
 namespace {
 
@@ -71,14 +69,19 @@ bool is_number(std::string_view text) {
   return take(text, "eE") ? is_integer(text) : text.empty();
 }
 
-std::optional<std::vector<std::string>> parse_label_list(std::string_view text) {
-  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+std::optional<Json> parse_python_value(std::string_view text) {
   const auto openings = std::ranges::count_if(text, [](char letter) { return letter == '[' || letter == '{'; });
   if (openings > kDeepestJson) return std::nullopt;
-  const Json list = Json::parse(with_json_quotes(text), nullptr, /*allow_exceptions=*/false);
-  if (!list.is_array()) return std::nullopt;
+  Json value = Json::parse(with_json_quotes(text), nullptr, /*allow_exceptions=*/false);
+  return value.is_discarded() ? std::nullopt : std::optional(std::move(value));
+}
+
+std::optional<std::vector<std::string>> parse_label_list(std::string_view text) {
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+  const std::optional<Json> list = parse_python_value(text);
+  if (!list) return std::nullopt;
   std::vector<std::string> items;
-  for (const Json& item : list) {
+  for (const Json& item : *list) {
     if (item.is_structured() || item.is_null()) return std::nullopt;
     std::string label = item.is_string() ? std::string(trim_cell(item.get_ref<const std::string&>())) : item.dump();
     if (!label.empty()) items.push_back(std::move(label));

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "io/json.h"
+
 namespace lockstep {
 
 /// Without white space at either end, no-break and ideographic spaces included.
@@ -17,6 +19,9 @@ bool is_integer(std::string_view text);
 
 /// An integer, or a number with an exponent or with a decimal point or comma.
 bool is_number(std::string_view text);
+
+/// A JSON value, or one whose strings are quoted as Python does it; nothing for other text.
+std::optional<Json> parse_python_value(std::string_view text);
 
 /// The items of a list as JSON or Python writes it, `["a", "b"]` or `['a', 'b']` or `[1, 2]`; nothing for other text.
 std::optional<std::vector<std::string>> parse_label_list(std::string_view text);

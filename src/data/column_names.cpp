@@ -37,7 +37,20 @@ constexpr auto kTarget = names(
     "response", "标题", "摘要", "译文", "答案");
 constexpr auto kId = names(
     "id", "idx", "index", "guid", "uuid", "unnamed:_0", "#1_id", "#2_id", "qid1", "qid2", "编号", "序号");
+constexpr auto kIdWords = names("id", "uuid", "guid", "no", "no.", "nr", "number", "key", "ref");
+constexpr auto kMetadataWords = names(
+    "date", "time", "timestamp", "datetime", "at", "created", "updated", "year", "user", "username", "author",
+    "location", "city", "country", "region", "timezone", "url", "link", "file", "filename", "lang", "language",
+    "split", "日期", "时间", "用户");
+constexpr auto kContextWords = names(
+    "context", "instruction", "prompt", "system", "subject", "paragraph", "evidence", "note", "notes", "feedback",
+    "complaint", "details", "remarks");
 // clang-format on
+
+bool ends_in_one_of(std::string_view name, std::span<const std::string_view> known) {
+  const std::vector<std::string> words = words_of_name(name);
+  return !words.empty() && std::ranges::count(known, words.back()) > 0;
+}
 
 std::optional<size_t> find_column(std::span<const std::string> names, const std::string& given) {
   const std::optional<int64_t> number = parse_integer(given);
@@ -71,6 +84,24 @@ bool is_known_name(std::string_view name) {
                               Role::source, Role::target,     Role::id};
   return std::ranges::any_of(kRoles, [&](Role role) { return has_role(name, role); });
 }
+
+std::vector<std::string> words_of_name(std::string_view name) {
+  std::string parted;
+  for (const char letter : name) {
+    if (letter >= 'A' && letter <= 'Z' && !parted.empty() && parted.back() >= 'a' && parted.back() <= 'z')
+      parted += '_';
+    parted += letter;
+  }
+  return split_at(fold_name(parted), '_');
+}
+
+bool is_id_name(std::string_view name) {
+  return has_role(name, Role::id) || (words_of_name(name).size() > 1 && ends_in_one_of(name, kIdWords));
+}
+
+bool is_metadata_name(std::string_view name) { return ends_in_one_of(name, kMetadataWords); }
+
+bool is_context_name(std::string_view name) { return ends_in_one_of(name, kContextWords); }
 
 std::vector<size_t> find_columns(std::span<const std::string> names, const std::string& given, std::string_view flag,
                                  const std::string& file) {

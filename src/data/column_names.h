@@ -18,6 +18,18 @@ std::string fold_name(std::string_view name);
 bool has_role(std::string_view name, Role role);
 bool is_known_name(std::string_view name);
 
+/// The words of `customer_note`, `PostBody` or "Ticket ID", in lower case.
+std::vector<std::string> words_of_name(std::string_view name);
+
+// These go by a name's last word. They give no column a role: they keep it from one, or show a row to be a header.
+
+/// `ticket_id`, `PhraseId`, "Order no".
+bool is_id_name(std::string_view name);
+/// Who, where or when: `user`, `City`, `created_at`.
+bool is_metadata_name(std::string_view name);
+/// A text that tasks often need beside another: `context`, `instruction`, `subject`, `customer_note`.
+bool is_context_name(std::string_view name);
+
 /// The indices in `names` of the columns that `flag` lists in `given`: names or numbers from 1, parted by commas, or
 /// one name that holds commas. Each comes once. Throws an InputError that lists the columns of `file`.
 std::vector<size_t> find_columns(std::span<const std::string> names, const std::string& given, std::string_view flag,

@@ -16,7 +16,7 @@ namespace {
 
 /// "None" and "other" are left out, since they often name a class.
 constexpr auto kWordsForMissing = std::to_array<std::string_view>(
-    {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "_", "unlabeled", "unlabelled"});
+    {"na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "?", "_", "unlabeled", "unlabelled", "unsup"});
 constexpr std::array kNumbersForMissing{-1.0, -9.0, -99.0, -100.0, -999.0, -9999.0};
 
 /// Whether the label is a number that stands apart from the other classes: -1 is ordinary beside 1 alone, or beside -2.
@@ -48,6 +48,34 @@ bool look_like_quantities(const LabelCounts& counts) {
   return classes >= kHundreds || largest > static_cast<double>(classes) || rare * 5 > classes;
 }
 
+/// A part is a label where it stands alone, or leads in one label and follows in another: "FOOD" in "FOOD#PRICE" is
+/// neither. Single labels often hold a space, a slash or a plus, so with those every part must stand alone.
+std::optional<JoinedLabel> joined_by(char separator, const LabelCounts& counts) {
+  const bool common = std::string_view("+/ ").find(separator) != std::string_view::npos;
+  std::set<std::string> leading;
+  std::set<std::string> following;
+  std::vector<std::pair<const std::string*, std::set<std::string>>> candidates;
+  for (const auto& [label, count] : counts) {
+    const std::vector<std::string> parts = split_at(label, separator);
+    if (parts.size() < 2) continue;
+    leading.insert(parts.front());
+    std::copy_if(parts.begin() + 1, parts.end(), std::inserter(following, following.end()),
+                 [&](const std::string& part) { return part != parts.front(); });
+    candidates.emplace_back(&label, std::set(parts.begin(), parts.end()));
+  }
+  const auto is_label = [&](const std::string& part) {
+    return counts.contains(part) || (!common && leading.contains(part) && following.contains(part));
+  };
+  std::optional<JoinedLabel> joined;
+  for (const auto& [label, parts] : candidates) {
+    const size_t labels = std::ranges::count_if(parts, is_label);
+    if (parts.size() < 2 || labels < (common ? parts.size() : 1)) continue;
+    joined = {.label = *label, .separator = separator, .evident = joined.has_value() || (!common && labels > 1)};
+    if (joined->evident) break;
+  }
+  return joined;
+}
+
 }  // namespace
 
 MissingLabels::MissingLabels(const std::optional<std::string>& given) {
@@ -63,19 +91,16 @@ bool MissingLabels::contains(std::string_view label) const {
 }
 
 std::optional<JoinedLabel> find_joined_label(const LabelCounts& counts) {
-  for (const char separator : std::string_view(",;|#+")) {
-    for (const auto& [label, count] : counts) {
-      const std::vector<std::string> parts = split_at(label, separator);
-      const auto is_label = [&](const std::string& part) { return counts.contains(part); };
-      if (std::set(parts.begin(), parts.end()).size() > 1 && std::ranges::count_if(parts, is_label) > 1) {
-        return JoinedLabel{.label = label, .separator = separator};
-      }
-    }
+  std::optional<JoinedLabel> doubtful;
+  for (const char separator : std::string_view(",;|#+/ ")) {
+    std::optional<JoinedLabel> joined = joined_by(separator, counts);
+    if (joined && joined->evident) return joined;
+    if (!doubtful) doubtful = std::move(joined);
   }
-  return std::nullopt;
+  return doubtful;
 }
 
-std::vector<std::string> doubts_about_classes(const LabelCounts& counts) {
+std::vector<std::string> doubts_about_classes(const LabelCounts& counts, bool taken_whole) {
   std::vector<std::string> doubts;
   for (const auto& [label, count] : counts) {
     if (std::ranges::count(kWordsForMissing, fold_name(label)) == 0 && !is_number_for_missing(label, counts)) continue;
@@ -87,7 +112,7 @@ std::vector<std::string> doubts_about_classes(const LabelCounts& counts) {
     doubts.push_back(fmt::format(
         "{} different whole numbers each count as a class\nIf they are quantities, pass --regression.", counts.size()));
   }
-  if (const auto joined = find_joined_label(counts)) {
+  if (const auto joined = taken_whole ? std::nullopt : find_joined_label(counts)) {
     doubts.push_back(
         fmt::format("the label {} looks like several labels, but counts as one\nPass --multi-label to split it.",
                     quote(joined->label)));

@@ -25,16 +25,18 @@ class MissingLabels {
   std::vector<std::string> marks_;
 };
 
-/// A label such as "a#b", whose parts are labels too.
+/// A label such as "a#b", with a part that is a label too.
 struct JoinedLabel {
   std::string label;
   char separator = ',';
+  bool evident = false;  ///< Other labels are like it, or more of its parts are labels.
 };
 
 std::optional<JoinedLabel> find_joined_label(const LabelCounts& counts);
 
 /// Warnings, each naming a flag, for classes that look like something else: marks of a missing label, quantities, or
-/// several labels joined. Not for the values of a regression.
-std::vector<std::string> doubts_about_classes(const LabelCounts& counts);
+/// several labels joined. Not for the values of a regression. `taken_whole` says that the user or the format has
+/// settled where a label ends.
+std::vector<std::string> doubts_about_classes(const LabelCounts& counts, bool taken_whole = false);
 
 }  // namespace lockstep

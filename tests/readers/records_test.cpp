@@ -9,59 +9,14 @@
 #include "base/random.h"
 #include "data/column_names.h"
 #include "io/files.h"
-#include "support/files.h"
-#include "support/memory_file.h"
+#include "readers/records_support.h"
 
-namespace lockstep {
+namespace lockstep::test {
 namespace {
 
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Lines = std::vector<std::string>;
-
-/// "text|pair=label+label" or "text>target".
-Lines shown(const std::vector<Record>& records) {
-  Lines lines;
-  for (const Record& record : records) {
-    std::string line = record.text + (record.text_pair ? "|" + *record.text_pair : "");
-    for (size_t i = 0; i < record.labels.size(); ++i) line += (i == 0 ? "=" : "+") + record.labels[i];
-    lines.push_back(line + (record.target.empty() ? "" : ">" + record.target));
-  }
-  return lines;
-}
-
-std::vector<Record> drain(RecordStream& stream) {
-  std::vector<Record> records;
-  for (auto some = stream.next(100); !some.empty(); some = stream.next(100)) {
-    records.insert(records.end(), some.begin(), some.end());
-  }
-  return records;
-}
-
-RecordFile file_of(std::string_view bytes, Shape shape = Shape::labelled, const InputOptions& options = {},
-                   const std::optional<Columns>& trained = {}) {
-  return read_records(test::MemoryFile(bytes).path(), shape, options, trained);
-}
-
-Lines labelled(std::string_view bytes, const InputOptions& options = {}, const std::optional<Columns>& trained = {}) {
-  return shown(file_of(bytes, Shape::labelled, options, trained).records);
-}
-
-Lines translated(std::string_view bytes) { return shown(file_of(bytes, Shape::translated).records); }
-
-Lines texts(std::string_view bytes, const std::optional<Columns>& trained = {}, const InputOptions& options = {}) {
-  RecordStream stream(test::MemoryFile(bytes).path(), Shape::text, options, trained);
-  return shown(drain(stream));
-}
-
-std::string error_of(std::string_view bytes, const InputOptions& options = {}) {
-  return test::input_error([&] { labelled(bytes, options); });
-}
-
-const Columns kNamed{.text = {"text", 1}, .label = Column{"label", 2}, .count = 2};
-const Columns kUnnamed{.text = {"", 1}, .label = Column{"", 2}, .count = 2};
-const Columns kPairs{.text = {"a", 2}, .text_pair = Column{"b", 3}, .label = Column{"y", 1}, .count = 3};
 
 TEST(Records, OrdinaryFormsOfATableGiveTheSameRows) {
   for (const char* bytes : {
@@ -182,7 +137,7 @@ TEST(Records, RefusesAFileWithNoExamples) {
   EXPECT_THAT(error_of(",,\n,,\n"), HasSubstr("/dev/fd/"));
   EXPECT_THAT(error_of("text,label\n"), HasSubstr("no rows"));
   EXPECT_THAT(error_of("just a text\nand another\n"), HasSubstr("one column"));
-  EXPECT_THAT(test::input_error([] { texts(""); }), HasSubstr("empty"));
+  EXPECT_THAT(input_error([] { texts(""); }), HasSubstr("empty"));
 }
 
 TEST(Records, DecimalCommasBecomePoints) {
@@ -246,10 +201,9 @@ TEST(Records, AModelOfPairsTakesOnlyPairs) {
     EXPECT_THAT(texts(bytes, kPairs), ElementsAre("x|y")) << bytes;
   }
   for (const char* bytes : {"great film, loved it\n", "text,label\na b,1\n", "a b\t1\n", R"({"text": "x"})"}) {
-    EXPECT_THAT(test::input_error([&] { texts(bytes, kPairs); }), HasSubstr("pairs")) << bytes;
+    EXPECT_THAT(input_error([&] { texts(bytes, kPairs); }), HasSubstr("pairs")) << bytes;
   }
-  EXPECT_THAT(test::input_error([] { texts(R"({"text": "x", "text_pair": "y"})", kNamed); }),
-              HasSubstr("single texts"));
+  EXPECT_THAT(input_error([] { texts(R"({"text": "x", "text_pair": "y"})", kNamed); }), HasSubstr("single texts"));
 }
 
 TEST(Records, AStreamAnswersBeforeAPipeCloses) {
@@ -330,7 +284,7 @@ TEST(Records, RandomBytesAreReadOrRefusedAsBadInput) {
 }
 
 TEST(Records, TheDocsListEveryKnownName) {
-  const std::string docs = read_file(test::test_data("../../docs/files.md").lexically_normal());
+  const std::string docs = read_file(test_data("../../docs/files.md").lexically_normal());
   for (const Role role :
        {Role::text, Role::first_text, Role::second_text, Role::label, Role::source, Role::target, Role::id}) {
     for (const std::string_view name : known_names(role))
@@ -364,7 +318,7 @@ TEST(Records, ReadsPublicFilesWithNoFlag) {
                                                         {"csl/dev.tsv", 1'000, 2, 0, 3, Shape::translated},
                                                         {"csl/test.tsv", 1'000, 2, 0, 3, Shape::translated}}) {
     SCOPED_TRACE(each.path);
-    const auto path = test::shared_data(each.path);
+    const auto path = shared_data(each.path);
     const RecordFile file = read_records(path, each.shape, {});
     const Columns& columns = file.layout.columns;
     ASSERT_EQ(file.records.size(), each.rows);
@@ -382,4 +336,4 @@ TEST(Records, ReadsPublicFilesWithNoFlag) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::test

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "data/cells.h"
 #include "data/column_names.h"
 
 namespace lockstep {
@@ -17,12 +18,15 @@ constexpr std::string_view kTextFlags = "--text-column (and --text-pair-column f
 /// Below this many rows, labels may well be all distinct.
 constexpr size_t kFewRows = 20;
 
+/// Of two columns of 0 and 1, one may well be the label and the other a fact about the row.
+constexpr size_t kFewestIndicators = 3;
+
 class Chooser {
  public:
   Chooser(std::span<const ColumnProfile> profiles, const RecordRequest& request, const std::string& file)
       : profiles_(profiles), request_(request), trained_(request.trained), file_(file) {}
 
-  Columns choose() {
+  Layout choose() {
     follow_flags();
     if (trained_) follow_trained_names();
     if (translates()) name_target();
@@ -35,7 +39,12 @@ class Chooser {
     Columns columns{.text = *column(text_), .text_pair = column(pair_), .count = static_cast<int>(profiles_.size())};
     if (request_.shape == Shape::labelled) columns.label = column(label_);
     if (request_.shape == Shape::translated) columns.target = column(target_);
-    return columns;
+    for (const size_t i : indicators_) {
+      if (request_.shape == Shape::labelled) columns.indicators.push_back(*column(i));
+    }
+    Layout layout{.columns = columns, .accounting = account_for_columns(profiles_, columns, unread_answer(), request_)};
+    if (!doubt_.empty()) layout.accounting.warnings.push_back(doubt_);
+    return layout;
   }
 
  private:
@@ -49,7 +58,15 @@ class Chooser {
     return Column{.name = profiles_[*slot].name, .number = static_cast<int>(*slot) + 1};
   }
 
-  bool taken(size_t i) const { return text_ == i || pair_ == i || label_ == i || target_ == i; }
+  /// A column of text that merely stands where the training file had its label is none.
+  Slot unread_answer() const {
+    if (request_.shape != Shape::text) return std::nullopt;
+    return label_ && profiles_[*label_].values != Values::prose ? label_ : target_;
+  }
+
+  bool taken(size_t i) const {
+    return text_ == i || pair_ == i || label_ == i || target_ == i || std::ranges::count(indicators_, i) > 0;
+  }
 
   template <typename Test>
   Indices free_columns(Test test) const {
@@ -68,13 +85,13 @@ class Chooser {
   }
 
   Indices named(Role role) const {
-    return free_columns([&](const ColumnProfile& each) { return has_role(each.name, role); });
+    return free_columns([&](const ColumnProfile& each) { return has_role(each.name, role) && !each.bookkeeping; });
   }
 
   /// pandas writes its index first, and gives it no name.
   bool is_id(const ColumnProfile& each) const {
     const bool index = &each == &profiles_.front() && each.name.empty() && !profiles_.back().name.empty();
-    return has_role(each.name, Role::id) || (index && each.numeric);
+    return has_role(each.name, Role::id) || each.bookkeeping || (index && each.numeric);
   }
 
   Indices holding(std::initializer_list<Values> kinds, bool numeric_too = true) const {
@@ -133,8 +150,46 @@ class Chooser {
     text_ = resolve(options.text_column, "--text-column", true);
     pair_ = resolve(options.text_pair_column, "--text-pair-column", true);
     if (request_.shape == Shape::text) return;  // The label's number may be another column's, in a file without it.
-    label_ = resolve(options.label_column, "--label-column", request_.shape == Shape::labelled);
+    if (request_.shape == Shape::labelled && options.label_column && named(*options.label_column).empty()) {
+      for (const std::string& each : split_at_commas(*options.label_column)) {
+        indicators_.push_back(*resolve(each, "--label-column", true));
+      }
+      settle_indicators();
+    } else {
+      label_ = resolve(options.label_column, "--label-column", request_.shape == Shape::labelled);
+    }
     target_ = resolve(options.target_column, "--target-column", request_.shape == Shape::translated);
+  }
+
+  /// One column is an ordinary label.
+  void settle_indicators() {
+    if (!indicators_.empty()) label_ = indicators_.front();
+    if (indicators_.size() == 1) indicators_.clear();
+  }
+
+  void follow_trained_indicators() {
+    std::vector<std::string> lacking;
+    for (const Column& before : trained_->indicators) {
+      const bool in_place = before.name.empty() && std::ssize(profiles_) == trained_->count && before.number >= 1 &&
+                            before.number <= trained_->count && !taken(before.number - 1);
+      const Slot found =
+          in_place ? Slot(before.number - 1) : at_most_one(named(before.name), quote(before.name), "--label-column");
+      if (found) indicators_.push_back(*found);
+      if (!found) lacking.push_back(column_title(before.name, before.number));
+    }
+    if (request_.shape == Shape::labelled && !indicators_.empty() && !lacking.empty()) {
+      reject(
+          "{}: the training file has the label columns {}, and this file does not\nAdd them, or name those to read "
+          "with --label-column.",
+          file_, list_names(lacking));
+    }
+    settle_indicators();
+  }
+
+  Indices bit_columns() const {
+    return free_columns([&](const ColumnProfile& each) {
+      return each.bits && !each.name.empty() && !is_id(each) && !is_metadata_name(each.name);
+    });
   }
 
   void follow_trained_names() {
@@ -150,6 +205,7 @@ class Chooser {
     }
     follow(text_, trained_->text, "--text-column");
     follow(pair_, trained_->text_pair, "--text-pair-column");
+    if (!label_) follow_trained_indicators();
     follow(label_, trained_->label, "--label-column");
     follow(target_, trained_->target, "--target-column");
   }
@@ -158,7 +214,17 @@ class Chooser {
     if (label_ || request_.shape != Shape::labelled) return;
     Indices found = named("label");
     if (found.empty()) found = named("labels");
-    label_ = at_most_one(found.empty() ? named(Role::label) : found, "the label", "--label-column");
+    if (found.empty()) found = named(Role::label);
+    // Beside other columns of 0 and 1, such as "shipping" and "price", these words name one aspect among several.
+    const auto is_aspect = [&](size_t i) {
+      const std::string name = fold_name(profiles_[i].name);
+      return profiles_[i].bits && (name == "quality" || name == "rating" || name == "score" || name == "similarity");
+    };
+    if (!found.empty() && std::ranges::all_of(found, is_aspect) && bit_columns().size() >= kFewestIndicators) {
+      indicators_ = bit_columns();
+      return settle_indicators();
+    }
+    label_ = at_most_one(found, "the label", "--label-column");
   }
 
   void name_target() {
@@ -177,7 +243,11 @@ class Chooser {
     Indices found = free_columns([](const ColumnProfile& each) {
       const bool text = has_role(each.name, Role::text) || has_role(each.name, Role::first_text) ||
                         has_role(each.name, Role::second_text);
-      return text && each.values != Values::none;
+      return text && each.values != Values::none && !each.bookkeeping;
+    });
+    constexpr size_t kRowsToShowAConstant = 5;
+    drop_if_texts_remain(found, texts_needed(), [](const ColumnProfile& each) {
+      return each.values == Values::constant && each.rows >= kRowsToShowAConstant;
     });
     const bool one_text = pair_ || !may_be_pair();
     if (found.size() > 1 && one_text && named("text").size() == 1 && !lacks_target()) found = named("text");
@@ -187,7 +257,37 @@ class Chooser {
         return has_role(each.name, Role::source) && (translates() || each.values == Values::prose);
       });
     if (found.empty() && !text_) found = named("text");
+    const bool by_names = found.size() == 2 && !text_ && !pair_ && !request_.needs_pair();
     assign_texts(found);
+    const auto is_short = [&](size_t i) { return profiles_[i].words < 1.5 && profiles_[i].values != Values::words; };
+    if (by_names && pair_ && is_short(*text_) != is_short(*pair_)) doubt_pair();
+  }
+
+  size_t texts_needed() const { return (text_ ? 0 : 1) + (lacks_pair() ? 1 : 0) + (lacks_target() ? 1 : 0); }
+
+  template <typename Test>
+  void drop_if_texts_remain(Indices& found, size_t needed, Test test) const {
+    Indices rest = found;
+    std::erase_if(rest, [&](size_t i) { return test(profiles_[i]); });
+    const auto is_text = [&](size_t i) { return profiles_[i].values == Values::prose && !profiles_[i].proper_names; };
+    if (static_cast<size_t>(std::ranges::count_if(rest, is_text)) >= std::max<size_t>(needed, 1)) found = rest;
+  }
+
+  void doubt_pair() {
+    doubt_ = fmt::format(
+        "columns {} are read as a pair of texts, though they are not alike\n"
+        "Name the one text with --text-column, or confirm the pair with that and --text-pair-column.",
+        list({*text_, *pair_}));
+  }
+
+  /// Only their values made these two columns a pair, and one may instead say who wrote the other, or where.
+  void check_inferred_pair() {
+    const auto [shorter, longer] = std::minmax(profiles_[*text_], profiles_[*pair_],
+                                               [](const auto& a, const auto& b) { return a.words < b.words; });
+    const bool names = shorter.proper_names && !longer.proper_names;
+    // With no header, names that never repeat are as likely titles.
+    if (names && (!shorter.name.empty() || !shorter.varied)) ask({*text_, *pair_}, "the text", kTextFlags);
+    if (names || (shorter.words < kWordsOfASentence && shorter.words * 2 <= longer.words)) doubt_pair();
   }
 
   /// Fills what is open, in file order.
@@ -236,8 +336,13 @@ class Chooser {
     if (!lacks_text()) return;
     // A first text that was found by name takes no second one by its values, unless one is needed.
     Indices found = holding({Values::prose, Values::words});
-    const Indices prose = holding({Values::prose});
-    const size_t needed = (text_ ? 0 : 1) + (lacks_pair() ? 1 : 0) + (lacks_target() ? 1 : 0);
+    const size_t needed = texts_needed();
+    drop_if_texts_remain(found, needed, [](const ColumnProfile& each) {
+      const bool incidental = is_id_name(each.name) || is_metadata_name(each.name);
+      return each.kept || (incidental && each.words < kWordsOfASentence);
+    });
+    Indices prose = found;
+    std::erase_if(prose, [&](size_t i) { return profiles_[i].values != Values::prose; });
     if (found.size() > needed && prose.size() >= needed && prose != found) {
       if (!words_could_be_labels() && may_be_pair()) ask(found, "the text", kTextFlags);
       found = prose;
@@ -246,7 +351,9 @@ class Chooser {
       ask(found, "the label", "--label-column");
     }
     if (found.size() < needed) add_wordiest(found, needed);
+    const bool chosen_freely = !pair_ && !request_.needs_pair();
     assign_texts(found);
+    if (chosen_freely && pair_) check_inferred_pair();
     if (!text_) ask({}, "the text", "--text-column");
     if (lacks_target()) ask({}, "the target", "--target-column");
     if (lacks_pair()) {
@@ -268,7 +375,7 @@ class Chooser {
     std::ranges::stable_sort(rest, std::greater(), [&](size_t i) { return profiles_[i].words; });
     std::erase_if(rest, [&](size_t i) {
       const bool label = has_role(profiles_[i].name, Role::label) || (!found.empty() && profiles_[i].words < 1.5);
-      return label && !lacks_target();
+      return (label && !lacks_target()) || (!found.empty() && is_id_name(profiles_[i].name));
     });
     const size_t more = std::min(needed - found.size(), rest.size());
     if (more < rest.size() && profiles_[rest[more]].words == profiles_[rest[more - 1]].words) {
@@ -282,6 +389,18 @@ class Chooser {
     Indices found = holding({Values::classes, Values::numbers});
     if (found.empty() && profiles_.front().rows < kFewRows) found = holding({Values::words, Values::ids});
     if (found.empty()) found = holding({Values::constant});
+    const Indices bits = bit_columns();
+    const auto is_bit = [&](size_t i) { return std::ranges::count(bits, i) > 0; };
+    if (found.size() >= kFewestIndicators && std::ranges::all_of(found, is_bit)) {
+      indicators_ = bits;
+      return settle_indicators();
+    }
+    if (found.size() > 1 && bits.size() > 1) {
+      reject(
+          "{}: more than one column could hold the label: {}\n"
+          "Choose with --label-column, by name or by number. It takes several columns of 0 and 1, parted by commas.",
+          file_, list(found));
+    }
     if (found.size() != 1) ask(found, "the label", "--label-column");
     label_ = found.front();
   }
@@ -294,22 +413,29 @@ class Chooser {
   Slot pair_;
   Slot label_;
   Slot target_;
+  Indices indicators_;  ///< With these, `label_` is the first of them.
+  std::string doubt_;
 };
 
 }  // namespace
 
-Columns choose_columns(std::span<const ColumnProfile> profiles, const RecordRequest& request, const std::string& file) {
+Layout choose_columns(std::vector<ColumnProfile> profiles, std::span<const KeptColumn> kept,
+                      const RecordRequest& request, const std::string& file) {
+  if (request.options.keep_columns != "all") {
+    for (const KeptColumn& column : kept) profiles[column.index].kept = true;
+  }
   return Chooser(profiles, request, file).choose();
 }
 
 std::string describe_columns(const Columns& columns) {
   const auto describe = [](std::string_view role, const std::optional<Column>& column) -> std::string {
     if (!column) return "";
-    return fmt::format("{}: {}", role,
-                       column->name.empty() ? fmt::format("column {}", column->number) : quote(column->name));
+    return fmt::format("{}: {}", role, column_title(column->name, column->number));
   };
-  return describe("text", columns.text) + describe(", second text", columns.text_pair) +
-         describe(", label", columns.label) + describe(", target", columns.target);
+  const std::string label = columns.indicators.empty() ? describe(", label", columns.label)
+                                                       : fmt::format(", labels: {} columns", columns.indicators.size());
+  return describe("text", columns.text) + describe(", second text", columns.text_pair) + label +
+         describe(", target", columns.target);
 }
 
 }  // namespace lockstep

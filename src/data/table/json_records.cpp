@@ -1,9 +1,11 @@
 #include <algorithm>
 
+#include "data/cells.h"
 #include "data/column_names.h"
 #include "data/json_objects.h"
 #include "data/table/column_choice.h"
-#include "data/table/kept_columns.h"
+#include "data/table/exports/json_exports.h"
+#include "data/table/labels/label_lists.h"
 #include "data/table/record_maker.h"
 #include "data/table/record_source.h"
 
@@ -21,58 +23,85 @@ std::string as_cell(const Json* value) {
 
 class JsonSource final : public RecordSource {
  public:
-  JsonSource(Lookahead& lines, const RecordRequest& request) : lines_(lines), objects_(lines) {
+  JsonSource(Lookahead& lines, RecordRequest request) : lines_(lines), objects_(lines), request_(std::move(request)) {
     read_sample();
     std::vector<Row> rows;
     rows.reserve(sample_.size());
-    for (const JsonObject& object : sample_) rows.push_back(as_row(object));
-    kept_ = find_kept_columns(keys_, request.options.keep_columns, lines_.name());
-    auto profiles = profile_columns(keys_, rows, request.options.multi_label);
-    Columns columns = choose_columns(profiles, request, lines_.name());
-    maker_.emplace(columns, request, rows, lines_.name());
+    for (const FlatObject& object : sample_) {
+      if (object.left_out.empty()) rows.push_back(as_row(object));
+    }
+    if (rows.empty())
+      reject("{}: every row is one {}\nExport the annotated rows.", lines_.name(), sample_.front().left_out);
+    follow_label_keys();
+
+    auto profiles = profile_columns(keys_, rows, request_.options.multi_label);
+    for (ColumnProfile& each : profiles) each.bookkeeping |= std::ranges::count(export_->own_keys, each.name) > 0;
+    std::vector<KeptColumn> kept = find_kept_columns(keys_, request_.options.keep_columns, lines_.name());
+    layout_ = choose_columns(std::move(profiles), kept, request_, lines_.name());
+    Columns& columns = layout_.columns;
+    if (export_->lists_one_choice && columns.label && columns.indicators.empty()) detect_one_choice(rows);
+    maker_.emplace(layout_, std::move(kept), request_, rows, lines_.name());
     // With no model to fit, single texts and pairs may be mixed.
-    pair_is_optional_ = request.shape == Shape::text && !request.trained && !request.options.text_column &&
+    pair_is_optional_ = request_.shape == Shape::text && !request_.trained && !request_.options.text_column &&
                         (!columns.text_pair || fold_name(columns.text_pair->name) == "text_pair");
 
     columns.count = columns.text.number = 0;
     for (auto* column : {&columns.text_pair, &columns.label, &columns.target}) {
       if (*column) (*column)->number = 0;
     }
-    layout_ = {
-        .columns = columns,
-        .several_labels = maker_->several_labels(),
-        .description = fmt::format("{} ({}); {}", objects_.format(), lines_.description(), describe_columns(columns)),
-        .kept = keys_of(kept_)};
+    for (Column& column : columns.indicators) column.number = 0;
+    layout_.description =
+        fmt::format("{} ({}){}{}; {}", objects_.format(), lines_.description(),
+                    export_->name.empty() ? "" : ", as from ", export_->name, describe_columns(columns));
+    warn_of_sample();
   }
 
   const Layout& layout() const override { return layout_; }
 
   std::optional<Record> next(bool wait) override {
-    const std::optional<JsonObject> object =
-        taken_ < sample_.size() ? std::move(sample_[taken_++]) : objects_.next(wait);
-    if (!object) return std::nullopt;
-    const Columns& columns = maker_->columns();
-    check_text(*object, columns.text.name);
-    if (columns.text_pair && !pair_is_optional_) check_text(*object, columns.text_pair->name);
-    if (columns.target) check_text(*object, columns.target->name);
-    if (columns.label) check_label(*object, columns.label->name);
-    Record record = maker_->make(as_row(*object));
-    if (pair_is_optional_) record.text_pair = optional_pair(*object);
-    for (const KeptColumn& column : kept_) {
-      const Json* value = find_key(object->value, keys_[column.index]);
-      record.kept[column.key] = value != nullptr ? *value : Json();
+    while (true) {
+      const std::optional<FlatObject> object =
+          taken_ < sample_.size() ? std::move(sample_[taken_++]) : read_object(wait);
+      if (!object) return std::nullopt;
+      const std::string reason = reason_to_leave_out(*object);
+      if (!reason.empty()) {
+        layout_.accounting.leave_out(reason);
+      } else if (auto record = make(*object)) {
+        return record;
+      }
     }
-    return record;
   }
 
  private:
+  struct FlatObject : ExportedRow {
+    int64_t line = 0;
+  };
+
+  FlatObject flatten(JsonObject object) const {
+    const auto& trained = request_.trained;
+    const std::string label_key =
+        request_.options.label_column.value_or(trained && trained->label ? trained->label->name : "");
+    FlatObject flat{export_->flatten(std::move(object.value), label_key), object.line};
+    if (request_.shape == Shape::text) flat.left_out.clear();  // Every input gets its answer.
+    return flat;
+  }
+
+  std::optional<FlatObject> read_object(bool wait) {
+    std::optional<JsonObject> object = objects_.next(wait);
+    return object ? std::optional(flatten(std::move(*object))) : std::nullopt;
+  }
+
   void read_sample() {
     const int64_t end = lines_.line_number() + static_cast<int64_t>(lines_.held().size());
+    std::vector<JsonObject> objects;
     while (lines_.line_number() < end) {
-      std::optional<JsonObject> object = objects_.next(sample_.empty());
+      std::optional<JsonObject> object = objects_.next(objects.empty());
       if (!object) break;
-      for (const auto& item : object->value.items()) add_key(item.key());
-      sample_.push_back(std::move(*object));
+      objects.push_back(std::move(*object));
+    }
+    export_ = &find_json_export(objects);
+    for (JsonObject& object : objects) {
+      for (const auto& item : sample_.emplace_back(flatten(std::move(object))).fields.items()) add_key(item.key());
     }
     if (keys_.empty()) reject("{}: the JSON holds no examples\nWrite each as {{\"text\": ...}}.", lines_.name());
   }
@@ -82,35 +111,109 @@ class JsonSource final : public RecordSource {
     if (std::ranges::count(keys_, fold_name(key), fold_name) == 0) keys_.push_back(key);
   }
 
-  Row as_row(const JsonObject& object) const {
+  /// Where the export says which key has the labels, that counts as if a flag had said it.
+  void follow_label_keys() {
+    if (request_.options.label_column) return;
+    std::vector<std::string> found;
+    for (const std::string& key : keys_) {
+      const auto has_it = [&](const FlatObject& object) { return std::ranges::count(object.label_keys, key) > 0; };
+      if (std::ranges::any_of(sample_, has_it)) found.push_back(key);
+    }
+    const auto& trained = request_.trained;
+    if (trained && trained->label && std::ranges::count(found, trained->label->name) > 0) return;
+    if (found.size() > 1 && request_.shape == Shape::labelled) {
+      reject("{}: the annotations answer more than one question: {}\nChoose with --label-column.", lines_.name(),
+             list_names(found));
+    }
+    // By its number, since a key may itself be a number, or hold commas.
+    if (found.size() == 1)
+      request_.options.label_column = std::to_string(std::ranges::find(keys_, found[0]) - keys_.begin() + 1);
+  }
+
+  void detect_one_choice(std::span<const Row> rows) {
+    const auto has_one = [&](const Row& row) {
+      const std::string& cell = row.cells[layout_.columns.label->number - 1];
+      const auto labels = parse_labels(cell);
+      return !labels || labels->size() == 1 || MissingLabels(request_.options.missing_labels).contains(cell);
+    };
+    request_.options.single_label |= !request_.options.multi_label && std::ranges::all_of(rows, has_one);
+  }
+
+  void warn_of_sample() {
+    if (keys_.size() == kMostKeys) layout_.accounting.warn("keys beyond the first {} are passed over", kMostKeys);
+    const int64_t disputed = std::ranges::count_if(sample_, &FlatObject::disputed);
+    if (disputed > 0 && request_.shape != Shape::text) {
+      layout_.accounting.warn(
+          "the annotations of {} disagree, and the first is used\nMark one as the ground truth to choose it.",
+          count_of(disputed, "task"));
+    }
+  }
+
+  std::string reason_to_leave_out(const FlatObject& object) const {
+    const Columns& columns = maker_->columns();
+    const std::optional<Column>& answer = columns.label ? columns.label : columns.target;
+    const bool unanswered = export_->omits_missing_label && answer && columns.indicators.empty() &&
+                            as_cell(find_key(object.fields, answer->name)).empty();
+    return object.left_out.empty() && unanswered ? "with no annotation" : object.left_out;
+  }
+
+  std::optional<Record> make(const FlatObject& object) {
+    const Columns& columns = maker_->columns();
+    check_text(object, columns.text.name);
+    if (columns.text_pair && !pair_is_optional_) check_text(object, columns.text_pair->name);
+    if (columns.target) check_text(object, columns.target->name);
+    if (columns.label && columns.indicators.empty()) check_label(object, columns.label->name);
+    std::optional<Record> record = maker_->make(as_row(object));
+    if (!record) return record;
+    if (pair_is_optional_) record->text_pair = optional_pair(object);
+    for (const KeptColumn& column : maker_->kept()) {
+      const Json* value = find_key(object.fields, keys_[column.index]);
+      record->kept[column.key] = value != nullptr ? *value : Json();
+    }
+    return record;
+  }
+
+  Row as_row(const FlatObject& object) const {
     Row row{.line = object.line};
-    for (const std::string& key : keys_) row.cells.push_back(as_cell(find_key(object.value, key)));
+    for (const std::string& key : keys_) row.cells.push_back(as_cell(find_key(object.fields, key)));
     return row;
   }
 
-  const Json& require(const JsonObject& object, const std::string& key) const {
-    if (const Json* value = find_key(object.value, key)) return *value;
-    reject("{}: the key {} is missing, though other lines have it\nAdd it, or remove this line.",
-           lines_.where(object.line), quote(key));
+  void check_text(const FlatObject& object, const std::string& key) const {
+    const Json* value = find_key(object.fields, key);
+    if (value == nullptr) {
+      reject("{}: the key {} is missing, though other lines have it\nAdd it, or choose another key with {}.",
+             lines_.where(object.line), quote(key), flag_for(key));
+    }
+    if (!value->is_structured()) return;
+    reject("{}: {} holds {}, but a text was expected\nMake it a string, or choose another key with {}.",
+           lines_.where(object.line), quote(key), quote(json_line(*value)), flag_for(key));
   }
 
-  void check_text(const JsonObject& object, const std::string& key) const {
-    const Json& value = require(object, key);
-    if (!value.is_structured()) return;
-    reject("{}: {} holds {}, but a text was expected\nMake it a string, or choose another key with --text-column.",
-           lines_.where(object.line), quote(key), quote(json_line(value)));
+  std::string_view flag_for(const std::string& key) const {
+    return layout_.columns.target && layout_.columns.target->name == key ? "--target-column" : "--text-column";
   }
 
-  void check_label(const JsonObject& object, const std::string& key) const {
-    const Json& value = require(object, key);
-    const auto is_label = [](const Json& item) { return item.is_primitive() && !item.is_null(); };
-    if (value.is_array() ? std::all_of(value.begin(), value.end(), is_label) : is_label(value)) return;
-    reject("{}: {} holds {}, but a label was expected\nMake it a string, a number, true or false, or a list of those.",
-           lines_.where(object.line), quote(key), quote(json_line(value)));
+  void check_label(const FlatObject& object, const std::string& key) const {
+    const Json* value = find_key(object.fields, key);
+    if (value == nullptr || value->is_null()) {
+      if (layout_.columns.missing_labels &&
+          (!request_.options.multi_label || MissingLabels(layout_.columns.missing_labels).contains("")))
+        return;
+      reject("{}: {}\nGive it a label, or leave out such rows with --missing-labels=\"\"", lines_.where(object.line),
+             value == nullptr ? fmt::format("the key {} is missing, though other lines have it", quote(key))
+                              : fmt::format("{} holds null, but a label was expected", quote(key)));
+    }
+    // A list of lists or objects must not pass for one long label.
+    if (value->is_primitive() || parse_labels(value->dump())) return;
+    reject(
+        "{}: {} holds {}, but a label was expected\n"
+        "Make it a string, a number, true or false, or a list of those. For spans within the text, use train tag.",
+        lines_.where(object.line), quote(key), quote(json_line(*value)));
   }
 
-  std::optional<std::string> optional_pair(const JsonObject& object) const {
-    const Json* pair = find_key(object.value, "text_pair");
+  std::optional<std::string> optional_pair(const FlatObject& object) const {
+    const Json* pair = find_key(object.fields, "text_pair");
     if (pair == nullptr || pair->is_null()) return std::nullopt;
     check_text(object, "text_pair");
     return as_cell(pair);
@@ -118,13 +221,14 @@ class JsonSource final : public RecordSource {
 
   Lookahead& lines_;
   JsonObjects objects_;
-  std::vector<JsonObject> sample_;
+  RecordRequest request_;
+  const JsonExport* export_ = nullptr;
+  std::vector<FlatObject> sample_;
   size_t taken_ = 0;
   std::vector<std::string> keys_;
-  std::optional<RecordMaker> maker_;
   bool pair_is_optional_ = false;
-  std::vector<KeptColumn> kept_;
   Layout layout_;
+  std::optional<RecordMaker> maker_;
 };
 
 }  // namespace

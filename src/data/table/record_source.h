@@ -22,6 +22,7 @@ class RecordSource {
  public:
   virtual ~RecordSource() = default;
 
+  /// Its accounting grows as rows are left out.
   virtual const Layout& layout() const = 0;
   /// Nothing at the end; without `wait`, also when a pipe has no more for now.
   virtual std::optional<Record> next(bool wait) = 0;
@@ -35,5 +36,10 @@ std::unique_ptr<RecordSource> open_records(Lookahead& lines, const RecordRequest
 std::unique_ptr<RecordSource> open_table(Lookahead& lines, const RecordRequest& request);
 /// Null where the lines are not JSON, unless the user said that they are.
 std::unique_ptr<RecordSource> open_json(Lookahead& lines, const RecordRequest& request);
+/// Null where the lines are not in fastText's format.
+std::unique_ptr<RecordSource> open_fasttext(Lookahead& lines, const RecordRequest& request);
+
+/// A folder for each class, with a file for each text. A record's line is its file's place in the order of names.
+std::unique_ptr<RecordSource> open_class_folders(const std::filesystem::path& folder, const RecordRequest& request);
 
 }  // namespace lockstep

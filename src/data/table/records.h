@@ -42,15 +42,16 @@ struct Columns {
   std::optional<Column> text_pair;
   std::optional<Column> label;
   std::optional<Column> target;
+  int count = 0;  ///< Of all the table's columns; 0 in JSON Lines.
   /// Where each label has a column of 0 and 1, all of those; `label` is then the first.
   std::vector<Column> indicators;
-  int count = 0;  ///< Of all the table's columns; 0 in JSON Lines.
 
   /// What flags said of the file. A later file is tried that way, but need not fit.
   std::optional<std::string> delimiter;
   std::optional<std::string> encoding;
   std::optional<std::string> labels;
   std::optional<std::string> missing_labels;
+  char label_separator = ',';  ///< What `--multi-label` split at.
   bool text_named = false;
 };
 
@@ -69,8 +70,9 @@ struct RecordFile {
   std::vector<Record> records;  ///< Never empty.
 };
 
-/// Reads a whole file ("-": standard input), detecting its form from all of it. `trained` is what the training file
-/// had: it settles what `options` leave open, where this file fits it. Throws an InputError that names file and line.
+/// Reads a whole file ("-": standard input) or a folder of classes, detecting its form from all of it. `trained` is
+/// what the training file had: it settles what `options` leave open, where this file fits it. Throws an InputError that
+/// names file and line.
 RecordFile read_records(const std::filesystem::path& path, Shape shape, const InputOptions& options,
                         const std::optional<Columns>& trained = std::nullopt);
 

@@ -93,8 +93,12 @@ bool parts_columns(const Reading& reading, const RecordRequest& request) {
     if (is_tight(std::span(reading.rows).subspan(reading.heading.title_rows, 1))) return true;
     if (reading.heading.names >= 2 && regular && !body.empty()) return true;
   }
+  const FirstRow first = judge_first_row(std::span(reading.rows).subspan(reading.heading.title_rows));
+  if (first == FirstRow::header && is_tight(std::span(reading.rows).subspan(reading.heading.title_rows, 1)))
+    return true;
   if (!regular) return false;
   const bool tight = is_tight(body);
+  if (first == FirstRow::header || (first == FirstRow::doubtful && tight)) return true;
   const auto quoted = [](const Row& row) { return row.quotes == Quotes::well_formed; };
   if (tight && (request.needs_pair() || std::ranges::any_of(body, quoted))) return true;
 
@@ -112,6 +116,7 @@ bool parts_columns(const Reading& reading, const RecordRequest& request) {
     const bool repeats = body.size() >= 4 && (column.values == Values::classes || column.values == Values::constant ||
                                               column.values == Values::numbers);
     if (repeats && (tight || column.numeric)) return true;
+    if (tight && i == 0 && column.values == Values::ids && !column.numeric && body.size() > 1) return true;
     const bool thousands = column.example.size() == 3 && is_integer(column.example) && i > 0;  // "It cost 1,000"
     if (tight && column.numeric && !thousands && (body.size() > 1 || like_trained)) return true;
     const bool label = like_trained && static_cast<size_t>(trained->label->number) == i + 1;
@@ -178,7 +183,8 @@ std::optional<TableForm> detect_table_form(Lookahead& lines, const RecordRequest
   if (tab.width > 1 && (tab.heading.names >= 2 || split * 2 > tab.rows.size() - tab.heading.title_rows))
     return tab.form();
 
-  const bool must_be_table = request.shape != Shape::text || options.input_format == "table" ||
+  const bool keeps_columns = options.keep_columns && options.keep_columns != "all" && options.keep_columns != "text";
+  const bool must_be_table = request.shape != Shape::text || keeps_columns || options.input_format == "table" ||
                              options.header == true || options.text_column || options.text_pair_column;
   std::array readings{read_if_present(',', lines, request), read_if_present(';', lines, request)};
   for (Reading& reading : readings) {

@@ -5,6 +5,7 @@
 
 #include "data/cells.h"
 #include "data/column_names.h"
+#include "data/table/column_profile.h"
 
 namespace lockstep {
 namespace {
@@ -18,6 +19,9 @@ bool is_expected_name(std::string_view cell, const RecordRequest& request) {
   for (const auto& given :
        {options.text_column, options.text_pair_column, options.label_column, options.target_column}) {
     if (given && fold_name(*given) == name) return true;
+  }
+  for (const auto& list : {options.label_column, options.keep_columns}) {
+    if (list && list != "all" && std::ranges::count(split_at_commas(*list), name, fold_name) > 0) return true;
   }
   if (const auto& trained = request.trained) {
     for (const auto& column : {std::optional(trained->text), trained->text_pair, trained->label, trained->target}) {
@@ -70,7 +74,69 @@ bool stands_above_numbers(std::span<const Row> rows) {
   return words_above_numbers || (counts_from_zero && text_below);
 }
 
+/// A few words with no punctuation of a sentence.
+bool could_be_name(std::string_view cell) {
+  const bool ends_sentence = std::ranges::any_of(std::array{".", "!", "?", "。", "！", "？"},
+                                                 [&](const char* mark) { return cell.ends_with(mark); });
+  return !cell.empty() && !is_number(cell) && count_words(cell) <= 3 && cell.size() <= 40 &&
+         (!ends_sentence || is_id_name(cell)) && cell.find_first_of(",;\"[@") == std::string_view::npos;
+}
+
+/// `customer_note` or `customerNote`, which nobody would write as a text; or a word that often heads a column.
+bool is_usual_name(std::string_view cell) {
+  const std::vector<std::string> words = words_of_name(cell);
+  const bool identifier =
+      words.size() > 1 && words.front().size() > 2 && cell.find_first_of(" -") == std::string_view::npos;
+  return identifier || is_context_name(cell) || is_metadata_name(cell) ||
+         (!words.empty() && is_known_name(words.back()));
+}
+
 }  // namespace
+
+FirstRow judge_first_row(std::span<const Row> rows) {
+  constexpr size_t kRowsCompared = 200;
+  if (rows.size() < 2) return FirstRow::example;
+  const std::vector<std::string>& cells = rows.front().cells;
+  const std::span<const Row> body = rows.subspan(1, std::min(rows.size() - 1, kRowsCompared));
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const auto repeats = [&](const Row& row) { return i < row.cells.size() && row.cells[i] == cells[i]; };
+    if (!could_be_name(trim_cell(cells[i])) || std::ranges::any_of(rows.subspan(1), repeats)) return FirstRow::example;
+  }
+  const std::vector<ColumnProfile> columns = profile_columns(cells, body, false);
+  bool above_text = false;
+  bool names_ids = false;
+  size_t usual = 0;
+  for (const ColumnProfile& column : columns) {
+    const std::string_view cell = trim_cell(column.name);
+    if (column.values == Values::none) return FirstRow::example;
+    const bool text = column.words >= 3 && count_words(cell) < column.words;
+    above_text |= text && (is_usual_name(cell) || count_words(cell) * 2 <= column.words);
+    usual += is_usual_name(cell) ? 1 : 0;
+    const bool has_digit = cell.find_first_of("0123456789") != std::string_view::npos;
+    names_ids |=
+        !has_digit && column.words < 1.5 && (is_id_name(cell) || (column.values == Values::ids && body.size() > 1));
+  }
+  if (cells.size() > 1 && names_ids && (above_text || usual == cells.size())) return FirstRow::header;
+  if (!above_text) return FirstRow::example;
+  if (cells.size() > 1) return usual == cells.size() ? FirstRow::header : FirstRow::doubtful;
+  if (usual == 1) return FirstRow::doubtful;
+  const auto is_longer = [&](const Row& row) { return count_words(row.cells.front()) > count_words(cells.front()); };
+  return body.size() > 1 && std::ranges::all_of(body, is_longer) ? FirstRow::odd : FirstRow::example;
+}
+
+void check_headerless(std::span<const Row> rows, const RecordRequest& request, const std::string& file,
+                      Accounting& accounting) {
+  if (request.options.header || request.options.input_format == "text") return;
+  const FirstRow first = judge_first_row(rows);
+  if (first == FirstRow::example) return;
+  const std::string shown = quote(list_names(rows.front().cells));
+  if (first != FirstRow::odd && request.shape == Shape::text) {
+    reject("{}:{}: the row {} could be a header, or the first input\nPass --header or --no-header.", file,
+           rows.front().line, shown);
+  }
+  accounting.warn("the first row, {}, is read as an example\nIf it is a header, pass --header; if not, --no-header.",
+                  shown);
+}
 
 Heading find_heading(std::span<const Row> rows, const RecordRequest& request) {
   if (request.options.header == false || rows.empty()) return {};
@@ -97,9 +163,12 @@ Heading find_heading(std::span<const Row> rows, const RecordRequest& request) {
       best.names == 1 && width > 1 && (like_trained || (rows.size() == 1 && request.shape == Shape::text));
   if (best.header && !doubtful) return best;
 
+  // Commas in the texts below make the header look too short for its table.
+  if (rows.front().cells.size() < width && judge_first_row(rows) == FirstRow::header) return {.header = true};
   const size_t first = std::ranges::find_if_not(rows, is_title) - rows.begin();
   const bool found = first < rows.size() && first <= kMostTitleRows;
-  if (found && stands_above_numbers(rows.subspan(first))) return {.title_rows = first, .header = true};
+  if (found && (stands_above_numbers(rows.subspan(first)) || judge_first_row(rows.subspan(first)) == FirstRow::header))
+    return {.title_rows = first, .header = true};
   const size_t titles = found && std::ranges::all_of(rows.first(first), is_lone_cell) ? first : 0;
   if (request.options.header == true) return {.title_rows = titles, .header = true};
   // With no header, only an empty row below it tells a title from an example that lacks its label.

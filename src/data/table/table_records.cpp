@@ -29,38 +29,30 @@ class TableSource final : public RecordSource {
     std::vector<std::string> names(width_);
     for (size_t i = 0; header_ && i < std::min(width_, header_->cells.size()); ++i)
       names[i] = trim_cell(header_->cells[i]);
-    kept_ = find_kept_columns(names, request.options.keep_columns, lines_.name());
-    const auto profiles = profile_columns(names, sample_, request.options.multi_label);
-    const Columns columns = width_ == 1 && !request.needs_pair() && !request.options.text_column
-                                ? Columns{.text = {.name = names.front(), .number = 1}, .count = 1}
-                                : choose_columns(profiles, request, lines_.name());
-    if (!header_ && !request.options.header && columns.label) check_first_row(columns);
-    maker_.emplace(columns, request, sample_, lines_.name(), form_.dialect.delimiter);
-    layout_ = {.columns = columns,
-               .several_labels = maker_->several_labels(),
-               .description = describe(columns),
-               .kept = keys_of(kept_)};
+    std::vector<KeptColumn> kept = find_kept_columns(names, request.options.keep_columns, lines_.name());
+    layout_ = width_ == 1 && !request.needs_pair() && !request.options.text_column
+                  ? Layout{.columns = {.text = {.name = names.front(), .number = 1}, .count = 1}}
+                  : choose_columns(profile_columns(names, sample_, request.options.multi_label), kept, request,
+                                   lines_.name());
+    if (!header_ && !request.options.header && layout_.columns.label) check_first_row(layout_.columns);
+    if (!header_) check_headerless(sample_, request, lines_.name(), layout_.accounting);
+    layout_.description = describe(layout_.columns);
+    maker_.emplace(layout_, std::move(kept), request, sample_, lines_.name(), form_.dialect.delimiter);
   }
 
   const Layout& layout() const override { return layout_; }
 
   std::optional<Record> next(bool wait) override {
-    if (taken_ < sample_.size()) return make(std::move(sample_[taken_++]));
-    std::optional<Row> row = read_row(wait);
-    if (!row) return std::nullopt;
-    check(*row);
-    return make(std::move(*row));
+    while (true) {
+      const bool sampled = taken_ < sample_.size();
+      std::optional<Row> row = sampled ? std::move(sample_[taken_++]) : read_row(wait);
+      if (!row) return std::nullopt;
+      if (!sampled) check(*row);
+      if (auto record = maker_->make(std::move(*row))) return record;
+    }
   }
 
  private:
-  Record make(Row row) const {
-    Json kept;
-    for (const KeptColumn& column : kept_) kept[column.key] = row.cells[column.index];
-    Record record = maker_->make(std::move(row));
-    record.kept = std::move(kept);
-    return record;
-  }
-
   /// The next row that is not empty.
   std::optional<Row> read_row(bool wait) {
     const Dialect& dialect = form_.dialect;
@@ -180,9 +172,8 @@ class TableSource final : public RecordSource {
   size_t width_ = 0;
   size_t padded_width_ = 0;
   int64_t empty_rows_ = 0;
-  std::optional<RecordMaker> maker_;
-  std::vector<KeptColumn> kept_;
   Layout layout_;
+  std::optional<RecordMaker> maker_;
 };
 
 }  // namespace
