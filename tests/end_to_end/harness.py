@@ -3,10 +3,10 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import time
-import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -176,9 +176,9 @@ def assert_same_training(actual, expected, loss=1e-4, norm=1e-3):
     reach = last * np.mean(expected.series("lr"))
     ours, theirs = weights_at(actual, last), weights_at(expected, last)
     if "table" in theirs:  # It has a learning rate of its own.
-        rates = tomllib.loads((expected.folder / "run.toml").read_text())
+        rates = dict(re.findall(r"^(lr|table-lr) = (.*)", (expected.folder / "run.toml").read_text(), re.MULTILINE))
         tables = {"table": ours.pop("table")}, {"table": theirs.pop("table")}
-        assert_same_weights(*tables, reach * rates["table-lr"] / rates["lr"], norm)
+        assert_same_weights(*tables, reach * float(rates["table-lr"]) / float(rates["lr"]), norm)
     assert_same_weights(ours, theirs, reach, norm)
 
 
