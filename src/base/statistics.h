@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -32,5 +33,23 @@ using Point = std::pair<double, double>;
 double pearson(std::vector<Point> points);
 /// Tied values share the mean of their ranks.
 double spearman(std::vector<Point> points);
+
+struct RegressionErrors {
+  double rmse = 0;
+  double mae = 0;
+  std::optional<double> r2;  ///< None where the true values are all the same.
+};
+
+/// Of (predicted, true) points, of which there is at least one. The bits are the same for any order.
+RegressionErrors regression_errors(std::vector<Point> points);
+
+struct RankingScores {
+  double auc = 0;                ///< The area under the ROC curve. A tie counts half.
+  double average_precision = 0;  ///< As scikit-learn's: tied scores share one threshold, with no interpolation.
+};
+
+/// Of (score, 1 for a positive and 0 for a negative) points, in any order. None unless there are points of both kinds
+/// and every score is a number.
+std::optional<RankingScores> ranking_scores(std::vector<Point> points);
 
 }  // namespace lockstep
