@@ -1,6 +1,8 @@
 #include "io/json.h"
 
+#include <algorithm>
 #include <cmath>
+#include <unordered_map>
 
 #include "io/files.h"
 
@@ -19,6 +21,26 @@ bool nests_too_deeply(std::string_view text) {
     if (!in_string && (letter == ']' || letter == '}')) --depth;
   }
   return depth > kDeepestJson;
+}
+
+/// An ordered object with a hash index, for the parser alone: that adds keys only through `operator[]`.
+template <typename Key, typename Value, typename... Rest>
+class IndexedObject : public nlohmann::ordered_map<Key, Value, Rest...> {
+ public:
+  Value& operator[](const Key& key) {
+    const auto [place, added] = places_.emplace(key, this->size());
+    if (added) this->emplace_back(key, Value());
+    return this->data()[place->second].second;
+  }
+
+ private:
+  std::unordered_map<Key, size_t> places_;
+};
+
+Json parse_in_linear_time(std::string_view text, bool allow_exceptions) {
+  constexpr int64_t kFewKeys = 1000;  // Up to here, searching costs less than an index and a copy.
+  if (std::ranges::count(text, ':') <= kFewKeys) return Json::parse(text, nullptr, allow_exceptions);
+  return nlohmann::basic_json<IndexedObject>::parse(text, nullptr, allow_exceptions);
 }
 
 std::string dump(const Json& value, int indent = -1) {
@@ -47,13 +69,15 @@ void append(std::string& line, const Json& value, int digits) {
 Json parse_json(std::string_view text, const std::string& where) {
   if (nests_too_deeply(text)) reject("{}: the JSON nests deeper than the limit of {} levels", where, kDeepestJson);
   try {
-    return Json::parse(text);
+    return parse_in_linear_time(text, true);
   } catch (const Json::exception& error) {
     std::string_view reason = error.what();
     reason.remove_prefix(reason.find(' ') + 1);  // The library's code for the error.
     reject("{}: not valid JSON: {}", where, reason.substr(0, reason.find("; last read")).substr(0, 200));
   }
 }
+
+Json try_parse_json(std::string_view text) { return parse_in_linear_time(text, false); }
 
 Json read_json(const std::filesystem::path& path) {
   Json value = parse_json(read_file(path), path.string());

@@ -10,13 +10,18 @@
 
 namespace lockstep {
 
-/// Keeps keys in the order that they were written.
+/// Keeps keys in the order that they were written, and so finds one by a linear search. To build a large object, call
+/// `emplace_back` on a `Json::object_t`.
 using Json = nlohmann::ordered_json;
 
 constexpr int kDeepestJson = 64;
 
 /// Throws an InputError that starts with `where`, on bad syntax or nesting beyond kDeepestJson.
 Json parse_json(std::string_view text, const std::string& where);
+
+/// The same for text that Lockstep wrote, which may be torn: then the result `is_discarded`. Use one of these two
+/// rather than `Json::parse`, which takes time quadratic in an object's keys.
+Json try_parse_json(std::string_view text);
 
 /// A file that holds one JSON object.
 Json read_json(const std::filesystem::path& path);
