@@ -18,6 +18,7 @@ dependencies:
   - nlohmann_json=3
   - tomlplusplus=3
   - libutf8proc=2.11
+  - icu=78
   - libiconv=1
   - zlib=1
   - xxhash=0.8

@@ -1,7 +1,7 @@
 """Usage: adapt_library.py LIBRARY FOLDER
 
-Copies a library that GCC 14 or later compiled, so that it loads with the libstdc++ of GCC 12. All that conda's oneDNN
-needs of a newer one is __cxa_call_terminate, which notes the exception and calls std::terminate. The copy calls that.
+Copies a library that GCC 14 or later compiled, so that it loads with the libstdc++ of GCC 12. All that conda's builds
+need of a newer one is __cxa_call_terminate, which notes the exception and calls std::terminate. The copy calls that.
 """
 
 import struct

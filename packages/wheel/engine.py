@@ -18,6 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 FROM_TORCH = ["libtorch_cpu.so", "libc10.so", "libgomp.so.1"]
+ADAPTED = ["libdnnl.so.3", "libicui18n.so.78"]  # As built, they need a newer libstdc++ than PLATFORM has.
 # The oldest systems that have what the compiled code needs of libstdc++. auditwheel fails if it needs more.
 PLATFORM = f"manylinux_2_35_{platform.machine()}"
 
@@ -115,7 +116,8 @@ class Workshop:
     def pack(self, tree: Path, info: Path, destination: Path) -> str:
         """Bundles the libraries, and returns the wheel's name."""
         adapted = self.fresh("build/adapted")
-        self.run(self.python, "packages/wheel/adapt_library.py", self.env / "lib/libdnnl.so.3", adapted)
+        for name in ADAPTED:
+            self.run(self.python, "packages/wheel/adapt_library.py", self.env / "lib" / name, adapted)
         # auditwheel finds libraries by these paths, and then drops those that lead out of site-packages.
         library = tree / "lockstep/lib/liblockstep.so"
         search = {

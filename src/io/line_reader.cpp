@@ -1,44 +1,91 @@
 #include "io/line_reader.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 
 namespace lockstep {
 namespace {
 
-constexpr size_t kCharsetSample = size_t{1} << 20;
+using namespace std::string_view_literals;
+
+constexpr size_t kCharsetSample = size_t{64} << 10;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-CharsetEvidence survey_file(const std::filesystem::path& path) {
-  CharsetEvidence evidence;
-  ByteSource source(path);
-  std::string bytes;
-  while (source.read(bytes)) {
-    const size_t whole = bytes.size() > kCharsetSample ? bytes.size() : bytes.find_last_of("\r\n") + 1;
-    evidence.add(std::string_view(bytes).substr(0, whole));
-    bytes.erase(0, whole);
+constexpr auto kBinaryFiles = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"PK\x03\x04", "a zip archive or an Excel workbook (.xlsx)"},
+     {"\xD0\xCF\x11\xE0", "an Excel workbook (.xls)"},
+     {"PAR1\x15", "a Parquet file"},
+     {"ARROW1\0"sv, "an Arrow file"},
+     {"\xFF\xFF\xFF\xFF", "an Arrow file"},
+     {"SQLite format 3\0"sv, "an SQLite database"},
+     {"%PDF-", "a PDF file"},
+     {"\x93NUMPY", "a NumPy array"},
+     {"\x80\x04\x95", "a Python pickle"},
+     {"\x80\x05\x95", "a Python pickle"},
+     {"BZh91AY&SY", "compressed with bzip2"},
+     {"\xFD\x37zXZ", "compressed with xz"},
+     {"\x28\xB5\x2F\xFD", "compressed with zstd"},
+     {"\x1F\x8B", "compressed twice"}});
+
+/// What a file that starts so is, if it is not text. `wide` text has zero bytes of its own.
+std::optional<std::string_view> binary_kind(std::string_view start, bool wide) {
+  for (const auto& [signature, kind] : kBinaryFiles) {
+    if (start.starts_with(signature)) return kind;
   }
-  evidence.add(bytes);
-  return evidence;
+  if (start.size() > 263 && start.substr(257, 5) == "ustar" && start[99] == 0) return "a tar archive";
+  const size_t controls = std::ranges::count_if(start, [](uint8_t byte) { return byte < '\t'; });
+  if (controls > 8 && controls * 50 > start.size() && !wide) return "a binary file";
+  return std::nullopt;
+}
+
+bool is_wide(std::string_view charset) { return charset.starts_with("UTF-16") || charset.starts_with("UTF-32"); }
+
+/// Whether a line holds UTF-8 that text in `charset` would not form by chance, as short Chinese or Russian words do.
+bool holds_utf8(std::string_view line, std::string_view charset) {
+  const std::string_view valid = line.substr(0, find_invalid_utf8(line));
+  const bool latin = charset == "Windows-1252" || charset == "WINDOWS-1250" || charset == "ISO-8859-2";
+  if (valid.size() < line.size()) return latin && valid.find_first_of("\xC3\xE2") != std::string_view::npos;
+  if (latin) return true;
+  return std::ranges::count_if(line, [](uint8_t byte) { return byte >= 0xC0; }) >= 10 ||
+         std::ranges::count_if(line, [](uint8_t byte) { return byte >= 0xE0; }) >= 4;
+}
+
+/// What is wrong with a line that is not valid UTF-8, as it stands or as it was converted from `charset`.
+std::string describe_fault(std::string_view line, std::string_view charset) {
+  const size_t fault = find_invalid_utf8(line);
+  size_t from = fault - std::min<size_t>(fault, 30);
+  while (from < fault && (line[from] & 0xC0) == 0x80) ++from;
+  return fmt::format("the bytes {} are not valid {}",
+                     fault == 0 ? "at the start of the line" : "after " + quote(line.substr(from, fault - from)),
+                     charset);
 }
 
 }  // namespace
 
 LineReader::LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
                        const std::optional<std::string>& usual_encoding)
-    : path_(path), detect_(detect), usual_encoding_(usual_encoding), source_(path) {
+    : detect_(detect), usual_encoding_(usual_encoding), source_(path) {
   while (buffer_.size() < 4 && buffer_.find('\n') == std::string_view::npos && !ended_) fill();
-  if (const auto kind = binary_kind(buffer_)) {
-    reject(
-        "{}: this is {}, not text\nUnpack it, or save it as CSV, TSV, JSON Lines or plain text. Gzip is read as it is.",
-        name(), *kind);
-  }
   if (encoding) {
     charset_ = charset_name(*encoding);
     const Transcoder known(charset_);  // Refuses a misspelt name even where a byte-order mark overrules it.
   }
-  if (const auto revealed = unicode_charset(buffer_)) charset_ = *revealed;
+  const std::string_view start = std::string_view(buffer_).substr(0, 4096);
+  if (const auto marked = marked_charset(start)) {
+    charset_ = *marked;
+  } else if (start.find('\0') != std::string_view::npos) {
+    // UTF-16 must be known before its lines can be found.
+    const std::vector<std::string> detected = detect_charset(start);
+    if (detected.size() == 1 && detected.front().starts_with("UTF-16")) charset_ = detected.front();
+  }
+  if (const auto kind = binary_kind(start, is_wide(charset_))) {
+    reject(
+        "{}: this is {}, not text\nUnpack it, or save it as CSV, TSV, JSON Lines or plain text. Gzip is read as it "
+        "is.{}",
+        name(), *kind, kind == "a binary file" ? "\nIf it is UTF-16, add --encoding utf-16." : "");
+  }
   if (charset_.empty() || charset_ == kUtf8) return;
   chunk_decoder_.emplace(charset_);
   undecoded_ = std::exchange(buffer_, {});
@@ -117,35 +164,46 @@ size_t LineReader::find_line_end() {
 }
 
 void LineReader::settle_charset() {
-  CharsetEvidence evidence;
-  if (detect_ == Detect::from_whole_file && source_.repeatable()) {
-    evidence = survey_file(path_);
-  } else {
-    const auto wants_more = [&] { return buffer_.size() - start_ < kCharsetSample && source_.ready({}); };
-    while (!ended_ && (detect_ == Detect::from_whole_file || wants_more())) fill();
-    const std::string_view rest = std::string_view(buffer_).substr(start_);
-    evidence.add(ended_ ? rest : rest.substr(0, rest.find_last_of("\r\n")));
+  const auto will_come = [&] { return detect_ == Detect::from_whole_file || source_.ready({}); };
+  while (!ended_ && buffer_.size() - start_ < kCharsetSample && will_come()) fill();
+  // Whole lines, from a little before the first that goes beyond ASCII.
+  const size_t lead = std::min<size_t>(start_, 1024);
+  std::string_view sample = std::string_view(buffer_).substr(start_ - lead);
+  const size_t end = sample.find_first_of("\r\n", lead + kCharsetSample);
+  if (end != std::string_view::npos || !ended_) sample = sample.substr(0, std::min(end, sample.find_last_of("\r\n")));
+
+  charset_ = kUtf8;
+  const size_t fault = find_invalid_utf8(sample);
+  if (fault == std::string_view::npos) return;
+  const std::string_view before = sample.substr(lead, fault - lead);
+  const auto lines_before = std::ranges::count(before, line_ends_ == LineEnds::returns_too ? '\r' : '\n');
+  first_fault_ = fmt::format("{}:{}: {}", name(), line_number_ + 1 + lines_before,
+                             describe_fault(sample.substr(lead + before.find_last_of("\r\n") + 1), kUtf8));
+
+  const bool usual = usual_encoding_ && !charset_name(*usual_encoding_).starts_with("UTF");
+  const std::vector<std::string> charsets =
+      usual ? std::vector{charset_name(*usual_encoding_)} : detect_charset(sample);
+  if (charsets.size() != 1 || is_wide(charsets.front()) || sample.find('\0') != std::string_view::npos) {
+    reject("{}\nRepair this line, or name the file's encoding with --encoding.{}", first_fault_,
+           charsets.size() > 1 ? fmt::format(" It could be any of {}.", list_names(charsets)) : "");
   }
-  const std::string usual = usual_encoding_ ? charset_name(*usual_encoding_) : std::string(kUtf8);
-  charset_ = evidence.is_mostly_utf8() || usual.starts_with("UTF") ? std::string(evidence.verdict()) : usual;
+  charset_ = charsets.front();
   if (charset_ != kUtf8) line_decoder_.emplace(charset_);
 }
 
 std::string_view LineReader::decode(std::string_view line) {
   if (line_decoder_) {
-    if (CharsetEvidence::contradicts(line, charset_)) {
-      reject("{}: this line is UTF-8, but others are {}\nSave the file in one encoding, or name it with --encoding.",
-             where(), charset_);
+    if (holds_utf8(line, charset_)) {
+      reject("{}\n{}: this line is UTF-8, though\nSave the file in one encoding, or name it with --encoding.",
+             first_fault_, where());
     }
     decoded_line_.clear();
     line_decoder_->convert(line, true, decoded_line_);
     line = decoded_line_;
   }
-  if (const size_t fault = find_invalid_utf8(line); fault != std::string_view::npos) {
-    size_t from = fault - std::min<size_t>(fault, 30);
-    while (from < fault && (line[from] & 0xC0) == 0x80) ++from;
-    reject("{}: the bytes {} are not valid {}\nRepair this line, or name the file's encoding with --encoding.", where(),
-           fault == 0 ? "at the start of the line" : "after " + quote(line.substr(from, fault - from)), charset_);
+  if (find_invalid_utf8(line) != std::string_view::npos) {
+    reject("{}: {}\nRepair this line, or name the file's encoding with --encoding.", where(),
+           describe_fault(line, charset_));
   }
   // Files joined with `cat` have marks beyond their first line.
   while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());

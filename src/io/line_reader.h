@@ -16,14 +16,14 @@ constexpr size_t kLongestLine = size_t{64} << 20;  ///< In bytes.
 
 /// How much of a file is looked at to detect its form.
 enum class Detect {
-  /// All of it. A file beyond ASCII is read twice; a pipe beyond ASCII is held in memory.
+  /// All of it, however long a pipe takes.
   from_whole_file,
   /// Its start, in bounded memory. A later line that contradicts the start is an error.
   from_start,
 };
 
 /// The lines of a text file, a pipe or standard input ("-"), as valid UTF-8 with no line ends or byte-order marks.
-/// Undoes gzip, and detects UTF-8, UTF-16, GB18030 and Windows-1252. Lines end in LF or CRLF, or in a lone CR where
+/// Undoes gzip, and has ICU detect any encoding but UTF-8. Lines end in LF or CRLF, or in a lone CR where
 /// that is the file's habit. Every fault is an InputError that names the file, and the line where there is one.
 class LineReader {
  public:
@@ -58,13 +58,13 @@ class LineReader {
   void settle_charset();
   std::string_view decode(std::string_view line);
 
-  std::filesystem::path path_;
   Detect detect_;
   std::optional<std::string> usual_encoding_;
   ByteSource source_;
   std::string charset_;                      ///< Empty while every line has been ASCII, which fits all that remain.
   std::optional<Transcoder> chunk_decoder_;  ///< For an encoding known from the start.
   std::optional<Transcoder> line_decoder_;   ///< For one detected on the way.
+  std::string first_fault_;                  ///< Where and why the file is not UTF-8, for a message.
   std::string undecoded_;
   std::string decoded_line_;
   std::string buffer_;

@@ -33,8 +33,11 @@ std::string line_error(std::string_view bytes, Detect detect = Detect::from_whol
 }
 
 std::string ascii_megabytes(size_t count) {
+  std::string line;
+  while (line.size() < 1024) line += "it is a good film ";
+  line = line.substr(0, 1023) + '\n';
   std::string bytes;
-  while (bytes.size() < count << 20) bytes += std::string(1023, 'x') + '\n';
+  while (bytes.size() < count << 20) bytes += line;
   return bytes;
 }
 
@@ -62,22 +65,52 @@ TEST(LineReader, DetectsEncodings) {
   EXPECT_THAT(lines_of("\xEF\xBB\xBF中\n\xEF\xBB\xBFx"), ElementsAre("中", "x"));
   EXPECT_THAT(lines_of("\xFF\xFE\x2D\x4E\n\0x\0"s), ElementsAre("中", "x"));
   EXPECT_THAT(lines_of("\0h\0i\0\n"s), ElementsAre("hi"));
-  EXPECT_THAT(lines_of("\x87\x65\0\x4E\x2D\x4E\n\0"s), ElementsAre("文一中"));
-  EXPECT_THAT(lines_of("\xBA\xDC\xBA\xC3\t1\n\xB2\xEE\t0\n"), ElementsAre("很好\t1", "差\t0"));
   EXPECT_THAT(lines_of("caf\xE9 \x93ok\x94\n"), ElementsAre("café “ok”"));
   EXPECT_THAT(lines_of("informa\xE7\xE3o\n"), ElementsAre("informação"));  // Valid as GB18030 too.
+  EXPECT_THAT(lines_of("\xD5\xE2\xB8\xF6\xBA\xDC\xBA\xC3\t1\n\xCC\xAB\xB2\xEE\xC1\xCB\t0\n"),
+              ElementsAre("这个很好\t1", "太差了\t0"));  // GB18030
+  EXPECT_THAT(lines_of("\xC1\xA4\xB8\xBB \xC1\xC1\xBE\xC6\xBF\xE4\n\xBA\xB0\xB7\xCE\xBF\xB9\xBF\xE4\n"),
+              ElementsAre("정말 좋아요", "별로예요"));                                             // EUC-KR
+  EXPECT_THAT(lines_of("\x82\xB1\x82\xF1\x82\xC9\x82\xBF\x82\xCD\n"), ElementsAre("こんにちは"));  // Shift_JIS
+  EXPECT_THAT(lines_of("Nie polecam, s\xB3"
+                       "aba jako\x9C\xE6.\nPrzesy\xB3ka przysz\xB3"
+                       "a zniszczona.\n"),
+              ElementsAre("Nie polecam, słaba jakość.", "Przesyłka przyszła zniszczona."));  // Windows-1250
 }
 
-TEST(LineReader, AsksForAnEncodingThatItDoesNotDetect) {
-  const std::string shift_jis = "\x82\xB1\x82\xF1\x82\xC9\x82\xBF\x82\xCD\n";
-  EXPECT_THAT(line_error(shift_jis), HasSubstr("--encoding"));
-  EXPECT_THAT(lines_of(shift_jis, Detect::from_start, "shift_jis"), ElementsAre("こんにちは"));
+TEST(LineReader, NeverTakesValidUtf8ForAnythingElse) {
+  // ICU ranks Windows-1252 first for this.
+  const std::string line = "the café and the man of the nation";
+  EXPECT_EQ(lines_of(line + "\n" + ascii_megabytes(1)).front(), line);
+  EXPECT_THAT(lines_of("text\nzero\0byte é\n"s), ElementsAre("text", "zero\0byte é"s));
+}
+
+TEST(LineReader, AsksWhereTooLittleTextShowsTheEncoding) {
+  const auto asks = [](const std::string& bytes, const std::string& encoding, const std::string& last_line) {
+    EXPECT_THAT(line_error(bytes), HasSubstr("--encoding")) << encoding;
+    EXPECT_EQ(lines_of(bytes, Detect::from_start, encoding).back(), last_line);
+  };
+  asks("\xBA\xDC\xBA\xC3\n\xB2\xEE\n"s, "gbk", "差");
+  asks(
+      "\x87"
+      "e\x00N-N\n\x00"s,
+      "utf-16", "文一中");
+  asks(
+      "text,label\n\x9Cwietny film,pos\ns\xB3"
+      "aby film,neg\n"s,
+      "windows-1250", "słaby film,neg");
+  asks(
+      "nie s\xB9 dobre\npolecam gor\xB9"
+      "co\n"s,
+      "cp1250", "polecam gorąco");
   EXPECT_THAT(test::input_error([] { lines_of("a", Detect::from_start, "klingon"); }), HasSubstr("--encoding"));
 }
 
 TEST(LineReader, NamesTheLineOfAStrayByte) {
   EXPECT_THAT(line_error("café\nna\xEFve\ncrème\n"),
               HasSubstr("file.txt:2: the bytes after \"na\" are not valid UTF-8"));
+  EXPECT_THAT(line_error("the café is na\xEFve\n"), HasSubstr("file.txt:1: the bytes after \"the café is na\""));
+  EXPECT_THAT(line_error("这个手机很好用\n质量太差\xE4\xBA\n屏幕很清楚\n"), HasSubstr("file.txt:2: the bytes after"));
   EXPECT_THAT(line_error("\xFF\xFEx\0\n\0\0\xD8y\0"s), HasSubstr("file.txt:2:"));
 }
 
