@@ -9,20 +9,6 @@
 namespace lockstep {
 namespace {
 
-/// Checked ahead of parsing, since copying and printing a value recurse.
-bool nests_too_deeply(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size() && depth <= kDeepestJson; ++i) {
-    const char letter = text[i];
-    if (letter == '"') in_string = !in_string;
-    if (in_string && letter == '\\') ++i;
-    if (!in_string && (letter == '[' || letter == '{')) ++depth;
-    if (!in_string && (letter == ']' || letter == '}')) --depth;
-  }
-  return depth > kDeepestJson;
-}
-
 /// An ordered object with a hash index, for the parser alone: that adds keys only through `operator[]`.
 template <typename Key, typename Value, typename... Rest>
 class IndexedObject : public nlohmann::ordered_map<Key, Value, Rest...> {
@@ -66,8 +52,22 @@ void append(std::string& line, const Json& value, int digits) {
 
 }  // namespace
 
+bool nests_deeper_than(std::string_view text, int levels) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < text.size() && depth <= levels; ++i) {
+    const char letter = text[i];
+    if (letter == '"') in_string = !in_string;
+    if (in_string && letter == '\\') ++i;
+    if (!in_string && (letter == '[' || letter == '{')) ++depth;
+    if (!in_string && (letter == ']' || letter == '}')) --depth;
+  }
+  return depth > levels;
+}
+
 Json parse_json(std::string_view text, const std::string& where) {
-  if (nests_too_deeply(text)) reject("{}: the JSON nests deeper than the limit of {} levels", where, kDeepestJson);
+  if (nests_deeper_than(text, kDeepestJson))
+    reject("{}: the JSON nests deeper than the limit of {} levels", where, kDeepestJson);
   try {
     return parse_in_linear_time(text, true);
   } catch (const Json::exception& error) {

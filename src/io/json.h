@@ -16,6 +16,9 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kDeepestJson = 64;
 
+/// To check ahead of parsing, since copying and printing a value recurse.
+bool nests_deeper_than(std::string_view text, int levels);
+
 /// Throws an InputError that starts with `where`, on bad syntax or nesting beyond kDeepestJson.
 Json parse_json(std::string_view text, const std::string& where);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "io/json.h"
 #include "serve/http.h"
 
 namespace lockstep {
@@ -10,39 +11,13 @@ namespace {
 constexpr int kDeepestBody = 16;
 constexpr size_t kMostQuoted = 80;
 
-/// Checked ahead of parsing, since copying and printing a value recurse.
-bool is_too_deep(std::string_view text) {
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    switch (text[i]) {
-      case '"':
-        quoted = !quoted;
-        break;
-      case '\\':
-        ++i;
-        break;
-      case '[':
-      case '{':
-        if (!quoted && ++depth > kDeepestBody) return true;
-        break;
-      case ']':
-      case '}':
-        if (!quoted) --depth;
-        break;
-      default:
-        break;
-    }
-  }
-  return false;
-}
-
 std::string shown(const nlohmann::json& value) { return value.dump().substr(0, kMostQuoted); }
 
 }  // namespace
 
 RequestBody::RequestBody(const std::string& text) {
-  if (is_too_deep(text)) refuse(Status::bad_request, "the JSON nests deeper than the limit of {} levels", kDeepestBody);
+  if (nests_deeper_than(text, kDeepestBody))
+    refuse(Status::bad_request, "the JSON nests deeper than the limit of {} levels", kDeepestBody);
   try {
     object_ = nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& error) {
