@@ -39,7 +39,7 @@ constexpr auto kId = names(
     "id", "idx", "index", "guid", "uuid", "unnamed:_0", "#1_id", "#2_id", "qid1", "qid2", "编号", "序号");
 constexpr auto kIdWords = names("id", "uuid", "guid", "no", "no.", "nr", "number", "key", "ref");
 constexpr auto kMetadataWords = names(
-    "date", "time", "timestamp", "datetime", "at", "created", "updated", "year", "user", "username", "author",
+    "date", "time", "timestamp", "datetime", "at", "created", "updated", "year", "user", "username", "author", "speaker",
     "location", "city", "country", "region", "timezone", "url", "link", "file", "filename", "lang", "language",
     "split", "日期", "时间", "用户");
 constexpr auto kContextWords = names(

@@ -48,6 +48,18 @@ bool look_like_quantities(const LabelCounts& counts) {
   return classes >= kHundreds || largest > static_cast<double>(classes) || rare * 5 > classes;
 }
 
+/// As texts and ids are. Numbers have their own warning.
+bool are_mostly_unique(const LabelCounts& counts) {
+  constexpr int64_t kFewest = 20;
+  int64_t examples = 0;
+  int64_t unique = 0;
+  for (const auto& [label, count] : counts) {
+    examples += count;
+    unique += count == 1 && !parse_number(label) ? 1 : 0;
+  }
+  return unique >= kFewest && unique * 2 > examples;
+}
+
 /// A part is a label where it stands alone, or leads in one label and follows in another: "FOOD" in "FOOD#PRICE" is
 /// neither. Single labels often hold a space, a slash or a plus, so with those every part must stand alone.
 std::optional<JoinedLabel> joined_by(char separator, const LabelCounts& counts) {
@@ -111,6 +123,12 @@ std::vector<std::string> doubts_about_classes(const LabelCounts& counts, bool ta
   if (look_like_quantities(counts)) {
     doubts.push_back(fmt::format(
         "{} different whole numbers each count as a class\nIf they are quantities, pass --regression.", counts.size()));
+  }
+  if (are_mostly_unique(counts)) {
+    doubts.push_back(
+        fmt::format("most examples have a label of their own, such as {}\nIf the labels are elsewhere, name them with "
+                    "--label-column.",
+                    quote(counts.begin()->first)));
   }
   if (const auto joined = taken_whole ? std::nullopt : find_joined_label(counts)) {
     doubts.push_back(

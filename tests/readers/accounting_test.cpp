@@ -46,6 +46,12 @@ TEST(LabelChecks, QuantitiesGetAWarningAndNumberedClassesNone) {
   EXPECT_THAT(doubts_about_classes(prices), ElementsAre(HasSubstr("--regression")));
 }
 
+TEST(LabelChecks, LabelsThatNeverRepeatGetAWarning) {
+  LabelCounts counts;
+  for (int i = 0; i < 30; ++i) counts["speech " + std::to_string(i)] = 1;
+  EXPECT_THAT(doubts_about_classes(counts), ElementsAre(HasSubstr("--label-column")));
+}
+
 TEST(LabelChecks, ALabelLooksJoinedWhereItsPartsAreLabels) {
   EXPECT_EQ(find_joined_label({{"a", 1}, {"b", 1}, {"a|b", 1}})->separator, '|');
   EXPECT_FALSE(find_joined_label({{"C", 1}, {"C#", 1}, {"C++", 1}, {"FOOD#PRICE", 1}, {"FOOD#QUALITY", 1}}));

@@ -34,6 +34,17 @@ TEST(ColumnAccounting, APlaceADateOrAConstantIsNoText) {
       IsEmpty());
 }
 
+TEST(ColumnAccounting, WhereARowCameFromIsNeitherItsTextNorSilentlyItsLabel) {
+  EXPECT_EQ(
+      translated(repeated("Source,Event,Aim\n", "web,he calls @ friends,to chat @\nbook,he runs @ miles,to win @\n"))
+          .front(),
+      "he calls 0 friends>to chat 0");
+  EXPECT_THAT(warnings_of(repeated("Text,Date\n", "up by @,2020-07-18\ndown by @,2020-07-19\n")),
+              ElementsAre(HasSubstr("--label-column")));
+  EXPECT_THAT(translated(",statement,reply\n0,what is your name,it is Bob\n1,how are you today,not too bad\n"),
+              testing::SizeIs(2));
+}
+
 TEST(ColumnAccounting, AnUnusedTextGetsAWarningUnlessAFlagChose) {
   const auto warnings = [](const std::string& name, Shape shape, const InputOptions& options = {}) {
     return read_case("dropped-text/" + name, shape, options).layout.accounting.warnings;

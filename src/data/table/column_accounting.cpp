@@ -94,10 +94,9 @@ class Accountant {
                        could_pair ? ", and --text-pair-column for a second text" : ", or join the texts in one column");
     }
     if (!labels_.empty() && !options.label_column && !as_trained) {
-      accounting_.warn(
-          "{} could hold the label too; {} is used\nChoose with --label-column, which takes several columns of 0 and "
-          "1.",
-          list_names(labels_), title_of(*columns_.label));
+      accounting_.warn("{} could hold the label too; {} is used\nChoose with --label-column{}.", list_names(labels_),
+                       title_of(*columns_.label),
+                       profiles_[columns_.label->number - 1].bits ? ", which takes several columns of 0 and 1" : "");
     }
     if (!targets_.empty() && !options.target_column && !as_trained) {
       accounting_.warn("{} could hold the target too; {} is used\nChoose with --target-column.", list_names(targets_),

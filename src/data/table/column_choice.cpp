@@ -43,7 +43,7 @@ class Chooser {
       if (request_.shape == Shape::labelled) columns.indicators.push_back(*column(i));
     }
     Layout layout{.columns = columns, .accounting = account_for_columns(profiles_, columns, unread_answer(), request_)};
-    if (!doubt_.empty()) layout.accounting.warnings.push_back(doubt_);
+    std::ranges::copy(doubts_, std::back_inserter(layout.accounting.warnings));
     return layout;
   }
 
@@ -252,10 +252,14 @@ class Chooser {
     const bool one_text = pair_ || !may_be_pair();
     if (found.size() > 1 && one_text && named("text").size() == 1 && !lacks_target()) found = named("text");
     // In a file of labelled texts, "source" is as a rule where they came from.
-    if (found.empty())
+    if (found.empty()) {
       found = free_columns([&](const ColumnProfile& each) {
-        return has_role(each.name, Role::source) && (translates() || each.values == Values::prose);
+        const bool repeats = each.values == Values::classes || each.values == Values::constant;
+        const bool provenance =
+            repeats && each.words < 1.5 && profiles_.size() > 2 && !holding({Values::prose}).empty();
+        return has_role(each.name, Role::source) && (translates() ? !provenance : each.values == Values::prose);
       });
+    }
     if (found.empty() && !text_) found = named("text");
     const bool by_names = found.size() == 2 && !text_ && !pair_ && !request_.needs_pair();
     assign_texts(found);
@@ -274,10 +278,10 @@ class Chooser {
   }
 
   void doubt_pair() {
-    doubt_ = fmt::format(
-        "columns {} are read as a pair of texts, though they are not alike\n"
-        "Name the one text with --text-column, or confirm the pair with that and --text-pair-column.",
-        list({*text_, *pair_}));
+    doubts_.push_back(
+        fmt::format("columns {} are read as a pair of texts, though they are not alike\n"
+                    "Name the one text with --text-column, or confirm the pair with that and --text-pair-column.",
+                    list({*text_, *pair_})));
   }
 
   /// Only their values made these two columns a pair, and one may instead say who wrote the other, or where.
@@ -403,6 +407,10 @@ class Chooser {
     }
     if (found.size() != 1) ask(found, "the label", "--label-column");
     label_ = found.front();
+    if (is_metadata_name(profiles_[*label_].name)) {
+      doubts_.push_back(fmt::format(
+          "column {} is read as the label, for want of another\nConfirm it with --label-column.", list(found)));
+    }
   }
 
   std::span<const ColumnProfile> profiles_;
@@ -414,7 +422,7 @@ class Chooser {
   Slot label_;
   Slot target_;
   Indices indicators_;  ///< With these, `label_` is the first of them.
-  std::string doubt_;
+  std::vector<std::string> doubts_;
 };
 
 }  // namespace

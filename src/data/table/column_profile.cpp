@@ -27,9 +27,9 @@ bool is_proper_name(std::string_view cell) {
   constexpr size_t kLongestName = 48;
   const auto is_lower = [](char byte) { return byte >= 'a' && byte <= 'z'; };
   if (cell.size() > kLongestName || std::ranges::none_of(cell, is_lower)) return false;
-  return std::ranges::all_of(split_at(cell, ' '), [](const std::string& word) {
-    return (word[0] >= 'A' && word[0] <= 'Z') || (word[0] >= '0' && word[0] <= '9');
-  });
+  const auto starts_name = [](char byte) { return (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9'); };
+  const auto starts_other_word = [&](char before, char byte) { return before == ' ' && !starts_name(byte); };
+  return starts_name(cell.front()) && std::ranges::adjacent_find(cell, starts_other_word) == cell.end();
 }
 
 /// Counts over the cells of a column that are not blank.

@@ -100,6 +100,9 @@ FirstRow judge_first_row(std::span<const Row> rows) {
   const std::span<const Row> body = rows.subspan(1, std::min(rows.size() - 1, kRowsCompared));
   for (size_t i = 0; i < cells.size(); ++i) {
     const auto repeats = [&](const Row& row) { return i < row.cells.size() && row.cells[i] == cells[i]; };
+    const bool index =
+        i == 0 && cells.size() > 2 && cells[0].empty() && is_integer(rows[1].cells[0]);  // As pandas writes it.
+    if (index) continue;
     if (!could_be_name(trim_cell(cells[i])) || std::ranges::any_of(rows.subspan(1), repeats)) return FirstRow::example;
   }
   const std::vector<ColumnProfile> columns = profile_columns(cells, body, false);
