@@ -91,6 +91,33 @@ void parse_table(uint8_t way, std::string_view bytes) {
   }
 }
 
+Seeds label_seeds() {
+  return in_ways(
+      4,
+      {R"([{"id": 1, "data": {"text": "a b"}, "annotations": [{"result": [{"from_name": "m", "value": {"choices": ["0"]}}]},)"
+       R"( {"ground_truth": true, "result": [{"value": {"taxonomy": [["1"]]}}]}]}])",
+       R"({"text": "a b", "label": [{"rating": 1}], "annotator": 1, "annotation_id": 2})",
+       R"({"text": "a b", "accept": ["0"], "options": [], "answer": "accept"})",
+       R"({"id": 1, "text": "a b", "annotations": [{"label": 1, "user": 1}]})",
+       R"([["a b", {"cats": {"0": 1.0, "1": false}}]])", R"({"translation": {"de": "a b", "en": "c d"}, "label": 1})",
+       "__label__0 __label__1 a b\nc d __label__1\n", "text,a,b,c\nx y,0,1,0\nz w,1,0,1\nu v,1,0,0\n",
+       "text\tlabels\na\t[0 1 1]\nb\t[1, 0, 0]\n", "text\tlabels\na\t('0', '1')\nb\t{'choices': ['1']}\nc\tNA\n",
+       "ticket_id;customer_note;label\nA-1;it broke today;0\nA-2;it works well;1\n"});
+}
+
+/// The exports of annotation tools, and the ways in which labels are written.
+void parse_labelled(uint8_t way, std::string_view bytes) {
+  const std::array<InputOptions, 4> options{
+      InputOptions{}, {.multi_label = true}, {.labels = "x,y,z", .missing_labels = "NA"}, {.keep_columns = "all"}};
+  const MemoryFile file(bytes);
+  const RecordFile read = read_records(file.path(), way % 4 == 3 ? Shape::text : Shape::labelled, options.at(way % 4));
+  for (const Record& record : read.records) {
+    require(way % 4 == 3 || read.layout.several_labels || record.labels.size() == 1, "an example has one label");
+    require(record.kept.size() == read.layout.kept.size(), "a row has each kept column");
+  }
+  if (way % 4 != 3) read_records(file.path(), Shape::labelled, options.at(way % 4), read.layout.columns);
+}
+
 Seeds conll_seeds() {
   return in_ways(2, {"-DOCSTART- -X- O\n\nAda NNP B-PER\nLee NNP I-PER\nsang VBD O\n\nRome NNP B-LOC\n",
                      "# text = 北京好\n北\tB-LOC\n京\tE-LOC\n好\tO\r\n\r\n\"\tO\n",
@@ -311,6 +338,7 @@ bool Target::reads(std::string_view input) const {
 
 std::span<const Target> targets() {
   static constexpr auto kTargets = std::to_array<Target>({{"tables", table_seeds, parse_table},
+                                                          {"labels", label_seeds, parse_labelled},
                                                           {"conll", conll_seeds, parse_conll},
                                                           {"edges", edge_seeds, parse_edges},
                                                           {"safetensors", safetensors_seeds, parse_safetensors},
