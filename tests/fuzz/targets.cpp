@@ -127,19 +127,44 @@ Seeds conll_seeds() {
                      "\n"});
 }
 
-void parse_conll(uint8_t way, std::string_view bytes) {
-  const MemoryFile file(bytes);
+void check_tagged(uint8_t way, const fs::path& path) {
   if (way % 2 == 1) {
-    for (TaggedStream stream(file.path(), {}); !stream.next(7).empty();) {
+    for (TaggedStream stream(path, {.keep_columns = "all"}); !stream.next(7).empty();) {
     }
     return;
   }
-  for (const TaggedSentence& sentence : read_tagged(file.path(), {}).sentences) {
+  for (const TaggedSentence& sentence : read_tagged(path, {.labels = "O,B-X,I-X"}).sentences) {
     require(sentence.words.size() == sentence.tags.size(), "each word has a tag");
     const int64_t size = sentence.split ? std::ssize(sentence.words) : count_characters(sentence.text);
     for (const Entity& entity : sentence.split ? entities_of(sentence.tags) : sentence.entities)
       require(entity.start >= 0 && entity.start < entity.end && entity.end <= size, "an entity lies in its sentence");
   }
+}
+
+void parse_conll(uint8_t way, std::string_view bytes) { check_tagged(way, MemoryFile(bytes).path()); }
+
+Seeds span_export_seeds() {
+  return in_ways(
+      2,
+      {R"([{"data": {"t": "🎉 Ada"}, "annotations": [{"result": [{"value": {"start": 3, "end": 6, "labels": ["P"]}}]}]}])",
+       R"({"text": "Ada sang", "tokens": [{"text": "Ada", "start": 0}], "spans": [[0, 1, 1]], "answer": "accept"})",
+       R"({"annotations": [["Ada sang", {"entities": [[0, 2, "P"]]}], null]})",
+       R"({"paragraphs": [{"sentences": [{"tokens": [{"orth": "Ada", "ner": "U-P"}]}]}]})",
+       R"({"text": "Ada", "ents": [{"start": 0, "end": 3, "label": "P"}], "spans": {"sc": []}})",
+       R"({"content": "Ada", "annotation": [{"label": ["P"], "points": [{"start": 0, "end": 3}]}]})",
+       R"({"sid": 1, "word": "Ada", "tag": 1})", "sep=;\nSentence #;Word;Tag\ns1;Ada;B-P\n;\";\";O\ns2;Hi;U\n",
+       "#\tsource\n1\tAda\tB-P\tO\n2\tsang\tO\tO\n", "tokens,tags\n\"['Ada' 'sang']\",[1 0]\n"});
+}
+
+Seeds standoff_seeds() {
+  return in_ways(1, {"T1\tPER 0 3\tAda\nR1\tIn Arg1:T1 Arg2:T2\nT2\tLOC 7 9;10 12\t北京 at\n"});
+}
+
+void parse_standoff(uint8_t way, std::string_view bytes) {
+  static const Folder folder("brat");
+  folder.write("a.txt", "Ada of 北京\r\nat 🎉 noon");
+  folder.write("a.ann", bytes);
+  check_tagged(way, folder.path());
 }
 
 Seeds edge_seeds() {
@@ -340,6 +365,8 @@ std::span<const Target> targets() {
   static constexpr auto kTargets = std::to_array<Target>({{"tables", table_seeds, parse_table},
                                                           {"labels", label_seeds, parse_labelled},
                                                           {"conll", conll_seeds, parse_conll},
+                                                          {"span_exports", span_export_seeds, parse_conll},
+                                                          {"brat", standoff_seeds, parse_standoff},
                                                           {"edges", edge_seeds, parse_edges},
                                                           {"safetensors", safetensors_seeds, parse_safetensors},
                                                           {"bundles", bundle_seeds, parse_bundle},

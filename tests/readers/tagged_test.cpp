@@ -4,50 +4,13 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "support/files.h"
-#include "support/memory_file.h"
+#include "readers/tagged_support.h"
 
-namespace lockstep {
+namespace lockstep::tagged_test {
 namespace {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
-using Lines = std::vector<std::string>;
-
-/// "word/tag word/tag", or "text [start,end,type]".
-Lines shown(const std::vector<TaggedSentence>& sentences) {
-  Lines lines;
-  for (const TaggedSentence& sentence : sentences) {
-    std::string line = sentence.text;
-    for (size_t i = 0; i < sentence.words.size(); ++i) {
-      line += (i == 0 ? "" : " ") + sentence.words[i] + "/" + (sentence.tags.empty() ? "" : sentence.tags[i].name());
-    }
-    for (const auto& [start, end, type] : sentence.entities) line += fmt::format(" [{},{},{}]", start, end, type);
-    lines.push_back(line);
-  }
-  return lines;
-}
-
-std::vector<TaggedSentence> streamed(const std::filesystem::path& path, const InputOptions& options = {}) {
-  TaggedStream stream(path, options);
-  std::vector<TaggedSentence> sentences;
-  for (auto some = stream.next(50); !some.empty(); some = stream.next(50)) {
-    sentences.insert(sentences.end(), some.begin(), some.end());
-  }
-  return sentences;
-}
-
-Lines tagged(std::string_view bytes, const InputOptions& options = {}) {
-  return shown(read_tagged(test::MemoryFile(bytes).path(), options).sentences);
-}
-
-Lines inputs(std::string_view bytes, const InputOptions& options = {}) {
-  return shown(streamed(test::MemoryFile(bytes).path(), options));
-}
-
-std::string tagging_error(std::string_view bytes) {
-  return test::input_error([&] { tagged(bytes); });
-}
 
 TEST(Tagged, OrdinaryFormsGiveTheSameSentences) {
   for (const char* bytes : {
@@ -112,7 +75,7 @@ TEST(Tagged, NamesTheLineOfAFault) {
            {R"({"text": "ab", "label": {"X": {"ab": [[0, 2]]}}})", "inclusive"},
            {R"({"text": "ab"})", "found no \"entities\""},
            {R"({"tokens": ["a", "b"], "tags": ["O"]})", "2 tokens and 1 tag"},
-           {R"({"tokens": ["a"], "ner_tags": [0]})", "names in place of any ids"},
+           {R"({"tokens": ["a"], "ner_tags": [0]})", "--labels O,B-PER,I-PER"},
            {R"({"tokens": [], "tags": []})", "empty"}}) {
     EXPECT_THAT(tagging_error(first + line), testing::AllOf(HasSubstr(":2:"), HasSubstr(message)));
   }
@@ -165,4 +128,4 @@ TEST(Tagged, ReadsPublicFilesWithNoFlag) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::tagged_test

@@ -18,7 +18,7 @@ using Names = std::vector<std::string>;
 
 std::vector<Tag> tags_of(const Names& names) {
   std::vector<Tag> tags;
-  for (const std::string& name : names) tags.push_back(require_tag(name, "test"));
+  for (const std::string& name : names) tags.push_back(parse_tag(name).value());
   return tags;
 }
 

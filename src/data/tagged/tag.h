@@ -28,10 +28,13 @@ struct Tag {
   bool operator==(const Tag&) const = default;
 };
 
-/// Takes `b-PER` and `B_PER` too. Nothing if `text` is no tag.
+/// The inverse of `Tag::name`, whatever the type holds. Takes `b-PER` and `B_PER` too. Nothing if `name` is no tag.
+std::optional<Tag> parse_tag_name(std::string_view name);
+
+/// The same for a cell of a user's file, where `B-LOC,I-LOC` and `B-LOC|B-ORG` are several tags, and so not one.
 std::optional<Tag> parse_tag(std::string_view text);
 
-/// The same, but throws an InputError that starts with `where`.
-Tag require_tag(std::string_view text, const std::string& where);
+/// Throws the InputError for a `text` that is no tag. It starts with `where` and ends with `advice`.
+[[noreturn]] void reject_tag(std::string_view text, const std::string& where, std::string_view advice = "");
 
 }  // namespace lockstep

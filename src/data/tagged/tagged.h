@@ -23,21 +23,32 @@ struct TaggedSentence {
   /// In code points: sorted, distinct, within the text, with no white space at either end. They may overlap.
   std::vector<Entity> entities;
   int64_t line = 0;                ///< Where the sentence starts, from 1.
-  std::vector<int64_t> tag_lines;  ///< The line of each tag, in CoNLL.
+  std::vector<int64_t> tag_lines;  ///< The line of each tag, where each word has a line.
+  std::string file;                ///< Only where that is not the path that was read, as in BRAT.
+  Json kept;                       ///< As in a Record. A column that has a cell for each word gives a list.
 };
 
 struct TaggedFile {
   std::string description;                ///< One line for the user: format, encoding and columns.
   std::vector<TaggedSentence> sentences;  ///< At least one, and none of them empty.
-  std::optional<Columns> columns;         ///< Only what the options said of them and of the encoding.
+  /// Only what the options said of them, of the encoding and of the tags' names, and any choice among columns of tags.
+  std::optional<Columns> columns;
+  Accounting accounting;
 };
 
-/// Reads a whole file ("-": standard input) of CoNLL or JSON Lines. Throws an InputError that names file and line.
+/// The most bytes in a text, or in a line of columns. Time and memory grow with a text, since none is truncated.
+constexpr size_t kLongestTaggedText = size_t{4} << 20;
+
+/// Throws an InputError that starts with `where`, if `bytes` are more than that.
+void check_text_size(size_t bytes, const std::string& where);
+
+/// Reads a whole file ("-": standard input) or a folder of BRAT, in any form that docs/tagging.md lists. Throws an
+/// InputError that names file and line.
 /// The columns that a model was `trained` on are the default in CoNLL of as many columns, and in JSON with such keys.
 TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& options,
                        const std::optional<Columns>& trained = std::nullopt);
 
-/// Reads sentences to predict in bounded memory: CoNLL or JSON Lines with or without tags, plain text, or a table.
+/// Reads sentences to predict in bounded memory: the same forms with or without tags, plain text, or a table.
 /// `tags` and `entities` are left empty, and a sentence may be empty.
 class TaggedStream {
  public:
@@ -45,7 +56,9 @@ class TaggedStream {
                const std::optional<Columns>& trained = std::nullopt);
   ~TaggedStream();
 
-  const std::string& description() const;
+  /// Its `description`, `accounting` and `kept`, as far as the start of the file shows.
+  const Layout& layout() const;
+  const std::string& description() const { return layout().description; }
   /// The next sentences, `most` at the most. Returns fewer rather than wait on a pipe, and none only at the end.
   std::vector<TaggedSentence> next(size_t most);
 

@@ -1,34 +1,45 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 
 #include "data/lookahead.h"
-#include "data/tagged/tagged.h"
+#include "data/tagged/offsets.h"
 
 namespace lockstep {
 
-enum class Annotations { required, ignored };
+/// What a caller of `read_tagged` or TaggedStream asked for.
+struct TaggedRequest {
+  InputOptions options;
+  bool annotated = false;  ///< Whether tags or spans are required, or else ignored.
+  std::optional<Columns> trained;
+};
 
-/// The sentences of a file in one format.
+/// The sentences of a file in one form.
 class TaggedSource {
  public:
   virtual ~TaggedSource() = default;
 
-  virtual std::string description() const = 0;
-  /// How many columns a file of CoNLL has; 0 for the other formats.
-  virtual int width() const { return 0; }
+  /// As far as the sentences so far show. Its `columns` hold only what a later file should follow: the number of
+  /// columns, and the column of tags where several had some.
+  virtual Layout layout() const = 0;
   /// Nothing at the end; without `wait`, also when a pipe has no more for now.
-  virtual std::optional<TaggedSentence> next(bool wait) = 0;
+  virtual std::optional<GivenSentence> next(bool wait) = 0;
 };
 
-/// Whether the lines that `lines` holds are CoNLL, with tags or without, rather than plain text or a table.
-bool holds_conll(const Lookahead& lines);
+// Each gives null unless the lines that `lines` holds are in its form. `lines` must outlive the source.
 
-// `lines` must outlive the source.
-std::unique_ptr<TaggedSource> open_conll(Lookahead& lines, const InputOptions& options, Annotations annotations,
-                                         const std::optional<Columns>& trained);
-std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const InputOptions& options, Annotations annotations,
-                                               const std::optional<Columns>& trained);
+/// JSON: a sentence an object, an annotation tool's export, or a word an object.
+std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const TaggedRequest& request);
+/// CSV with a word a row; or CSV or TSV with a sentence a row, and lists in its cells.
+std::unique_ptr<TaggedSource> open_tagged_table(Lookahead& lines, const TaggedRequest& request);
+/// A word a line, in columns that tabs or spaces part. Never null where annotations are required.
+std::unique_ptr<TaggedSource> open_conll(Lookahead& lines, const TaggedRequest& request);
+
+/// BRAT's standoff files: a folder of them, or either file of one pair. Null for any other path.
+std::unique_ptr<TaggedSource> open_brat(const std::filesystem::path& path, const TaggedRequest& request);
+/// Never returns a source: it throws an InputError for BRAT's annotations that came without their text.
+std::unique_ptr<TaggedSource> refuse_lone_standoff(Lookahead& lines, const TaggedRequest& request);
 
 }  // namespace lockstep

@@ -16,7 +16,9 @@ constexpr size_t kCounts = 3;
 }  // namespace
 
 EntityCounts::EntityCounts(std::vector<std::string> types)
-    : types_(std::move(types)), counts_(types_.size() * kCounts) {}
+    : types_(std::move(types)), counts_(types_.size() * kCounts) {
+  for (size_t i = 0; i < types_.size(); ++i) numbers_.emplace(types_[i], i);
+}
 
 void EntityCounts::add(std::span<const Entity> gold, std::span<const Entity> found) {
   std::vector<Entity> sorted(gold.begin(), gold.end());
@@ -33,9 +35,9 @@ EntityScores EntityCounts::overall() const { return scores(0, types_.size()); }
 EntityScores EntityCounts::of_type(size_t type) const { return scores(type, type + 1); }
 
 size_t EntityCounts::place_of(const Entity& entity) const {
-  const auto type = std::ranges::find(types_, entity.type);
-  if (type == types_.end()) fail("the entity type {} is not among {}", quote(entity.type), list_names(types_));
-  return static_cast<size_t>(type - types_.begin()) * kCounts;
+  const auto type = numbers_.find(entity.type);
+  if (type == numbers_.end()) fail("the entity type {} is not among {}", quote(entity.type), list_names(types_));
+  return type->second * kCounts;
 }
 
 EntityScores EntityCounts::scores(size_t first_type, size_t end_type) const {

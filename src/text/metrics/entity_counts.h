@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/statistics.h"
@@ -36,7 +37,8 @@ class EntityCounts {
   EntityScores scores(size_t first_type, size_t end_type) const;
 
   std::vector<std::string> types_;
-  std::vector<double> counts_;  ///< [types, 3]: true, found, and both.
+  std::unordered_map<std::string, size_t> numbers_;  ///< Of `types_`.
+  std::vector<double> counts_;                       ///< [types, 3]: true, found, and both.
 };
 
 }  // namespace lockstep

@@ -44,6 +44,19 @@ TagScheme scheme_with(std::string_view letters) {
   return has("I") && !has("B") ? TagScheme::iob1 : TagScheme::bio;
 }
 
+std::vector<Tag> tags_for(TagScheme scheme, std::span<const std::string> types) {
+  const Letters& letters = letters_of(scheme);
+  std::vector<Tag> tags(1);
+  for (const std::string& type : types) {
+    tags.push_back({'B', type});
+    tags.push_back({letters.middle, type});
+    if (!letters.marks_ends()) continue;
+    tags.push_back({letters.last, type});
+    tags.push_back({letters.only, type});
+  }
+  return tags;
+}
+
 }  // namespace
 
 std::string_view scheme_name(TagScheme scheme) { return letters_of(scheme).name; }
@@ -99,14 +112,13 @@ std::vector<Entity> without_overlaps(std::vector<Entity> entities) {
   return kept;
 }
 
-TagSet::TagSet(TagScheme scheme, std::span<const std::string> types) : scheme_(scheme), tags_(1) {
-  const Letters& letters = letters_of(scheme);
-  for (const std::string& type : types) {
-    tags_.push_back({'B', type});
-    tags_.push_back({letters.middle, type});
-    if (!letters.marks_ends()) continue;
-    tags_.push_back({letters.last, type});
-    tags_.push_back({letters.only, type});
+TagSet::TagSet(TagScheme scheme, std::span<const std::string> types) : TagSet(scheme, tags_for(scheme, types)) {}
+
+TagSet::TagSet(TagScheme scheme, std::vector<Tag> tags) : scheme_(scheme), tags_(std::move(tags)) {
+  for (int32_t id = 0; id < size(); ++id) {
+    const auto [own, is_new] = by_type_.try_emplace(tags_[id].type, TypeTags{static_cast<int32_t>(types_.size())});
+    if (is_new && tags_[id].letter != 'O') types_.push_back(tags_[id].type);
+    own->second.ids.push_back(id);
   }
 }
 
@@ -114,7 +126,11 @@ TagSet TagSet::from_names(std::span<const std::string> names, std::optional<TagS
                           const std::string& where) {
   std::vector<Tag> tags;
   std::string letters;
-  for (const std::string& name : names) letters += tags.emplace_back(require_tag(name, where)).letter;
+  for (const std::string& name : names) {
+    std::optional<Tag> tag = parse_tag_name(name);
+    if (!tag) reject_tag(name, where);
+    letters += tags.emplace_back(std::move(*tag)).letter;
+  }
   return {scheme.value_or(scheme_with(letters)), std::move(tags)};
 }
 
@@ -124,13 +140,12 @@ std::vector<std::string> TagSet::names() const {
   return names;
 }
 
-std::vector<std::string> TagSet::types() const {
-  std::vector<std::string> types;
-  for (const Tag& tag : tags_) {
-    if (tag.letter != 'O' && std::ranges::count(types, tag.type) == 0) types.push_back(tag.type);
-  }
-  return types;
+std::span<const int32_t> TagSet::ids_of(const std::string& type) const {
+  const auto found = by_type_.find(type);
+  return found == by_type_.end() ? std::span<const int32_t>() : found->second.ids;
 }
+
+bool TagSet::joins(int32_t previous, int32_t id) const { return continues(tags_.at(previous), tags_.at(id)); }
 
 bool TagSet::can_start(int32_t id) const { return is_legal(Tag{}, tags_.at(id)); }
 bool TagSet::can_follow(int32_t previous, int32_t id) const { return is_legal(tags_.at(previous), tags_.at(id)); }
@@ -163,9 +178,10 @@ std::vector<Entity> TagSet::decode(std::span<const int32_t> ids) const {
 }
 
 int32_t TagSet::id_of(const Tag& tag) const {
-  const auto found = std::ranges::find(tags_, tag);
-  if (found == tags_.end()) fail("the model has no tag {}", quote(tag.name()));
-  return static_cast<int32_t>(found - tags_.begin());
+  for (const int32_t id : ids_of(tag.type)) {
+    if (tags_[id].letter == tag.letter) return id;
+  }
+  fail("the model has no tag {}", quote(tag.name()));
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -43,12 +44,18 @@ class TagSet {
   /// By id: "O", "B-PER", and so on.
   std::vector<std::string> names() const;
   /// In the order of their first tags.
-  std::vector<std::string> types() const;
+  const std::vector<std::string>& types() const { return types_; }
+  /// The ids of a type's tags; none if the set lacks it.
+  std::span<const int32_t> ids_of(const std::string& type) const;
+  /// The index in `types()` of one that the set has.
+  int32_t index_of(const std::string& type) const { return by_type_.at(type).index; }
 
   /// Whether `encode` can give a tag first, straight after another, or last. A CRF forbids the rest.
   bool can_start(int32_t id) const;
   bool can_follow(int32_t previous, int32_t id) const;
   bool can_end(int32_t id) const;
+  /// Whether `decode` puts the two into one entity.
+  bool joins(int32_t previous, int32_t id) const;
 
   /// `length` tag ids for `without_overlaps(entities)`, always a legal sequence. Throws an Error for a tag that the set
   /// lacks, so check types first.
@@ -57,12 +64,19 @@ class TagSet {
   std::vector<Entity> decode(std::span<const int32_t> ids) const;
 
  private:
-  TagSet(TagScheme scheme, std::vector<Tag> tags) : scheme_(scheme), tags_(std::move(tags)) {}
+  struct TypeTags {
+    int32_t index = 0;
+    std::vector<int32_t> ids;
+  };
+
+  TagSet(TagScheme scheme, std::vector<Tag> tags);
   int32_t id_of(const Tag& tag) const;
   bool is_legal(const Tag& previous, const Tag& tag) const;
 
   TagScheme scheme_;
   std::vector<Tag> tags_;
+  std::vector<std::string> types_;
+  std::map<std::string, TypeTags> by_type_;  ///< O is under the empty type.
 };
 
 }  // namespace lockstep

@@ -1,4 +1,4 @@
-#include "data/tagged/conll_line.h"
+#include "data/tagged/words/conll_line.h"
 
 #include <algorithm>
 
