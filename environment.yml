@@ -24,6 +24,10 @@ dependencies:
   - xxhash=0.8
   - libcurl=8
   - openssl=3
+  - minizip=4
+  - pugixml=1
+  - freexl=2
+  - libduckdb=1.5
   - snappy=1.2
   - libcrc32c=1.1
   - hdf5=2.*=nompi*

@@ -39,6 +39,9 @@ requirements:
     - xxhash 0.8.*
     - libcurl 8.*
     - openssl 3.*
+    - minizip 4.*
+    - pugixml 1.*
+    - freexl 2.*
     - snappy 1.2.*
     - libcrc32c 1.1.*
     - hdf5 2.* nompi*
@@ -46,6 +49,7 @@ requirements:
   run:
     - python
     - numpy
+    - libduckdb 1.5.*
     - onednn * omp*
     - openmpi 5.*
     - ${{ pin_compatible("nlohmann_json", lower_bound="x.x.x", upper_bound="x.x.x") }}

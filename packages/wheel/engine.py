@@ -18,7 +18,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 FROM_TORCH = ["libtorch_cpu.so", "libc10.so", "libgomp.so.1"]
-ADAPTED = ["libdnnl.so.3", "libicui18n.so.78"]  # As built, they need a newer libstdc++ than PLATFORM has.
+ADAPTED = [
+    "libdnnl.so.3",
+    "libicui18n.so.78",
+    "libduckdb.so",
+]  # As built, they need a newer libstdc++ than PLATFORM has.
 # The oldest systems that have what the compiled code needs of libstdc++. auditwheel fails if it needs more.
 PLATFORM = f"manylinux_2_35_{platform.machine()}"
 
@@ -120,8 +124,11 @@ class Workshop:
             self.run(self.python, "packages/wheel/adapt_library.py", self.env / "lib" / name, adapted)
         # auditwheel finds libraries by these paths, and then drops those that lead out of site-packages.
         library = tree / "lockstep/lib/liblockstep.so"
+        # DuckDB is loaded on first use, and so auditwheel would not see that it is needed.
+        duckdb = Path(shutil.copy(adapted / "libduckdb.so", library.parent))
         search = {
-            library: f"$ORIGIN/../../torch/lib:{adapted}:{self.env}/lib",
+            duckdb: f"{adapted}:{self.env}/lib",
+            library: f"$ORIGIN:$ORIGIN/../../torch/lib:{adapted}:{self.env}/lib",
             tree / "lockstep/bin/lockstep": "$ORIGIN/../lib",
             next(tree.glob("lockstep/_native*.so")): "$ORIGIN/lib",
         }
@@ -141,7 +148,7 @@ class Workshop:
         folder.mkdir()
         shutil.copy(ROOT / "LICENSE", folder)
         listing = subprocess.run(["ldd", library], capture_output=True, text=True, check=True).stdout
-        needed = {f"lib/{name}" for name in re.findall(r"(\S+) =>", listing)}
+        needed = {f"lib/{name}" for name in re.findall(r"(\S+) =>", listing)} | {"lib/libduckdb.so"}
         compiled_in = {"nanobind", "nlohmann_json", "tomlplusplus", "cpp-httplib"}
         for record in (self.env / "conda-meta").glob("*.json"):
             package = json.loads(record.read_text())

@@ -5,9 +5,9 @@
 
 namespace lockstep {
 
-Lookahead::Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
+Lookahead::Lookahead(const std::filesystem::path& path, Detect detect, const InputOptions& options,
                      const std::optional<std::string>& usual_encoding)
-    : reader_(path, detect, encoding, usual_encoding) {
+    : reader_(path, detect, {.encoding = options.encoding, .usual_encoding = usual_encoding, .sheet = options.sheet}) {
   constexpr size_t kSampleBytes = size_t{1} << 20;
   constexpr size_t kFewestLines = 16;
   if (!skip_blank(true)) reject("{}: the file is empty\nExpected one example a row.", name());

@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 
+#include "data/input_options.h"
 #include "io/line_reader.h"
 
 namespace lockstep {
@@ -17,11 +18,16 @@ class Lookahead {
   struct NoSample {};
 
   /// Throws an InputError for a file with nothing but white space, besides those of LineReader.
-  Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
+  Lookahead(const std::filesystem::path& path, Detect detect, const InputOptions& options,
             const std::optional<std::string>& usual_encoding = {});
+  Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
+            const std::optional<std::string>& usual_encoding = {})
+      : Lookahead(path, detect, InputOptions{.encoding = encoding}, usual_encoding) {}
   /// Starts out holding nothing, for a reader that takes its own sample.
+  Lookahead(const std::filesystem::path& path, Detect detect, const InputOptions& options, NoSample)
+      : reader_(path, detect, {.encoding = options.encoding, .sheet = options.sheet}) {}
   Lookahead(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding, NoSample)
-      : reader_(path, detect, encoding) {}
+      : reader_(path, detect, {.encoding = encoding}) {}
 
   /// The lines that have been read and not yet dropped.
   const std::deque<std::string>& held() const { return held_; }

@@ -1,44 +1,15 @@
 #include "io/line_reader.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
+#include "io/binary_files.h"
 
 namespace lockstep {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr size_t kCharsetSample = size_t{64} << 10;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-constexpr auto kBinaryFiles = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{"PK\x03\x04", "a zip archive or an Excel workbook (.xlsx)"},
-     {"\xD0\xCF\x11\xE0", "an Excel workbook (.xls)"},
-     {"PAR1\x15", "a Parquet file"},
-     {"ARROW1\0"sv, "an Arrow file"},
-     {"\xFF\xFF\xFF\xFF", "an Arrow file"},
-     {"SQLite format 3\0"sv, "an SQLite database"},
-     {"%PDF-", "a PDF file"},
-     {"\x93NUMPY", "a NumPy array"},
-     {"\x80\x04\x95", "a Python pickle"},
-     {"\x80\x05\x95", "a Python pickle"},
-     {"BZh91AY&SY", "compressed with bzip2"},
-     {"\xFD\x37zXZ", "compressed with xz"},
-     {"\x28\xB5\x2F\xFD", "compressed with zstd"},
-     {"\x1F\x8B", "compressed twice"}});
-
-/// What a file that starts so is, if it is not text. `wide` text has zero bytes of its own.
-std::optional<std::string_view> binary_kind(std::string_view start, bool wide) {
-  for (const auto& [signature, kind] : kBinaryFiles) {
-    if (start.starts_with(signature)) return kind;
-  }
-  if (start.size() > 263 && start.substr(257, 5) == "ustar" && start[99] == 0) return "a tar archive";
-  const size_t controls = std::ranges::count_if(start, [](uint8_t byte) { return byte < '\t'; });
-  if (controls > 8 && controls * 50 > start.size() && !wide) return "a binary file";
-  return std::nullopt;
-}
 
 bool is_wide(std::string_view charset) { return charset.starts_with("UTF-16") || charset.starts_with("UTF-32"); }
 
@@ -64,12 +35,17 @@ std::string describe_fault(std::string_view line, std::string_view charset) {
 
 }  // namespace
 
-LineReader::LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding,
-                       const std::optional<std::string>& usual_encoding)
-    : detect_(detect), usual_encoding_(usual_encoding), source_(path) {
-  while (buffer_.size() < 4 && buffer_.find('\n') == std::string_view::npos && !ended_) fill();
-  if (encoding) {
-    charset_ = charset_name(*encoding);
+LineReader::LineReader(const std::filesystem::path& path, Detect detect, const FileOptions& options)
+    : detect_(detect), usual_encoding_(options.usual_encoding), source_(path) {
+  while (buffer_.size() < 6 && buffer_.find('\n') == std::string_view::npos && !ended_) fill();
+  if (is_tabular(buffer_)) {
+    rows_ = open_tabular(source_, std::exchange(buffer_, {}), options.sheet);
+    charset_ = kUtf8;
+    ended_ = true;
+    return;
+  }
+  if (options.encoding) {
+    charset_ = charset_name(*options.encoding);
     const Transcoder known(charset_);  // Refuses a misspelt name even where a byte-order mark overrules it.
   }
   const std::string_view start = std::string_view(buffer_).substr(0, 4096);
@@ -80,12 +56,7 @@ LineReader::LineReader(const std::filesystem::path& path, Detect detect, const s
     const std::vector<std::string> detected = detect_charset(start);
     if (detected.size() == 1 && detected.front().starts_with("UTF-16")) charset_ = detected.front();
   }
-  if (const auto kind = binary_kind(start, is_wide(charset_))) {
-    reject(
-        "{}: this is {}, not text\nUnpack it, or save it as CSV, TSV, JSON Lines or plain text. Gzip is read as it "
-        "is.{}",
-        name(), *kind, kind == "a binary file" ? "\nIf it is UTF-16, add --encoding utf-16." : "");
-  }
+  refuse_binary(name(), start, is_wide(charset_));
   if (charset_.empty() || charset_ == kUtf8) return;
   chunk_decoder_.emplace(charset_);
   undecoded_ = std::exchange(buffer_, {});
@@ -93,6 +64,7 @@ LineReader::LineReader(const std::filesystem::path& path, Detect detect, const s
 }
 
 std::optional<std::string_view> LineReader::next() {
+  if (rows_) return next_row();
   size_t length = 0;
   while ((length = find_line_end()) == std::string_view::npos && !ended_) fill();
   if (length == std::string_view::npos) {
@@ -121,8 +93,24 @@ bool LineReader::ready(std::chrono::milliseconds patience) {
 
 std::string LineReader::where() const { return fmt::format("{}:{}", name(), line_number_); }
 
+int64_t LineReader::bytes_read() const {
+  if (!rows_) return source_.position();
+  const double share =
+      static_cast<double>(line_number_) / static_cast<double>(std::max<int64_t>(rows_->row_count(), 1));
+  return static_cast<int64_t>(share * static_cast<double>(bytes_total()));
+}
+
 std::string LineReader::description() const {
+  if (rows_) return rows_->description();
   return fmt::format("{}{}", charset_.empty() ? kUtf8 : charset_, source_.compressed() ? ", gzip" : "");
+}
+
+std::optional<std::string_view> LineReader::next_row() {
+  const std::optional<std::string_view> row = rows_->next();
+  if (!row) return std::nullopt;
+  ++line_number_;
+  if (row->size() > kLongestLine) reject("{}: the row is longer than the limit of {} MiB", where(), kLongestLine >> 20);
+  return decode(*row);
 }
 
 void LineReader::fill() {

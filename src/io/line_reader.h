@@ -9,6 +9,7 @@
 
 #include "io/byte_source.h"
 #include "io/charset.h"
+#include "io/tabular/tabular_file.h"
 
 namespace lockstep {
 
@@ -22,15 +23,23 @@ enum class Detect {
   from_start,
 };
 
+/// What the user said of a file's bytes.
+struct FileOptions {
+  std::optional<std::string> encoding;        ///< A byte-order mark overrules it.
+  std::optional<std::string> usual_encoding;  ///< For a file that is no kind of Unicode.
+  std::optional<std::string> sheet;           ///< For a workbook.
+};
+
 /// The lines of a text file, a pipe or standard input ("-"), as valid UTF-8 with no line ends or byte-order marks.
-/// Undoes gzip, and has ICU detect any encoding but UTF-8. Lines end in LF or CRLF, or in a lone CR where
-/// that is the file's habit. Every fault is an InputError that names the file, and the line where there is one.
+/// Undoes gzip, and has ICU detect any encoding but UTF-8. Lines end in LF or CRLF, or in a lone CR where that is the
+/// file's habit. A workbook gives CSV, and a Parquet file JSON Lines, a line for each row. Every fault is an InputError
+/// that names the file, and the line where there is one.
 class LineReader {
  public:
-  /// `encoding` is the user's flag. A byte-order mark overrules it. `usual_encoding` is for a file that is no kind of
-  /// Unicode. Refuses a binary file.
-  LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding = {},
-             const std::optional<std::string>& usual_encoding = {});
+  /// Refuses any other binary file.
+  LineReader(const std::filesystem::path& path, Detect detect, const FileOptions& options = {});
+  LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding)
+      : LineReader(path, detect, FileOptions{.encoding = encoding}) {}
 
   /// The next line, valid until the next call of `next` or `ready`; nothing at the end.
   std::optional<std::string_view> next();
@@ -45,13 +54,17 @@ class LineReader {
   std::string where() const;
   /// "UTF-8" or "GB18030, gzip", as far as the lines so far show.
   std::string description() const;
+  /// Whether the lines are a workbook's rows: CSV, whatever they look like, in which a quoted cell may hold a line
+  /// break.
+  bool is_sheet() const { return rows_ && rows_->is_sheet(); }
   /// For progress, in bytes as stored. The total of a pipe is 0.
-  int64_t bytes_read() const { return source_.position(); }
+  int64_t bytes_read() const;
   int64_t bytes_total() const { return source_.size(); }
 
  private:
   enum class LineEnds { unknown, feeds, returns_too };
 
+  std::optional<std::string_view> next_row();
   void fill();
   void choose_line_ends();
   size_t find_line_end();
@@ -61,6 +74,7 @@ class LineReader {
   Detect detect_;
   std::optional<std::string> usual_encoding_;
   ByteSource source_;
+  std::unique_ptr<TabularFile> rows_;        ///< Null for text.
   std::string charset_;                      ///< Empty while every line has been ASCII, which fits all that remain.
   std::optional<Transcoder> chunk_decoder_;  ///< For an encoding known from the start.
   std::optional<Transcoder> line_decoder_;   ///< For one detected on the way.

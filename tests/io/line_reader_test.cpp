@@ -22,7 +22,7 @@ const std::string kGzipped = "\x1f\x8b\x08\0\0\0\0\0\0\x03\x4b\xe4\x4a\x02\0\xfb
 std::vector<std::string> lines_of(std::string_view bytes, Detect detect = Detect::from_whole_file,
                                   const std::optional<std::string>& encoding = {}) {
   const test::Scratch scratch;
-  LineReader reader(scratch.write("file.txt", bytes), detect, encoding);
+  LineReader reader(scratch.write("file.txt", bytes), detect, {.encoding = encoding});
   std::vector<std::string> lines;
   while (const auto line = reader.next()) lines.emplace_back(*line);
   return lines;

@@ -86,8 +86,7 @@ class OpenRecords {
       source_ = open_class_folders(path, request_);
       return;
     }
-    lines_.emplace(path, detect, request_.options.encoding,
-                   request_.trained ? request_.trained->encoding : std::nullopt);
+    lines_.emplace(path, detect, request_.options, request_.trained ? request_.trained->encoding : std::nullopt);
     source_ = open_records(*lines_, request_);
   }
 

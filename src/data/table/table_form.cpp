@@ -175,6 +175,7 @@ std::optional<TableForm> detect_table_form(Lookahead& lines, const RecordRequest
   std::optional<char> stated = hinted_delimiter(lines.held().front());
   if (stated) lines.drop();
   if (options.delimiter) stated = parse_delimiter(*options.delimiter);
+  if (lines.file().is_sheet()) stated = ',';
   if (stated) return read_as(*stated, lines, request).form();
   if (const auto usual = read_as_trained(lines, request)) return usual;
 

@@ -36,16 +36,16 @@ CorpusReader::CorpusReader(const std::vector<fs::path>& files, InputOptions opti
 }
 
 CorpusReader::Form CorpusReader::form_of(const fs::path& path) const {
-  LineReader lines(path, Detect::from_start, options_.encoding);
+  LineReader lines(path, Detect::from_start, {.encoding = options_.encoding, .sheet = options_.sheet});
   std::optional<std::string_view> line = lines.next();
   while (line && trim_start(*line).empty()) line = lines.next();
   if (!line) return Form::empty;
+  if (lines.is_sheet()) return Form::records;
   if (options_.input_format == "text" && options_.text_column) {
     reject("--text-column: plain text has no columns\nLeave out either this or --input-format text.");
   }
   if (options_.input_format) return options_.input_format == "text" ? Form::plain : Form::records;
-  const bool structured =
-      options_.text_column || holds_json_objects(Lookahead(path, Detect::from_start, options_.encoding));
+  const bool structured = options_.text_column || holds_json_objects(Lookahead(path, Detect::from_start, options_));
   return structured ? Form::records : Form::plain;
 }
 
@@ -67,7 +67,8 @@ std::vector<Passage> CorpusReader::next_block() {
 void CorpusReader::open(const File& file) {
   at_document_start_ = true;
   if (file.form == Form::plain) {
-    lines_ = std::make_unique<LineReader>(file.path, Detect::from_whole_file, options_.encoding);
+    lines_ =
+        std::make_unique<LineReader>(file.path, Detect::from_whole_file, FileOptions{.encoding = options_.encoding});
   } else if (file.form == Form::records) {
     records_ = std::make_unique<RecordStream>(file.path, Shape::text, options_);
     describe(records_->layout().description);

@@ -143,6 +143,7 @@ uint64_t settings_of(const InputOptions& input, const Tokenizer& tokenizer) {
        {input.text_column, input.text_pair_column, input.input_format, input.delimiter, input.encoding}) {
     digest.add(option.value_or(""));
   }
+  if (input.sheet) digest.add(*input.sheet);
   return digest.add(input.header.has_value()).add(input.header.value_or(false)).add(tokenizer.digest()).value();
 }
 

@@ -103,8 +103,9 @@ class ClassFolders final : public RecordSource {
 
  private:
   std::string read_text(const fs::path& path) const {
-    LineReader lines(path, Detect::from_whole_file, request_.options.encoding,
-                     request_.trained ? request_.trained->encoding : std::nullopt);
+    LineReader lines(path, Detect::from_whole_file,
+                     {.encoding = request_.options.encoding,
+                      .usual_encoding = request_.trained ? request_.trained->encoding : std::nullopt});
     std::string text;
     while (const auto line = lines.next()) {
       text.append(*line).push_back('\n');

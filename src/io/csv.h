@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+/// `text` as a cell of a row that `delimiter` parts: in quotes if need be, as in RFC 4180.
+std::string csv_cell(std::string_view text, char delimiter);
+
+}  // namespace lockstep
