@@ -35,7 +35,7 @@ std::string describe_fault(std::string_view line, std::string_view charset) {
 
 }  // namespace
 
-LineReader::LineReader(const std::filesystem::path& path, Detect detect, const FileOptions& options)
+LineReader::LineReader(const std::filesystem::path& path, Detect detect, const LineOptions& options)
     : detect_(detect), usual_encoding_(options.usual_encoding), source_(path) {
   while (buffer_.size() < 6 && buffer_.find('\n') == std::string_view::npos && !ended_) fill();
   if (is_tabular(buffer_)) {

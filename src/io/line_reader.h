@@ -24,7 +24,7 @@ enum class Detect {
 };
 
 /// What the user said of a file's bytes.
-struct FileOptions {
+struct LineOptions {
   std::optional<std::string> encoding;        ///< A byte-order mark overrules it.
   std::optional<std::string> usual_encoding;  ///< For a file that is no kind of Unicode.
   std::optional<std::string> sheet;           ///< For a workbook.
@@ -37,9 +37,9 @@ struct FileOptions {
 class LineReader {
  public:
   /// Refuses any other binary file.
-  LineReader(const std::filesystem::path& path, Detect detect, const FileOptions& options = {});
+  LineReader(const std::filesystem::path& path, Detect detect, const LineOptions& options = {});
   LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding)
-      : LineReader(path, detect, FileOptions{.encoding = encoding}) {}
+      : LineReader(path, detect, LineOptions{.encoding = encoding}) {}
 
   /// The next line, valid until the next call of `next` or `ready`; nothing at the end.
   std::optional<std::string_view> next();

@@ -68,7 +68,7 @@ void CorpusReader::open(const File& file) {
   at_document_start_ = true;
   if (file.form == Form::plain) {
     lines_ =
-        std::make_unique<LineReader>(file.path, Detect::from_whole_file, FileOptions{.encoding = options_.encoding});
+        std::make_unique<LineReader>(file.path, Detect::from_whole_file, LineOptions{.encoding = options_.encoding});
   } else if (file.form == Form::records) {
     records_ = std::make_unique<RecordStream>(file.path, Shape::text, options_);
     describe(records_->layout().description);
