@@ -80,6 +80,7 @@ TEST(Inputs, AnUnknownHeaderGetsNoAnswerAndAnIdJoinsNoText) {
     EXPECT_THAT(of_case("quoted.csv"), AllOf(testing::SizeIs(6), testing::Contains("Hello, I need to change my PIN")));
     for (const char* bytes : {"Vorgang;Anliegen\nA-1;my card was lost\nA-2;I forgot my PIN\n",
                               "Ticket No.\tWhat happened\nA-1\tmy card was lost\nA-2\tI forgot my PIN\n",
+                              "ticket_id,customer_note,\nA-1,my card was lost,\nA-2,I forgot my PIN,\n",
                               "A-1,my card was lost\nA-2,I forgot my PIN\n",
                               "author,customer_note\nann,my card was lost\nbob,I forgot my PIN\n"}) {
       EXPECT_NO_THROW(EXPECT_THAT(texts(bytes, trained), ElementsAre("my card was lost", "I forgot my PIN")) << bytes)

@@ -57,6 +57,33 @@ TEST(LabelledExports, EachGivesSeveralLabels) {
   }
 }
 
+TEST(LabelledExports, AValueOfAnyTypeAnywhereIsReadOrRefusedAsBadInput) {
+  int refused = 0;
+  for (const char* bytes :
+       {R"({"data": {"text": "a"}, "annotations": [{"result": [{"from_name": "m", "value": {"taxonomy": [["x"]]}}]}]})",
+        R"({"text": "a", "label": [{"taxonomy": [["x"]]}], "annotator": 1, "annotation_id": 4})",
+        R"({"text": "a", "annotations": [{"label": 1, "user": 1}]})",
+        R"({"text": "a", "accept": ["x"], "answer": "accept"})", R"({"text": "a", "cats": {"x": 1}})",
+        R"({"translation": {"text": "a"}, "label": {"choices": ["x"]}})"}) {
+    const Json sound = Json::parse(bytes);
+    const Json leaves = sound.flatten();
+    for (const auto& leaf : leaves.items()) {
+      for (Json::json_pointer at(leaf.key()); !at.empty(); at = at.parent_pointer()) {
+        for (const Json& other : Json::parse(R"([null, 2, "s", [], {}, [[]], [{}]])")) {
+          Json changed = sound;
+          changed[at] = other;
+          try {
+            EXPECT_THAT(labelled(sound.dump() + "\n" + changed.dump()), testing::Not(IsEmpty()));
+          } catch (const InputError&) {
+            ++refused;
+          }
+        }
+      }
+    }
+  }
+  EXPECT_GT(refused, 0);
+}
+
 TEST(LabelledExports, OnlyWhatProdigyAcceptedIsLearned) {
   const RecordFile file = read_case("prodigy-answer/prodigy.jsonl");
   EXPECT_EQ(count_labels(file), (LabelCounts{{"good", 13}, {"bad", 12}}));
@@ -85,6 +112,7 @@ TEST(LabelledExports, FastTextIsReadAndATableOfItsLabelsStaysATable) {
   EXPECT_EQ(file.records.front().text, "the toaster is a joy to use");
   EXPECT_THAT(labelled("__label__a\tx y\n__label__b\tz w\n"), ElementsAre("x y=__label__a", "z w=__label__b"));
   EXPECT_THAT(labelled("__label__a\tx y\n", {}, file.layout.columns), ElementsAre("x y=a"));
+  EXPECT_THAT(labelled("__label__a\u00A0x y\n"), ElementsAre("x y=a"));
   EXPECT_THAT(error_of("__label__a x y\nz w\n"), AllOf(HasSubstr(":2:"), HasSubstr("--missing-labels")));
 }
 

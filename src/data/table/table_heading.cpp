@@ -82,6 +82,18 @@ bool could_be_name(std::string_view cell) {
          (!ends_sentence || is_id_name(cell)) && cell.find_first_of(",;\"[@") == std::string_view::npos;
 }
 
+/// Whether each cell of the first row is a name that does not recur below it. pandas gives its index no name, and a
+/// spreadsheet may pad the row.
+bool could_be_names(std::span<const Row> rows) {
+  const std::vector<std::string>& cells = rows.front().cells;
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const auto repeats = [&](const Row& row) { return i < row.cells.size() && row.cells[i] == cells[i]; };
+    if (is_blank(cells[i])) continue;
+    if (!could_be_name(trim_cell(cells[i])) || std::ranges::any_of(rows.subspan(1), repeats)) return false;
+  }
+  return rows.front().filled() > 0;
+}
+
 /// `customer_note` or `customerNote`, which nobody would write as a text; or a word that often heads a column.
 bool is_usual_name(std::string_view cell) {
   const std::vector<std::string> words = words_of_name(cell);
@@ -95,35 +107,30 @@ bool is_usual_name(std::string_view cell) {
 
 FirstRow judge_first_row(std::span<const Row> rows) {
   constexpr size_t kRowsCompared = 200;
-  if (rows.size() < 2) return FirstRow::example;
-  const std::vector<std::string>& cells = rows.front().cells;
+  if (rows.size() < 2 || !could_be_names(rows)) return FirstRow::example;
   const std::span<const Row> body = rows.subspan(1, std::min(rows.size() - 1, kRowsCompared));
-  for (size_t i = 0; i < cells.size(); ++i) {
-    const auto repeats = [&](const Row& row) { return i < row.cells.size() && row.cells[i] == cells[i]; };
-    const bool index =
-        i == 0 && cells.size() > 2 && cells[0].empty() && is_integer(rows[1].cells[0]);  // As pandas writes it.
-    if (index) continue;
-    if (!could_be_name(trim_cell(cells[i])) || std::ranges::any_of(rows.subspan(1), repeats)) return FirstRow::example;
-  }
-  const std::vector<ColumnProfile> columns = profile_columns(cells, body, false);
   bool above_text = false;
   bool names_ids = false;
-  size_t usual = 0;
-  for (const ColumnProfile& column : columns) {
+  bool all_usual = true;
+  for (const ColumnProfile& column : profile_columns(rows.front().cells, body, false)) {
     const std::string_view cell = trim_cell(column.name);
-    if (column.values == Values::none) return FirstRow::example;
+    if (cell.empty() && column.values == Values::none) continue;
+    if (cell.empty() && !column.numeric) return FirstRow::example;
+    const bool usual = cell.empty() || is_usual_name(cell);
     const bool text = column.words >= 3 && count_words(cell) < column.words;
-    above_text |= text && (is_usual_name(cell) || count_words(cell) * 2 <= column.words);
-    usual += is_usual_name(cell) ? 1 : 0;
-    const bool has_digit = cell.find_first_of("0123456789") != std::string_view::npos;
-    names_ids |=
-        !has_digit && column.words < 1.5 && (is_id_name(cell) || (column.values == Values::ids && body.size() > 1));
+    above_text |= text && (usual || count_words(cell) * 2 <= column.words);
+    all_usual &= usual;
+    const bool above_ids = column.values == Values::ids && body.size() > 1;
+    names_ids |= cell.find_first_of("0123456789") == std::string_view::npos && column.words < 1.5 &&
+                 (is_id_name(cell) || above_ids);
   }
-  if (cells.size() > 1 && names_ids && (above_text || usual == cells.size())) return FirstRow::header;
+  const bool several = rows.front().filled() > 1;
+  if (names_ids && (above_text || all_usual)) return several ? FirstRow::header : FirstRow::doubtful;
   if (!above_text) return FirstRow::example;
-  if (cells.size() > 1) return usual == cells.size() ? FirstRow::header : FirstRow::doubtful;
-  if (usual == 1) return FirstRow::doubtful;
-  const auto is_longer = [&](const Row& row) { return count_words(row.cells.front()) > count_words(cells.front()); };
+  if (several) return all_usual ? FirstRow::header : FirstRow::doubtful;
+  if (all_usual) return FirstRow::doubtful;
+  const double words = count_words(rows.front().cells.front());
+  const auto is_longer = [&](const Row& row) { return count_words(row.cells.front()) > words; };
   return body.size() > 1 && std::ranges::all_of(body, is_longer) ? FirstRow::odd : FirstRow::example;
 }
 

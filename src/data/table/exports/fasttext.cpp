@@ -19,14 +19,15 @@ FastTextLine parse_fasttext(std::string_view line) {
   size_t copied = 0;
   for (size_t at = line.find(kFastTextPrefix); at != std::string_view::npos; at = line.find(kFastTextPrefix, at + 1)) {
     if (at > 0 && line[at - 1] != ' ' && line[at - 1] != '\t') continue;
-    const size_t end = std::min(line.find_first_of(" \t", at), line.size());
+    size_t end = std::min(line.find_first_of(" \t", at), line.size());
+    for (const std::string_view space : {"\u00A0", "\u3000"}) end = std::min(end, line.substr(0, end).find(space, at));
     const std::string_view label = line.substr(at, end - at).substr(kFastTextPrefix.size());
     if (label.empty()) continue;
     const bool between_tabs = (at == 0 || line[at - 1] == '\t') && (end == line.size() || line[end] == '\t');
     parsed.has_label_cell = parsed.labels.empty() && (between_tabs || label.find_first_of(",;") < label.size() - 1);
     parsed.labels.emplace_back(label);
     parsed.text += line.substr(copied, at - copied);
-    copied = std::min(end + 1, line.size());
+    copied = end < line.size() && line[end] == ' ' ? end + 1 : end;
   }
   parsed.text = std::string(trim_cell(parsed.text += line.substr(copied)));
   return parsed;
