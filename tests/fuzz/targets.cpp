@@ -13,12 +13,14 @@
 #include "base/error.h"
 #include "data/graph/edge_list.h"
 #include "data/graph/feature_rows.h"
+#include "io/line_reader.h"
 #include "io/masked_crc.h"
 #include "store/foreign/keras_file.h"
 #include "store/foreign/tensorflow/protobuf.h"
 #include "store/foreign/tensorflow/tfrecord.h"
 #include "store/foreign/torch_file.h"
 #include "support/memory_file.h"
+#include "support/workbook.h"
 #include "text/tagging/tag_scheme.h"
 #include "text/tokenizer/tokenizer.h"
 #include "text/tokenizer/unicode.h"
@@ -165,6 +167,26 @@ void parse_standoff(uint8_t way, std::string_view bytes) {
   folder.write("a.txt", "Ada of 北京\r\nat 🎉 noon");
   folder.write("a.ann", bytes);
   check_tagged(way, folder.path());
+}
+
+/// The XML of the rows, the shared strings and the styles, parted by form feeds.
+Seeds workbook_seeds() {
+  return in_ways(1, {R"(<row r="2"><c r="B2" t="s"><v>0</v></c><c s="1"><v>45351.5</v></c><c t="b"><v>1</v></c></row>)"
+                     R"(<row><c t="inlineStr"><is><t>a,_x000D_é</t></is></c><c><f>A1</f></c><c><v>7</v></c></row>)"
+                     "\f<si><r><t>one </t></r><r><t>two</t></r></si>\f"
+                     R"(<numFmts><numFmt numFmtId="164" formatCode="[Red]\d d"/></numFmts>)"
+                     R"(<cellXfs><xf numFmtId="1"/><xf numFmtId="164"/></cellXfs>)"});
+}
+
+void parse_workbook(uint8_t /*way*/, std::string_view bytes) {
+  std::array<std::string_view, 3> parts;
+  for (std::string_view& part : parts) {
+    part = bytes.substr(0, bytes.find('\f'));
+    bytes.remove_prefix(std::min(part.size() + 1, bytes.size()));
+  }
+  const MemoryFile file(test::workbook(parts[0], parts[1], parts[2]));
+  LineReader lines(file.path(), Detect::from_start);
+  while (const auto line = lines.next()) require(std::ranges::count(*line, '"') % 2 == 0, "a row's quotes are closed");
 }
 
 Seeds edge_seeds() {
@@ -367,6 +389,7 @@ std::span<const Target> targets() {
                                                           {"conll", conll_seeds, parse_conll},
                                                           {"span_exports", span_export_seeds, parse_conll},
                                                           {"brat", standoff_seeds, parse_standoff},
+                                                          {"workbooks", workbook_seeds, parse_workbook},
                                                           {"edges", edge_seeds, parse_edges},
                                                           {"safetensors", safetensors_seeds, parse_safetensors},
                                                           {"bundles", bundle_seeds, parse_bundle},
