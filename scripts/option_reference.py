@@ -12,7 +12,7 @@ PAGE = ROOT / "docs/options.md"
 OPENING = """\
 # Options
 
-<!-- `make docs` writes this page from src/options/declarations.cpp. -->
+<!-- `make docs` writes this page from the declarations of the options. -->
 
 `--help` lists the options of one command or task, as in `lockstep train tag --help`. Underscores work in place of
 dashes. `--config FILE` reads any option from TOML, and flags win. `--no-` before its name turns a switch off.

@@ -37,7 +37,8 @@ class Joint : public custom::Task {
         tags_(setup.remember("tags", find_tags)),
         intent_(setup.dense("intent", setup.width(), std::ssize(intents_))),
         slots_(setup.dense("slots", setup.width(), std::ssize(tags_))),
-        crf_(setup.crf("crf", std::ssize(tags_))) {}
+        crf_(setup.crf("crf", std::ssize(tags_))),
+        slot_weight_(setup.option("slot-weight")) {}
 
   custom::Targets read(const Json& row, const std::vector<Token>& tokens) const override {
     std::vector<int64_t> tags(tokens.size());
@@ -54,7 +55,7 @@ class Joint : public custom::Task {
     const at::Tensor& intents = batch.targets.at("intent");
     const at::Tensor logits = intent_(batch.first_states);
     return {.loss = at::cross_entropy_loss(logits, intents, {}, at::Reduction::Sum) +
-                    crf_.loss(slots_(batch.states), batch.targets.at("tags"), batch.lengths),
+                    slot_weight_ * crf_.loss(slots_(batch.states), batch.targets.at("tags"), batch.lengths),
             .counts = {logits.argmax(1).eq(intents).sum(), at::tensor(intents.size(0))}};
   }
 
@@ -81,8 +82,11 @@ class Joint : public custom::Task {
   Json intents_, tags_;
   custom::Dense intent_, slots_;
   custom::Crf crf_;
+  double slot_weight_;
 };
 
 int main(int argc, char** argv) {
-  return custom::run_command_line({argv + 1, argv + argc}, {custom::define<Joint>("joint", "intents and slots")});
+  const custom::Option slot_weight = {"slot-weight", 1.0, "the weight of the slots' loss, beside the intent's"};
+  return custom::run_command_line({argv + 1, argv + argc},
+                                  {custom::define<Joint>("joint", "intents and slots", {slot_weight})});
 }

@@ -57,6 +57,10 @@ class Setup {
 
   /// Of the encoder's states.
   int64_t width() const;
+  /// The value of one of the Definition's options, of its default's type. In `evaluate` and `predict` it is what
+  /// training had, unless the user gives another.
+  Json option(const std::string& name) const;
+
   /// In training, what `learn` makes of the training rows, such as the set of labels. That is saved with the model, and
   /// is what this returns in `evaluate` and `predict`. Call it before making any parameter.
   Json remember(const std::string& name, const std::function<Json(const std::vector<Json>& rows)>& learn);
@@ -119,16 +123,26 @@ class Task {
   }
 };
 
+/// A flag of the task's own. It is in `--help`, `run.toml` and the model's folder, and a resumed run must keep its
+/// value. It takes the place of any option of Lockstep's that has the same name.
+struct Option {
+  std::string name;    ///< Such as "slot-weight", for `--slot-weight`.
+  Json default_value;  ///< Gives the type too: true or false for a switch, a whole number, a fraction or a string.
+  std::string help;
+};
+
 struct Definition {
   std::string name;     ///< As in `train NAME`. The model's folder records it.
   std::string summary;  ///< For the help.
   std::function<std::unique_ptr<Task>(Setup&)> make;
+  std::vector<Option> options = {};
 };
 
 /// Defines the task whose class T is constructed from a `Setup&`.
 template <typename T>
-Definition define(std::string name, std::string summary) {
-  return {std::move(name), std::move(summary), [](Setup& setup) { return std::make_unique<T>(setup); }};
+Definition define(std::string name, std::string summary, std::vector<Option> options = {}) {
+  return {std::move(name), std::move(summary), [](Setup& setup) { return std::make_unique<T>(setup); },
+          std::move(options)};
 }
 
 /// `lockstep::run_command_line`, with `tasks` beside the built-in ones. Call it once, from `main`.

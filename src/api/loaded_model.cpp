@@ -2,19 +2,14 @@
 
 #include "api/arguments.h"
 #include "commands/context.h"
+#include "commands/invocation.h"
 #include "data/column_names.h"
-#include "models/loading/detection.h"
-#include "models/text_model.h"
+#include "tasks/common/pretrained.h"
 #include "tasks/embed/embed.h"
 #include "tasks/tasks.h"
 
 namespace lockstep {
 namespace {
-
-bool takes(const Command& command, const Given& given) {
-  bool negated = false;
-  return find_option(command, given.name, negated) != nullptr;
-}
 
 void refuse_options_of_files_and_workers(const Options& options) {
   const auto refuse = [&](std::string_view name, std::string_view reason) {
@@ -36,8 +31,8 @@ class Loader {
   Loader(const std::string& name, Options options) : source_(open_model(name, job_.log())) {
     options["model"] = name;
     options["data"] = "-";  // The commands require it; `context_for` takes it out again.
-    flags_ = Request::parse({"predict"}, as_flags({"predict"}, options)).flags;
-    card_ = card_of(*source_, request_for({"predict"}, {"embed"}).resolve({}));
+    flags_ = Request::parse(Invocation{{"predict"}}.defaults(), as_flags({"predict"}, options)).flags;
+    card_ = stored_card(*source_, invocation_of({"predict"}, {"embed"}).resolve());
   }
 
   LoadedModel load() {
@@ -55,32 +50,34 @@ class Loader {
     if (task != nullptr) load_head(*task, context, model);
     context = context_for(embed, predict);
     if (std::ranges::count(flags_, "max_length", [](const Given& flag) { return fold_name(flag.name); }) > 0) {
-      model.given_length = context.settings.max_length;
+      model.given_length = context.options.get<ModelOptions>().max_length;
     }
     if (task != nullptr && task->for_embedding != nullptr) {
       model.embedder = task->for_embedding(context);
     } else {
       load_text_embedder(context, model);
     }
-    describe(context.settings, model);
+    describe(context.options, model);
     return model;
   }
 
  private:
   /// An option that only the `other` command takes is left to it. One that neither takes is refused by name.
-  Request request_for(const Command& command, const Command& other) const {
-    Request request{.command = command, .flags = flags_};
-    std::erase_if(request.flags, [&](const Given& flag) { return !takes(command, flag) && takes(other, flag); });
-    return request;
+  Invocation invocation_of(const Command& command, const Command& other) const {
+    Invocation invocation{command, {.flags = flags_}};
+    const OptionValues own = invocation.defaults();
+    const OptionValues others = Invocation{other}.defaults();
+    std::erase_if(invocation.request.flags,
+                  [&](const Given& flag) { return !own.find(flag.name) && others.find(flag.name); });
+    return invocation;
   }
 
   Context context_for(const Command& command, const Command& other) const {
-    Context context = make_context(request_for(command, other), card_ ? card_->defaults() : std::vector<Given>(), job_);
-    context.settings.data.reset();
-    return context;
+    const std::vector<Given> stored = card_ ? card_->defaults() : std::vector<Given>();
+    return make_context(invocation_of(command, other).resolve(stored).with(FileOptions()), job_);
   }
 
-  void load_head(const TaskKind& task, Context& context, LoadedModel& model) const {
+  void load_head(const TaskKind& task, const Context& context, LoadedModel& model) const {
     try {
       model.predictor = task.for_prediction(context);
     } catch (const InputError& error) {
@@ -93,7 +90,7 @@ class Loader {
     model.info.labels = model.predictor->traits().labels;
   }
 
-  static void load_text_embedder(Context& context, LoadedModel& model) {
+  static void load_text_embedder(const Context& context, LoadedModel& model) {
     auto [embedder, recipe] =
         make_unscaled_embedder(context, model.predictor ? model.predictor->traits().text : nullptr);
     model.embedder = std::move(embedder);
@@ -102,13 +99,14 @@ class Loader {
     model.info.max_length = *recipe.max_length;
   }
 
-  static void describe(const Settings& settings, LoadedModel& model) {
+  static void describe(const OptionValues& options, LoadedModel& model) {
+    const auto& machine = options.get<MachineOptions>();
     const ModelTraits traits = model.embedder->traits();
     model.info.width = traits.text != nullptr ? traits.text->files.config.width : traits.width;
-    model.info.device = settings.device;
-    model.info.precision = settings.precision;
-    model.info.batch_size = settings.batch_size;
-    model.threads = static_cast<int>(*settings.threads);
+    model.info.device = machine.device;
+    model.info.precision = machine.precision;
+    model.info.batch_size = options.get<BatchOptions>().batch_size;
+    model.threads = static_cast<int>(*machine.threads);
   }
 
   const Job job_ = Job::embedded();

@@ -12,10 +12,10 @@ namespace {
 using FactList = std::vector<std::pair<std::string, std::string>>;
 
 /// Of a model in shards, only the index. TensorFlow's holds a checksum of each tensor.
-std::optional<std::filesystem::path> file_of_weights(ModelSource& model, const Settings& settings) {
-  if (settings.keras_weights) {
-    const auto prefix = checkpoint_prefix(*settings.keras_weights);
-    return prefix ? prefix->string() + ".index" : *settings.keras_weights;
+std::optional<std::filesystem::path> file_of_weights(ModelSource& model, const ModelOptions& options) {
+  if (options.keras_weights) {
+    const auto prefix = checkpoint_prefix(*options.keras_weights);
+    return prefix ? prefix->string() + ".index" : *options.keras_weights;
   }
   if (const auto prefix = model.checkpoint()) return prefix->string() + ".index";
   for (const char* name :
@@ -27,27 +27,27 @@ std::optional<std::filesystem::path> file_of_weights(ModelSource& model, const S
 
 }  // namespace
 
-void confirm_same_request(const Request& request, const std::vector<Given>& defaults, const Group& group) {
+void confirm_same_request(const Invocation& invocation, const Group& group) {
   if (group.size() == 1) return;
-  group.confirm_same({{"Lockstep's version", kVersion}, {"the command", request.command.spelled()}});
+  group.confirm_same({{"Lockstep's version", kVersion}, {"the command", invocation.command.spelled()}});
   Facts options;
-  group.together([&] { options = common_options(request.command, request.resolve(defaults)); });
+  group.together([&] { options = invocation.resolve().show_all(kShared); });
   group.confirm_same({options.begin(), options.end()});
 }
 
-void confirm_same_model(const Settings& settings, ModelPart part, const Group& group, const Log& log) {
+void confirm_same_model(const ModelOptions& options, ModelPart part, const Group& group, const Log& log) {
   const std::vector<std::string> hosts = group.hosts();
   if (std::ranges::count(hosts, hosts[0]) == group.size()) return;
   FactList facts;
   group.together([&] {
-    if (!settings.model) return;
-    const std::unique_ptr<ModelSource> model = open_model(*settings.model, log);
+    if (!options.model) return;
+    const std::unique_ptr<ModelSource> model = open_model(*options.model, log);
     for (const std::string name :
          {"config.json", "bert_config.json", "lockstep.json", "vocab.txt", "tokenizer.json", "tokenizer_config.json"}) {
       if (const auto path = model->find(name))
         facts.emplace_back("the model's " + name, "digest " + checksum_of(*path));
     }
-    if (const auto path = part == ModelPart::all ? file_of_weights(*model, settings) : std::nullopt)
+    if (const auto path = part == ModelPart::all ? file_of_weights(*model, options) : std::nullopt)
       facts.emplace_back("the model's weights", "digest " + checksum_of(*path));
   });
   group.confirm_same(facts);

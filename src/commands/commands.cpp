@@ -10,10 +10,11 @@
 #include "commands/device.h"
 #include "commands/results.h"
 #include "commands/stream.h"
-#include "models/loading/detection.h"
+#include "tasks/common/pretrained.h"
 #include "tasks/embed/embed.h"
 #include "tasks/tasks.h"
 #include "train/evaluation.h"
+#include "train/trainer.h"
 
 namespace lockstep {
 namespace {
@@ -33,22 +34,22 @@ void check_all_can_read(const std::vector<std::string>& paths, const Context& co
     const std::string name = path == "-" ? "standard input" : path;
     if (context.group.size() > 1)
       reject("{}: several workers can't all read one pipe\nSave it to a file first, or use one worker.", name);
-    if (context.settings.max_restarts > 0)
+    if (context.options.get<MachineOptions>().max_restarts > 0)
       reject("{}: a restart can't read a pipe again\nSave it to a file first, or leave out --max-restarts.", name);
   }
 }
 
 /// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
-Context trained_context(Invocation request, const Job& job) {
-  const Settings given = request.resolve({});
-  const std::unique_ptr<ModelSource> model = open_model(*given.model, job.log());
-  const std::optional<ModelCard> card = card_of(*model, given);
+Context trained_context(Invocation invocation, const Job& job) {
+  const OptionValues given = invocation.resolve();
+  const std::unique_ptr<ModelSource> model = open_model(*given.get<ModelOptions>().model, job.log());
+  const std::optional<ModelCard> card = stored_card(*model, given);
   // `embed` needs no head, so the folder's task matters to it only where that has vectors of its own.
-  const TaskKind* trained = card ? find_task(card->task, request.tasks) : nullptr;
-  if (request.command.name != "embed" || (trained != nullptr && trained->for_embedding != nullptr)) {
-    request.command.task = task_of(*model, card, request.tasks).name;
+  const TaskKind* trained = card ? find_task(card->task, invocation.tasks) : nullptr;
+  if (invocation.command.name != "embed" || (trained != nullptr && trained->for_embedding != nullptr)) {
+    invocation.command.task = task_of(*model, card, invocation.tasks).name;
   }
-  return make_context(request, card ? card->defaults() : std::vector<Given>(), job);
+  return make_context(invocation.resolve(card ? card->defaults() : std::vector<Given>()), job);
 }
 
 /// A reader that has gone is no reason to fail: the run is about to be told to save and stop.
@@ -58,60 +59,62 @@ void print_metrics(const Json& line) {
 }
 
 void run_predictor(const Job& job, const std::function<Context()>& prepare,
-                   const std::function<std::unique_ptr<Answerer>(Context&)>& make) {
+                   const std::function<std::unique_ptr<Answerer>(const Context&)>& make) {
   Context context;
   std::optional<Results> results;
   std::unique_ptr<Answerer> predictor;
   job.world().together([&] {
     context = prepare();
-    if (job.world().leads()) results.emplace(context.settings);
+    if (job.world().leads()) results.emplace(context.options.get<FileOptions>());
     predictor = make(context);
   });
-  const ModelPart used = context.command.name == "tokenize" ? ModelPart::all_but_weights : ModelPart::all;
-  confirm_same_model(context.settings, used, job.world(), context.log);
+  const ModelPart used = context.options.command().name == "tokenize" ? ModelPart::all_but_weights : ModelPart::all;
+  confirm_same_model(context.options.get<ModelOptions>(), used, job.world(), context.log);
   stream_answers(*predictor, context, [&](std::string_view lines) { results->write(lines); });
   on_leader(job.world(), [&] { results->finish(); });
 }
 
 }  // namespace
 
-void run_train(const Invocation& request, const Job& job) {
+void run_train(const Invocation& invocation, const Job& job) {
   const Group& group = job.world();
   Context context;
-  group.together([&] { context = make_context(request, defaults_of(request.command, request.tasks), job); });
-  OutputFolder output(context.settings, group);
+  group.together([&] { context = make_context(invocation.resolve(), job); });
+  const auto& files = context.options.get<FileOptions>();
+  const auto& model = context.options.get<ModelOptions>();
+  OutputFolder output(*files.output, context.options.get<RunOptions>(), model.model, group);
   Problem problem;
   group.together([&] {
-    check_all_can_read(context.settings.train, context);
-    if (context.settings.valid) check_all_can_read({*context.settings.valid}, context);
-    problem = task_named(request.command.task, request.tasks).for_training(context);
+    check_all_can_read(files.train, context);
+    if (files.valid) check_all_can_read({*files.valid}, context);
+    problem = task_named(invocation.command.task, invocation.tasks).for_training(context);
   });
-  confirm_same_model(context.settings, ModelPart::all_but_weights, group, context.log);
+  confirm_same_model(model, ModelPart::all_but_weights, group, context.log);
   describe_machine(context);
   if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
-  if (request.prints_metrics) context.on_metrics = print_metrics;
+  if (invocation.prints_metrics) context.on_metrics = print_metrics;
 
   Json summary = train(problem, context, output);
   summary["peak_memory_mb"] = peak_memory_mb(group);
   on_leader(group, [&] { print(json_line(summary) + '\n'); });
 }
 
-void run_evaluate(const Invocation& request, const Job& job) {
+void run_evaluate(const Invocation& invocation, const Job& job) {
   const Group& group = job.world();
   Context context;
   std::optional<Results> results;
   Problem problem;
   group.together([&] {
-    context = trained_context(request, job);
-    if (group.leads()) results.emplace(context.settings);
-    check_all_can_read({*context.settings.data}, context);
-    problem = task_named(context.command.task, request.tasks).for_evaluation(context);
+    context = trained_context(invocation, job);
+    if (group.leads()) results.emplace(context.options.get<FileOptions>());
+    check_all_can_read({*context.options.get<FileOptions>().data}, context);
+    problem = task_named(context.options.command().task, invocation.tasks).for_evaluation(context);
   });
-  confirm_same_model(context.settings, ModelPart::all, group, context.log);
+  confirm_same_model(context.options.get<ModelOptions>(), ModelPart::all, group, context.log);
   group.confirm_same({{"the data", std::to_string(problem.validation->digest())}});
 
-  const int64_t at_once = context.settings.batch_size;
-  const auto workers = static_cast<int>(context.settings.workers);
+  const int64_t at_once = context.options.get<BatchOptions>().batch_size;
+  const auto workers = static_cast<int>(context.options.get<MachineOptions>().workers);
   const Json metrics =
       evaluate(*problem.task, *problem.validation, at_once * workers,
                {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log);
@@ -121,27 +124,25 @@ void run_evaluate(const Invocation& request, const Job& job) {
   });
 }
 
-void run_predict(const Invocation& request, const Job& job) {
+void run_predict(const Invocation& invocation, const Job& job) {
   run_predictor(
-      job, [&] { return trained_context(request, job); },
-      [&](Context& context) { return task_named(context.command.task, request.tasks).for_prediction(context); });
+      job, [&] { return trained_context(invocation, job); },
+      [&](const Context& context) {
+        return task_named(context.options.command().task, invocation.tasks).for_prediction(context);
+      });
 }
 
-void run_embed(const Invocation& request, const Job& job) {
+void run_embed(const Invocation& invocation, const Job& job) {
   run_predictor(
-      job, [&] { return trained_context(request, job); },
-      [](Context& context) {
-        const std::string& task = context.command.task;
+      job, [&] { return trained_context(invocation, job); },
+      [](const Context& context) {
+        const std::string& task = context.options.command().task;
         return task.empty() ? make_embedder(context) : task_named(task).for_embedding(context);
       });
 }
 
-void run_tokenize(const Request& request, const Job& job) {
-  run_predictor(job, [&] { return make_context(request, {}, job); }, make_token_lister);
-}
-
-std::vector<Given> defaults_of(const Command& command, Tasks tasks) {
-  return command.name == "train" ? task_named(command.task, tasks).training_defaults : std::vector<Given>();
+void run_tokenize(const Invocation& invocation, const Job& job) {
+  run_predictor(job, [&] { return make_context(invocation.resolve(), job); }, make_token_lister);
 }
 
 }  // namespace lockstep

@@ -4,12 +4,17 @@
 #include "models/heads/classifier.h"
 #include "models/heads/language_head.h"
 #include "models/loading/exported_weights.h"
+#include "tasks/common/pretrained.h"
 
 namespace lockstep {
 
 namespace fs = std::filesystem;
 
 namespace {
+
+struct ConvertOptions {
+  std::string format = "hf";
+};
 
 void check_new_folder(const fs::path& folder) {
   std::error_code absent;
@@ -90,10 +95,11 @@ void write_card(ModelCard card, const fs::path& folder) {
   card.write(folder);
 }
 
-void convert(Settings settings, const Log& log) {
-  const fs::path folder = *settings.output;
+void convert(const OptionValues& options, const Log& log) {
+  const bool for_tensorflow = options.get<ConvertOptions>().format == "tf";
+  const fs::path folder = *options.get<FileOptions>().output;
   check_new_folder(folder);
-  TextModel model(Pretrained::open(settings, log), settings, Compute());
+  TextModel model(open_pretrained(options, log), options.get<RunOptions>().seed, Compute());
   const Pretrained& files = model.files;
   if (files.keras) files.keras->require_whole_head();
   NamedTensors tensors = all_tensors(model, log);
@@ -102,7 +108,7 @@ void convert(Settings settings, const Log& log) {
   std::error_code failure;
   fs::create_directories(folder, failure);
   if (failure) reject("--output {}: can't make it: {}\nChoose another folder.", folder.string(), failure.message());
-  if (settings.format == "tf") {
+  if (for_tensorflow) {
     if (files.config.projected_from == files.config.width)
       log.warn("embedding_size equals hidden_size, so TensorFlow's ALBERT will not read the dense layer between them");
     write_for_tensorflow(folder, files.config, tensors);
@@ -112,17 +118,28 @@ void convert(Settings settings, const Log& log) {
   }
   files.tokenizer.save(folder, static_cast<int>(files.config.positions));
   // The config comes after the weights, so a folder that was left half written is no model.
-  write_json(folder / (settings.format == "tf" ? "bert_config.json" : "config.json"), config);
+  write_json(folder / (for_tensorflow ? "bert_config.json" : "config.json"), config);
   if (files.card) write_card(*files.card, folder);
   if (!files.keras) copy_sentence_recipe(*files.source, folder);
   log.note("{}: {}, {} in {} layout", folder.string(), files.config.family->name,
-           count_of(std::ssize(tensors), "tensor"), settings.format == "tf" ? "Google's TensorFlow" : "Hugging Face's");
+           count_of(std::ssize(tensors), "tensor"), for_tensorflow ? "Google's TensorFlow" : "Hugging Face's");
 }
 
 }  // namespace
 
-void run_convert(const Request& request, const Job& job) {
-  on_leader(job.world(), [&] { convert(request.resolve({}), job.log()); });
+void run_convert(const Invocation& invocation, const Job& job) {
+  on_leader(job.world(), [&] { convert(invocation.resolve(), job.log()); });
 }
+
+// clang-format off
+OptionGroups convert_options() {
+  return {
+    {"Files", {"convert"}, {
+      {"output", &FileOptions::output, "DIR", "a new folder for the model"},
+      {"format", &ConvertOptions::format, "hf|tf", "Hugging Face's layout, or Google's with a TensorFlow checkpoint"},
+    }},
+  };
+}
+// clang-format on
 
 }  // namespace lockstep

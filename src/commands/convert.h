@@ -1,11 +1,13 @@
 #pragma once
 
+#include "commands/invocation.h"
 #include "launch/job.h"
-#include "options/request.h"
 
 namespace lockstep {
 
 /// `lockstep convert`: writes `--model`, with its heads and its tokenizer, to a new folder in the layout `--format`.
-void run_convert(const Request& request, const Job& job);
+void run_convert(const Invocation& invocation, const Job& job);
+
+OptionGroups convert_options();
 
 }  // namespace lockstep

@@ -103,24 +103,22 @@ std::string switch_to_nccl(Compute& compute, const Group& group) {
 
 }  // namespace
 
-Compute make_compute(Settings& settings, const Job& job) {
-  const GpuChoice choice = settings.device == "cpu" ? GpuChoice() : choose_gpu(job.local_rank());
-  if (!choice.device && settings.device == "cuda")
+Compute make_compute(const MachineOptions& machine, const Job& job) {
+  const GpuChoice choice = machine.device == "cpu" ? GpuChoice() : choose_gpu(job.local_rank());
+  if (!choice.device && machine.device == "cuda")
     reject("--device cuda: {}\n{}, or use --device cpu.", choice.problem, choice.remedy);
   if (!choice.device && !choice.gpu.name.empty()) {
     job.log().warn("not using this machine's {}: {}\n{}, or add --device cpu to silence this.", choice.gpu.name,
                    choice.problem, choice.remedy);
   }
-  settings.device = choice.device ? "cuda" : "cpu";
 
   const bool native_bf16 = choice.device ? choice.gpu.has_bf16() : cpu_has_bf16();
-  if (settings.precision == "auto") settings.precision = native_bf16 ? "bf16" : "fp32";
-  if (choice.device && settings.precision == "bf16" && !native_bf16)
+  const bool bf16 = machine.precision == "auto" ? native_bf16 : machine.precision == "bf16";
+  if (choice.device && bf16 && !native_bf16)
     reject("--precision bf16: the {} has no bf16 products, which came with Ampere\nUse --precision fp32.",
            choice.gpu.name);
 
-  Compute compute =
-      make_cpu_compute(settings.precision == "bf16" ? at::kBFloat16 : at::kFloat, static_cast<int>(*settings.threads));
+  Compute compute = make_cpu_compute(bf16 ? at::kBFloat16 : at::kFloat, static_cast<int>(*machine.threads));
   compute.collectives = choice.device ? cuda::make_staged_collectives(job.world()) : make_host_collectives(job.world());
   if (!choice.device) return compute;
   compute.device = *choice.device;

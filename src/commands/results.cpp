@@ -17,7 +17,7 @@ void print(std::string_view text) {
   }
 }
 
-Results::Results(const Settings& settings) : path_(settings.output.value_or("-")) {
+Results::Results(const FileOptions& files) : path_(files.output.value_or("-")) {
   if (path_ == "-" || path_ == "/dev/stdout") return;
   std::error_code absent;
   if (fs::is_directory(path_, absent)) reject("--output {}: this is a folder, where a file was expected", path_);
@@ -26,7 +26,7 @@ Results::Results(const Settings& settings) : path_(settings.output.value_or("-")
     if (stream_.get() < 0) reject("--output {}: can't write it: {}", path_, std::strerror(errno));
     return;
   }
-  if (fs::equivalent(path_, *settings.data, absent)) reject("--output {}: this is --data, which would be lost", path_);
+  if (fs::equivalent(path_, *files.data, absent)) reject("--output {}: this is --data, which would be lost", path_);
   try {
     file_.emplace(fs::is_symlink(path_, absent) ? fs::weakly_canonical(path_) : fs::path(path_));
   } catch (const Error& error) {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "io/files.h"
-#include "options/settings.h"
+#include "train/options.h"
 
 namespace lockstep {
 
@@ -15,7 +15,7 @@ void print(std::string_view text);
 class Results {
  public:
   /// Throws an InputError if the file can't be written, or is the input.
-  explicit Results(const Settings& settings);
+  explicit Results(const FileOptions& files);
 
   void write(std::string_view text);
   void finish();

@@ -23,12 +23,12 @@ int64_t share_start(int64_t count, int64_t rank, int64_t workers) { return count
 void stream_answers(Answerer& answerer, const Context& context, const std::function<void(std::string_view)>& write) {
   const at::NoGradGuard no_gradient;
   const Group& group = context.group;
-  const int64_t workers = context.settings.workers;
+  const int64_t workers = context.options.get<MachineOptions>().workers;
   // A bar would garble results that go to the same terminal.
-  const bool shown = context.settings.output || isatty(STDOUT_FILENO) == 0;
-  Progress progress(shown ? context.log : Log(), context.command.name, "inputs", 0);
+  const bool shown = context.options.get<FileOptions>().output || isatty(STDOUT_FILENO) == 0;
+  Progress progress(shown ? context.log : Log(), context.options.command().name, "inputs", 0);
   for (int64_t done = 0;;) {
-    std::vector<Json> inputs = read_round(answerer, context.settings.batch_size * workers, group);
+    std::vector<Json> inputs = read_round(answerer, context.options.get<BatchOptions>().batch_size * workers, group);
     const int64_t count = std::ssize(inputs);
     if (count == 0) break;
 

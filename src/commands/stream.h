@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "tasks/predictor.h"
-#include "train/trainer.h"
+#include "train/context.h"
 
 namespace lockstep {
 

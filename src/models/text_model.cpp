@@ -8,20 +8,20 @@
 namespace lockstep {
 namespace {
 
-void apply_overrides(EncoderConfig& config, const Settings& settings) {
-  if (settings.num_layers > config.layers) {
-    reject("--num-layers {}: the model has only {}", *settings.num_layers, count_of(config.layers, "layer"));
+void apply_overrides(EncoderConfig& config, const ModelOptions& options) {
+  if (options.num_layers > config.layers) {
+    reject("--num-layers {}: the model has only {}", *options.num_layers, count_of(config.layers, "layer"));
   }
-  config.layers = settings.num_layers.value_or(config.layers);
-  if (settings.dropout) {
-    config.hidden_dropout = config.attention_dropout = config.head_dropout = static_cast<float>(*settings.dropout);
+  config.layers = options.num_layers.value_or(config.layers);
+  if (options.dropout) {
+    config.hidden_dropout = config.attention_dropout = config.head_dropout = static_cast<float>(*options.dropout);
   }
   const bool has_table = config.family->positions == PositionScheme::learned;
-  if (settings.hierarchical_positions && has_table && !config.hierarchical_weight)
+  if (options.hierarchical_positions && has_table && !config.hierarchical_weight)
     config.hierarchical_weight = EncoderConfig::kHierarchicalWeight;
-  if (settings.max_length > config.longest()) {
+  if (options.max_length > config.longest()) {
     reject("--max-length {0}: the model's position table {1} only {2} rows\nGive --max-length {2} or less{3}.",
-           *settings.max_length, config.hierarchical_weight ? "extends to" : "has", config.longest(),
+           *options.max_length, config.hierarchical_weight ? "extends to" : "has", config.longest(),
            config.hierarchical_weight ? "" : ", or extend the table with --hierarchical-positions");
   }
 }
@@ -37,8 +37,8 @@ void check_no_position_table(const StoredWeights& stored, const EncoderConfig& c
       config.family->name, stored.locate(table));
 }
 
-std::optional<StoredWeights> open_weights(const Pretrained& pretrained, const Settings& settings) {
-  if (settings.from_scratch) return std::nullopt;
+std::optional<StoredWeights> open_weights(const Pretrained& pretrained) {
+  if (pretrained.options.from_scratch) return std::nullopt;
   if (pretrained.keras) return pretrained.keras->weights(pretrained.config);
   StoredWeights stored(read_weight_file(find_weights(*pretrained.source)), pretrained.config);
   check_no_position_table(stored, pretrained.config);
@@ -48,29 +48,22 @@ std::optional<StoredWeights> open_weights(const Pretrained& pretrained, const Se
 
 }  // namespace
 
-Pretrained Pretrained::open(Settings& settings, const Log& log) {
-  std::unique_ptr<ModelSource> source = open_model(*settings.model, log);
+Pretrained Pretrained::open(const ModelOptions& options, const KerasHead& head, const Log& log) {
+  std::unique_ptr<ModelSource> source = open_model(*options.model, log);
   const ConfigFile file = ConfigFile::load(*source);
-  std::optional<KerasModel> keras = KerasModel::open(*source, settings);
-  EncoderConfig config = EncoderConfig::of(file, detect_family(*source, file, keras, settings));
+  std::optional<KerasModel> keras = KerasModel::open(*source, options, head);
+  EncoderConfig config = EncoderConfig::of(file, detect_family(*source, file, keras, options.family));
   if (keras) keras->fit(config, log);
-  apply_overrides(config, settings);
-  Tokenizer tokenizer = Tokenizer::load(*source, settings.lower_case, log);
+  apply_overrides(config, options);
+  Tokenizer tokenizer = Tokenizer::load(*source, options.lower_case, log);
   if (tokenizer.size() > config.vocabulary) {
     reject("{}: vocab_size is {}, but the vocabulary has {}\nCheck that they belong to the same model.", config.where,
            config.vocabulary, count_of(tokenizer.size(), "token"));
   }
-  settings.lower_case = tokenizer.lower_case();
-  settings.family = config.family->name;
-  settings.hierarchical_positions = config.hierarchical_weight.has_value();
-  settings.max_length = settings.max_length.value_or(config.default_length());
+  const auto max_length = static_cast<int>(options.max_length.value_or(config.default_length()));
   std::optional<ModelCard> card = keras ? keras->card() : ModelCard::load(*source);
-  return {std::move(source),
-          std::move(config),
-          std::move(tokenizer),
-          std::move(card),
-          static_cast<int>(*settings.max_length),
-          std::move(keras)};
+  return {std::move(source), std::move(config), std::move(tokenizer), std::move(card),
+          options,           max_length,        std::move(keras)};
 }
 
 void Pretrained::require_pairs() const {
@@ -82,13 +75,15 @@ bool Pretrained::was_trained_with(const std::string& option, std::string_view va
   return card && card->options.contains(option) && card->options.at(option) == value;
 }
 
-TextModel::TextModel(Pretrained pretrained, Settings& settings, const Compute& compute)
+TextModel::TextModel(Pretrained pretrained, int64_t seed, const Compute& compute)
     : files(std::move(pretrained)),
-      weights(compute, Random(settings.seed), open_weights(files, settings)),
-      encoder(files.config, weights, settings.recompute) {
+      weights(compute, Random(seed), open_weights(files)),
+      encoder(files.config, weights, files.options.recompute) {}
+
+double TextModel::default_rate() const {
   // 5e-5 for BERT-base, and twice that at half the width. Random weights can take more.
   const double widths = static_cast<double>(std::max<int64_t>(files.config.width, 192)) / 768;
-  settings.lr = settings.lr.value_or((settings.from_scratch ? 2e-4 : 5e-5) / widths);
+  return (files.options.from_scratch ? 2e-4 : 5e-5) / widths;
 }
 
 void TextModel::finish_loading(const Log& log) {

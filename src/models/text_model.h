@@ -6,7 +6,6 @@
 #include "models/loading/keras_model.h"
 #include "models/loading/model_card.h"
 #include "models/transformer/encoder.h"
-#include "options/settings.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace lockstep {
@@ -18,11 +17,12 @@ struct Pretrained {
   EncoderConfig config;
   Tokenizer tokenizer;
   std::optional<ModelCard> card;
+  ModelOptions options;  ///< As they were given.
   int max_length = 0;
   std::optional<KerasModel> keras;  ///< If there is one, the weights, the head and the card are its own.
 
-  /// Opens `--model`, with the options that change a model applied, and settles those left out.
-  static Pretrained open(Settings& settings, const Log& log);
+  /// Opens `--model`, with the options that change a model applied.
+  static Pretrained open(const ModelOptions& options, const KerasHead& head, const Log& log);
 
   /// Throws an InputError unless the model can take pairs of texts.
   void require_pairs() const;
@@ -36,9 +36,11 @@ struct TextModel {
   Weights weights;
   Encoder encoder;
 
-  /// Reads the weights, unless `--from-scratch`. Settles `--lr`, whose best value follows the model's width.
-  TextModel(Pretrained pretrained, Settings& settings, const Compute& compute);
+  /// Reads the weights, unless `--from-scratch`. New ones follow from `seed`.
+  TextModel(Pretrained pretrained, int64_t seed, const Compute& compute);
 
+  /// The learning rate that suits its width.
+  double default_rate() const;
   /// Call once the head is made: lists the new tensors, and lets go of the files.
   void finish_loading(const Log& log);
 

@@ -10,12 +10,12 @@ namespace {
 /// The bias correction of a moving average that starts at zero, after `step` steps.
 double gathered(double decay, int64_t step) { return 1 - std::pow(decay, step); }
 
-AdamStep step_of(const Update& update, const Settings& settings) {
-  AdamStep step{.rate = static_cast<float>(*settings.lr * update.rate_factor),
-                .decay = static_cast<float>(settings.weight_decay),
-                .epsilon = static_cast<float>(settings.adam_epsilon),
+AdamStep step_of(const Update& update, const OptimizerOptions& options) {
+  AdamStep step{.rate = static_cast<float>(*options.lr * update.rate_factor),
+                .decay = static_cast<float>(options.weight_decay),
+                .epsilon = static_cast<float>(options.adam_epsilon),
                 .gradient_scale = update.gradient_scale};
-  if (settings.bias_correction) {
+  if (options.bias_correction) {
     step.first_correction = static_cast<float>(gathered(AdamStep::kBeta1, update.step));
     step.second_correction = static_cast<float>(gathered(AdamStep::kBeta2, update.step));
   }
@@ -24,37 +24,37 @@ AdamStep step_of(const Update& update, const Settings& settings) {
 
 }  // namespace
 
-DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, const Settings& settings,
+DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, const OptimizerOptions& options,
                                  const Compute& compute, const Group& group)
-    : settings_(settings),
+    : options_(options),
       compute_(compute),
       group_(group),
-      rule_(update_rule(settings.optimizer)),
+      rule_(update_rule(options.optimizer)),
       buckets_(make_buckets(parameters, compute, group)),
-      exchange_(buckets_, compute, group, settings.compress == "bf16") {
+      exchange_(buckets_, compute, group, options.compress == "bf16") {
   for (Bucket& bucket : buckets_) {
     for (Slice& slice : bucket.slices) {
       while (slice.state.size() < rule_.state.size()) slice.state.push_back(at::zeros_like(slice.value));
-      if (settings.ema) slice.state.push_back(slice.value.clone());
+      if (options.ema) slice.state.push_back(slice.value.clone());
     }
   }
 }
 
 void DenseParameters::apply(const Update& update) {
-  const AdamStep step = step_of(update, settings_);
+  const AdamStep step = step_of(update, options_);
   for (const Bucket& bucket : buckets_) {
     rule_.apply(compute_, bucket.slices, step);
     compute_.collectives->start_all_gather(bucket.shared());
-    if (!settings_.ema) continue;
+    if (!options_.ema) continue;
     // Equal to a moving average that starts at zero and is then bias-corrected, as Adam's moments are.
-    const double gain = (1 - *settings_.ema) / gathered(*settings_.ema, update.step);
+    const double gain = (1 - *options_.ema) / gathered(*options_.ema, update.step);
     for (const Slice& slice : bucket.slices) slice.state.back().lerp_(slice.value, gain);
   }
   compute_.collectives->finish();
 }
 
 void DenseParameters::swap_averages() {
-  if (!settings_.ema) return;
+  if (!options_.ema) return;
   for (Bucket& bucket : buckets_) {
     for (Slice& slice : bucket.slices) slice.value.copy_(std::exchange(slice.state.back(), slice.value.clone()));
   }

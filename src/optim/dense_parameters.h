@@ -4,9 +4,9 @@
 
 #include "optim/exchange/gradient_exchange.h"
 #include "optim/exchange/slice_files.h"
+#include "optim/options.h"
 #include "optim/parameter_set.h"
 #include "optim/rules/update_rule.h"
-#include "options/settings.h"
 
 namespace lockstep {
 
@@ -14,8 +14,8 @@ namespace lockstep {
 /// for that part alone, and sends the result to the others in the precision that the forward pass reads.
 class DenseParameters : public ParameterSet {
  public:
-  /// `parameters` come in the order of the forward pass, and outlive this. Reads the optimizer's options; `lr` is set.
-  DenseParameters(const std::vector<Parameter*>& parameters, const Settings& settings, const Compute& compute,
+  /// `parameters` come in the order of the forward pass, and outlive this. `options.lr` is set.
+  DenseParameters(const std::vector<Parameter*>& parameters, const OptimizerOptions& options, const Compute& compute,
                   const Group& group);
 
   void expect_last_backward() override { exchange_.expect_last_backward(); }
@@ -31,7 +31,7 @@ class DenseParameters : public ParameterSet {
   void share_values();
   std::vector<PlacedSlice> placed_slices() const;
 
-  Settings settings_;
+  OptimizerOptions options_;
   Compute compute_;
   Group group_;
   const UpdateRule& rule_;

@@ -1,3 +1,3 @@
 find_package(tomlplusplus REQUIRED GLOBAL)
 
-lockstep_layer(options PUBLIC lockstep_data PRIVATE tomlplusplus::tomlplusplus)
+lockstep_layer(options PUBLIC lockstep_io PRIVATE tomlplusplus::tomlplusplus)

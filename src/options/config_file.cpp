@@ -47,12 +47,12 @@ std::vector<Given> read_config(const std::filesystem::path& path) {
   }
 }
 
-std::string write_config(const Command& command, const Settings& settings) {
-  std::string text = fmt::format("# {} --config run.toml\n", command.spelled());
-  for (const Option* option : options_of(command)) {
-    const std::optional<std::string> value = show_value(*option, settings);
-    if (value && option->name != "resume" && option->name != "overwrite") {
-      text += fmt::format("{} = {}\n", option->name, *value);
+std::string write_config(const OptionValues& values) {
+  std::string text = fmt::format("# {} --config run.toml\n", values.command().spelled());
+  for (const Option& option : values.options()) {
+    const std::optional<std::string> value = values.show(option);
+    if (value && option.name != "resume" && option.name != "overwrite") {
+      text += fmt::format("{} = {}\n", option.name, *value);
     }
   }
   return text;

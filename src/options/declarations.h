@@ -1,11 +1,18 @@
 #pragma once
 
+#include <any>
+#include <cstdint>
+#include <functional>
 #include <limits>
-#include <span>
+#include <optional>
+#include <string>
 #include <string_view>
+#include <typeindex>
 #include <variant>
+#include <vector>
 
-#include "options/settings.h"
+// Each concern has a small struct of options, with their defaults, and declares them beside it. One declaration serves
+// the flag, the config file, the help, `run.toml`, C++ and Python.
 
 namespace lockstep {
 
@@ -15,12 +22,25 @@ struct Command {
   std::string task;  ///< Empty where there is none, or the model's folder has yet to tell.
 
   /// "lockstep train classify".
-  std::string spelled() const;
+  std::string spelled() const { return "lockstep " + name + (name == "train" && !task.empty() ? " " + task : ""); }
 };
 
 template <typename... T>
-using FieldOf = std::variant<T Settings::*..., std::optional<T> Settings::*..., std::vector<std::string> Settings::*>;
-using Field = FieldOf<bool, int64_t, double, std::string>;
+using PointerToOneOf = std::variant<T*..., std::optional<T>*..., std::vector<std::string>*>;
+
+/// Where an option's value goes: a member of some struct.
+struct Field {
+  using Pointer = PointerToOneOf<bool, int64_t, double, std::string>;
+
+  template <typename Struct, typename T>
+  Field(T Struct::* member)
+      : Field(Struct(), [member](std::any& held) -> Pointer { return &(std::any_cast<Struct&>(held).*member); }) {}
+  Field(std::any struct_defaults, std::function<Pointer(std::any&)> locate)
+      : defaults(std::move(struct_defaults)), within(std::move(locate)) {}
+
+  std::any defaults;                         ///< The whole struct, before any option is set.
+  std::function<Pointer(std::any&)> within;  ///< The member, in such a struct.
+};
 
 /// The numbers that an option takes.
 struct Limits {
@@ -30,35 +50,42 @@ struct Limits {
   bool excludes_most = false;
 };
 
-/// Whether a resumed run must give an option the value that it had.
-enum class OnResume { may_change, must_match };
+constexpr Limits kAny = {};
+constexpr Limits kCount = {.least = 1, .most = 1e9};
+constexpr Limits kNotNegative = {.least = 0, .most = 1e9};
+constexpr Limits kPositive = {.least = 0, .most = 1e9, .excludes_least = true};
+constexpr Limits kFraction = {.least = 0, .most = 1, .excludes_least = true, .excludes_most = true};
 
-/// One option, for the flags, the config file, the help and `run.toml` alike.
+/// Who must agree on an option's value.
+enum Agreement {
+  kLocal,   ///< Nobody: it concerns one machine, or names a file whose content is compared instead.
+  kShared,  ///< All workers.
+  kFixed,   ///< A resumed run too, since it decides the result.
+};
+
 struct Option {
   std::string_view name;
   Field field;
   std::string_view placeholder;  ///< Such as "N"; or the choices, "a|b". Empty for a switch.
   std::string_view help;
   Limits limits = {};
-  OnResume on_resume = OnResume::may_change;
+  Agreement agreement = kShared;
+  /// An option that this one excludes. A flag for either overrides a config file's value for the other.
+  std::string_view rival = {};
 };
 
-/// Options that the help shows together, and that the same commands take.
+/// Options that the help shows under one title, and that the same commands take.
 struct OptionGroup {
   std::string_view title;
   std::vector<std::string_view> commands;
-  std::vector<std::string_view> tasks;  ///< Empty: all.
   std::vector<Option> options;
-
-  bool serves(const Command& command) const;
 };
 
-const std::vector<OptionGroup>& option_groups();
+using OptionGroups = std::vector<OptionGroup>;
 
-/// The options that `command` takes.
-std::vector<const Option*> options_of(const Command& command);
-
-/// Pairs that exclude each other. A flag for one overrides a config file's value for the other.
-std::span<const std::pair<std::string_view, std::string_view>> rival_options();
+inline OptionGroups operator+(OptionGroups first, const OptionGroups& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
 
 }  // namespace lockstep

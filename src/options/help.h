@@ -7,8 +7,7 @@
 
 namespace lockstep {
 
-/// The options of `command` by group, with the values that they have under `defaults`. scripts/option_reference.py
-/// reads this layout.
-std::string describe_options(const Command& command, const std::vector<Given>& defaults);
+/// The options by title, with their values as the defaults. scripts/option_reference.py reads this layout.
+std::string describe_options(const OptionValues& defaults);
 
 }  // namespace lockstep

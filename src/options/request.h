@@ -6,18 +6,17 @@
 
 namespace lockstep {
 
-/// A command and the options that the user gave it.
+/// The options that the user gave.
 struct Request {
-  Command command;
   std::vector<Given> config;  ///< From `--config`.
   std::vector<Given> flags;
 
   /// Takes `--name value`, `--name=value`, `--name a b` and switches, and reads any `--config` file.
-  static Request parse(Command command, std::span<const std::string> arguments);
+  static Request parse(const OptionValues& declared, std::span<const std::string> arguments);
 
-  /// The declared defaults, overridden by `defaults`, then by the config file, then by the flags. Throws an InputError
-  /// if the options are wrong in themselves or together, or a required one is missing.
-  Settings resolve(const std::vector<Given>& defaults) const;
+  /// `defaults`, overridden by the config file and then by the flags. Throws an InputError if an option is unknown, is
+  /// wrong in itself, or comes with its rival.
+  OptionValues resolve(const OptionValues& defaults) const;
 };
 
 }  // namespace lockstep

@@ -77,16 +77,18 @@ struct Assignment {
   }
 };
 
-std::string with_dashes(std::string name) {
+std::string with_dashes(std::string_view given) {
+  std::string name(given);
   std::ranges::replace(name, '_', '-');
   return name;
 }
 
-[[noreturn]] void reject_unknown(const Command& command, const Given& given) {
+[[noreturn]] void reject_unknown(const OptionValues& declared, const Given& given) {
+  const Command& command = declared.command();
   const std::string name = with_dashes(given.name);
   const std::string where = given.where.empty() ? "--" + name : fmt::format("{}: {}", given.where, quote(given.name));
   std::vector<std::string> names;
-  for (const Option* option : options_of(command)) names.emplace_back(option->name);
+  for (const Option& option : declared.options()) names.emplace_back(option.name);
   const std::string nearest = nearest_name(name, names);
   const std::string model =
       command.name != "train" && !command.task.empty() ? " with a " + command.task + " model" : "";
@@ -95,14 +97,14 @@ std::string with_dashes(std::string name) {
          command.spelled());
 }
 
-std::optional<std::string> show(bool value) { return value ? "true" : "false"; }
-std::optional<std::string> show(int64_t value) { return std::to_string(value); }
-std::optional<std::string> show(double value) { return fmt::format("{}", value); }
-std::optional<std::string> show(const std::string& value) { return json_line(value); }  // JSON's escapes are TOML's.
-std::optional<std::string> show(const std::vector<std::string>& values) { return json_line(values); }
+std::optional<std::string> as_toml(bool value) { return value ? "true" : "false"; }
+std::optional<std::string> as_toml(int64_t value) { return std::to_string(value); }
+std::optional<std::string> as_toml(double value) { return fmt::format("{}", value); }
+std::optional<std::string> as_toml(const std::string& value) { return json_line(value); }  // JSON's escapes are TOML's.
+std::optional<std::string> as_toml(const std::vector<std::string>& values) { return json_line(values); }
 template <typename T>
-std::optional<std::string> show(const std::optional<T>& value) {
-  return value ? show(*value) : std::nullopt;
+std::optional<std::string> as_toml(const std::optional<T>& value) {
+  return value ? as_toml(*value) : std::nullopt;
 }
 
 }  // namespace
@@ -110,41 +112,55 @@ std::optional<std::string> show(const std::optional<T>& value) {
 bool is_switch(const Option& option) { return option.placeholder.empty(); }
 
 bool takes_several(const Option& option) {
-  return std::holds_alternative<std::vector<std::string> Settings::*>(option.field);
+  std::any defaults = option.field.defaults;
+  return std::holds_alternative<std::vector<std::string>*>(option.field.within(defaults));
 }
 
-const Option* find_option(const Command& command, std::string name, bool& negated) {
-  name = with_dashes(std::move(name));
-  for (const Option* option : options_of(command)) {
-    negated = is_switch(*option) && name.starts_with("no-") && name.substr(3) == option->name;
-    if (negated || name == option->name) return option;
+OptionValues::OptionValues(Command command, std::vector<ListedOption> options)
+    : command_(std::move(command)), options_(std::make_shared<std::vector<ListedOption>>(std::move(options))) {
+  for (const Option& option : *options_) structs_.try_emplace(option.field.defaults.type(), option.field.defaults);
+}
+
+const Option* OptionValues::find(std::string_view name) const {
+  const std::string dashed = with_dashes(name);
+  const auto found = std::ranges::find_if(*options_, [&](const Option& option) {
+    return dashed == option.name || (is_switch(option) && dashed.starts_with("no-") && dashed.substr(3) == option.name);
+  });
+  return found != options_->end() ? &*found : nullptr;
+}
+
+Field::Pointer OptionValues::value_of(const Option& option) {
+  return option.field.within(structs_.at(option.field.defaults.type()));
+}
+
+OptionValues OptionValues::with_given(std::span<const Given> given) const {
+  OptionValues next = *this;
+  for (const Given& one : given) {
+    const Option* option = find(one.name);
+    if (option == nullptr) reject_unknown(*this, one);
+    const Assignment assignment{*option, one, with_dashes(one.name) != option->name};
+    std::visit([&](auto* value) { assignment.read(*value); }, next.value_of(*option));
   }
-  return nullptr;
+  return next;
 }
 
-void apply_options(const Command& command, const std::vector<Given>& options, Settings& settings) {
-  for (const Given& given : options) {
-    bool negated = false;
-    const Option* option = find_option(command, given.name, negated);
-    if (option == nullptr) reject_unknown(command, given);
-    std::visit([&](auto field) { Assignment{*option, given, negated}.read(settings.*field); }, option->field);
-  }
+OptionValues OptionValues::without(const Option& option) const {
+  OptionValues next = *this;
+  std::any defaults = option.field.defaults;
+  std::visit([&](auto* value) { *value = *std::get<decltype(value)>(option.field.within(defaults)); },
+             next.value_of(option));
+  return next;
 }
 
-void reset_option(const Option& option, Settings& settings) {
-  const Settings defaults;
-  std::visit([&](auto field) { settings.*field = defaults.*field; }, option.field);
+std::optional<std::string> OptionValues::show(const Option& option) const {
+  std::any values = structs_.at(option.field.defaults.type());
+  return std::visit([](const auto* value) { return as_toml(*value); }, option.field.within(values));
 }
 
-std::optional<std::string> show_value(const Option& option, const Settings& settings) {
-  return std::visit([&](auto field) { return show(settings.*field); }, option.field);
-}
-
-std::map<std::string, std::string> fixed_options(const Command& command, const Settings& settings) {
+std::map<std::string, std::string> OptionValues::show_all(Agreement least) const {
   std::map<std::string, std::string> values;
-  for (const Option* option : options_of(command)) {
-    if (option->on_resume != OnResume::must_match) continue;
-    values[fmt::format("--{}", option->name)] = show_value(*option, settings).value_or("not set");
+  for (const Option& option : *options_) {
+    if (option.agreement >= least) values[fmt::format("--{}", option.name)] = show(option).value_or("not set");
   }
   return values;
 }

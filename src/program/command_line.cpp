@@ -29,7 +29,8 @@ struct CommandKind {
   std::string_view usage;
   std::string_view summary;
   /// Runs on every worker. The leader prints the results.
-  std::function<void(const Invocation& request, const Job& job)> run;
+  std::function<void(const Invocation& invocation, const Job& job)> run;
+  OptionGroups options;  ///< Beside those of the files, the model, the run and the task.
 };
 
 std::span<const CommandKind> command_kinds() {
@@ -40,10 +41,10 @@ std::span<const CommandKind> command_kinds() {
       {"embed", "--model MODEL --data FILE|-", "print a vector for each input", run_embed},
       {"tokenize", "--model MODEL --data FILE|-", "print each input's tokens, ids, segments and offsets", run_tokenize},
       {"convert", "--model MODEL --output DIR --format hf|tf", "write a model for Transformers or TensorFlow",
-       run_convert},
-      {"serve", "--model DIR", "answer requests over HTTP", run_serve},
+       run_convert, convert_options()},
+      {"serve", "--model DIR", "answer requests over HTTP", run_serve, serve_options()},
       {"doctor", "[--workers N | --hosts a:2,b:2]", "describe this machine, and try the workers and the links",
-       run_doctor},
+       run_doctor, doctor_options()},
   });
   return kCommands;
 }
@@ -97,25 +98,27 @@ std::string help(Words words, Tasks tasks) {
     text =
         fmt::format("{}: {}\n\nExample:\n  {} {}\n", command.spelled(), task.summary, command.spelled(), task.example);
   }
-  return text + describe_options(command, defaults_of(command, tasks));
+  return text + describe_options(Invocation{command, {}, tasks, kind.options}.defaults());
 }
 
 Invocation parse(Words words, Tasks tasks) {
   const bool for_library = !words.empty() && words[0] == kChildArgument;
   if (for_library) act_as_child();
   words = words.subspan(for_library ? 1 : 0);
-  Command command = take_command(words, tasks);
-  return {Request::parse(std::move(command), words), tasks, for_library};
+  const Command command = take_command(words, tasks);
+  Invocation invocation{command, {}, tasks, command_named(command.name).options, for_library};
+  invocation.request = Request::parse(invocation.defaults(), words);
+  return invocation;
 }
 
-int run_as_worker(const std::vector<std::string>& arguments, Tasks tasks, std::optional<Invocation> request) {
+int run_as_worker(const std::vector<std::string>& arguments, Tasks tasks, std::optional<Invocation> invocation) {
   Job job;
   try {
     job.world().together([&] {
-      if (!request) request = parse(arguments, tasks);
+      if (!invocation) invocation = parse(arguments, tasks);
     });
-    confirm_same_request(*request, defaults_of(request->command, tasks), job.world());
-    command_named(request->command.name).run(*request, job);
+    confirm_same_request(*invocation, job.world());
+    command_named(invocation->command.name).run(*invocation, job);
     return job.finish(0);
   } catch (const c10::Error& error) {
     return job.finish(explain(error));
@@ -135,35 +138,33 @@ int run(const std::vector<std::string>& arguments, Tasks tasks) {
   }
   // Launched workers parse only once they have joined, so that a bad option is reported once.
   if (Job::launched()) return run_as_worker(arguments, tasks, std::nullopt);
-  const Invocation request = parse(arguments, tasks);
-  const std::optional<Launch> launch = launch_for(request.resolve(defaults_of(request.command, tasks)), arguments);
-  return launch ? launch_workers(*launch) : run_as_worker(arguments, tasks, request);
+  const Invocation invocation = parse(arguments, tasks);
+  const std::optional<Launch> launch = launch_for(invocation.resolve(), arguments);
+  return launch ? launch_workers(*launch) : run_as_worker(arguments, tasks, invocation);
 }
 
-int run_program(const std::vector<std::string>& arguments, Tasks tasks) {
-  keep_freed_memory();
-  try {
-    return run(arguments, tasks);
-  } catch (const std::exception& error) {
-    Log(Log::Style::plain).write("error: ", error.what());
-    return exit_status(error);
+std::vector<TaskKind> with_built_in(const std::vector<custom::Definition>& tasks) {
+  std::vector<TaskKind> kinds = task_kinds();
+  for (const custom::Definition& definition : tasks) {
+    if (definition.name.empty() || definition.name.starts_with('-') || find_task(definition.name, kinds) != nullptr)
+      fail("{} is taken, or can't be the name of a task", quote(definition.name));
+    kinds.push_back(custom_kind(definition));
   }
+  return kinds;
 }
 
 }  // namespace
 
-int run_command_line(const std::vector<std::string>& arguments) { return run_program(arguments, task_kinds()); }
+int run_command_line(const std::vector<std::string>& arguments) { return custom::run_command_line(arguments, {}); }
 
 int custom::run_command_line(const std::vector<std::string>& arguments, const std::vector<Definition>& tasks) {
-  std::vector<TaskKind> kinds = task_kinds();
-  for (const Definition& definition : tasks) {
-    if (definition.name.empty() || definition.name.starts_with('-') || find_task(definition.name, kinds) != nullptr) {
-      Log(Log::Style::plain).write("error: ", quote(definition.name) + " is taken, or can't be the name of a task");
-      return kFailureStatus;
-    }
-    kinds.push_back(custom_kind(definition));
+  keep_freed_memory();
+  try {
+    return run(arguments, with_built_in(tasks));
+  } catch (const std::exception& error) {
+    Log(Log::Style::plain).write("error: ", error.what());
+    return exit_status(error);
   }
-  return run_program(arguments, kinds);
 }
 
 }  // namespace lockstep

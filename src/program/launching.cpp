@@ -6,30 +6,32 @@
 namespace lockstep {
 namespace {
 
-void place_on_hosts(const std::string& hosts, const Settings& settings, Launch& launch) {
+void place_on_hosts(const std::string& hosts, const MachineOptions& machine, Launch& launch) {
   launch.hosts = parse_hosts(hosts);
   launch.processes = 0;
   for (const HostShare& host : launch.hosts) launch.processes += host.processes;
   const std::string found = count_of(launch.processes, "process", "processes");
-  if (launch.processes <= settings.servers) {
+  if (launch.processes <= machine.servers) {
     reject("--servers {}: --hosts has {}, which leaves no worker\nThe servers count among the processes of --hosts.",
-           settings.servers, found);
+           machine.servers, found);
   }
-  if (settings.workers > 1 && settings.workers + settings.servers != launch.processes) {
-    reject("--workers {}: --hosts has {}\nGive only one of them.", settings.workers, found);
+  if (machine.workers > 1 && machine.workers + machine.servers != launch.processes) {
+    reject("--workers {}: --hosts has {}\nGive only one of them.", machine.workers, found);
   }
 }
 
 }  // namespace
 
-std::optional<Launch> launch_for(const Settings& settings, const std::vector<std::string>& arguments) {
+std::optional<Launch> launch_for(const OptionValues& options, const std::vector<std::string>& arguments) {
+  const auto& machine = options.get<MachineOptions>();
+  const std::optional<std::string>& data = options.get<FileOptions>().data;
   Launch launch{.arguments = arguments,
-                .processes = static_cast<int>(settings.workers + settings.servers),
-                .reads_input = settings.data == "-" || settings.data == "/dev/stdin",
-                .timeout = Seconds(settings.timeout),
-                .max_restarts = static_cast<int>(settings.max_restarts)};
-  if (settings.hosts) place_on_hosts(*settings.hosts, settings, launch);
-  if (launch.processes == 1 && !settings.hosts && settings.max_restarts == 0) return std::nullopt;
+                .processes = static_cast<int>(machine.workers + machine.servers),
+                .reads_input = data == "-" || data == "/dev/stdin",
+                .timeout = Seconds(machine.timeout),
+                .max_restarts = static_cast<int>(machine.max_restarts)};
+  if (machine.hosts) place_on_hosts(*machine.hosts, machine, launch);
+  if (launch.processes == 1 && !machine.hosts && machine.max_restarts == 0) return std::nullopt;
   return launch;
 }
 

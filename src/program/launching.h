@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "launch/launch.h"
-#include "options/settings.h"
+#include "train/options.h"
 
 namespace lockstep {
 
-/// The job that `settings` ask for, of this executable with `arguments`. Nothing if this process can do the work
+/// The job that `options` ask for, of this executable with `arguments`. Nothing if this process can do the work
 /// itself.
-std::optional<Launch> launch_for(const Settings& settings, const std::vector<std::string>& arguments);
+std::optional<Launch> launch_for(const OptionValues& options, const std::vector<std::string>& arguments);
 
 }  // namespace lockstep

@@ -3,22 +3,23 @@
 #include <thread>
 
 #include "launch/signals.h"
+#include "models/options.h"
 #include "serve/server.h"
 
 namespace lockstep {
 namespace {
 
 /// The options that the user gave and that concern the model. For the others, its own folder has the defaults.
-Options model_options(const Request& request, const Settings& settings) {
+Options options_for_model(const Request& request, const OptionValues& values) {
+  const OptionValues predict = Invocation{{"predict"}}.defaults();
+  const OptionValues embed = Invocation{{"embed"}}.defaults();
   Options options;
   for (const std::vector<Given>* source : {&request.config, &request.flags}) {
     for (const Given& given : *source) {
-      bool negated = false;
-      const Option& option = *find_option(request.command, given.name, negated);
+      const Option& option = *values.find(given.name);
       const std::string name(option.name);
-      if (name != "model" && (find_option({"predict"}, name, negated) || find_option({"embed"}, name, negated))) {
-        options[name] = Json::parse(*show_value(option, settings));
-      }
+      if (name != "model" && (predict.find(name) || embed.find(name)))
+        options[name] = Json::parse(*values.show(option));
     }
   }
   return options;
@@ -28,26 +29,38 @@ bool is_loopback(const std::string& host) { return host.starts_with("127.") || h
 
 }  // namespace
 
-void run_serve(const Request& request, const Job& job) {
+void run_serve(const Invocation& invocation, const Job& job) {
   job.world().together([&] {
     if (job.world().size() > 1) reject("`lockstep serve` is one process\nStart it without mpirun or srun.");
   });
-  const Settings settings = request.resolve({});
-  auto server = std::make_unique<Server>(ServerOptions{.model = *settings.model,
-                                                       .model_options = model_options(request, settings),
-                                                       .host = settings.host,
-                                                       .port = static_cast<int>(settings.port),
-                                                       .api_key = settings.api_key,
-                                                       .max_body_bytes = settings.max_body_bytes,
-                                                       .max_queue = settings.max_queue});
+  const OptionValues values = invocation.resolve();
+  ServerOptions options = values.get<ServerOptions>();
+  options.model = *values.get<ModelOptions>().model;
+  options.model_options = options_for_model(invocation.request, values);
+  auto server = std::make_unique<Server>(options);
   const StopSignals signals;
-  if (!settings.api_key && !is_loopback(settings.host)) {
-    job.log().warn("--host {} lets other machines use the model, and there is no --api-key", settings.host);
+  if (!options.api_key && !is_loopback(options.host)) {
+    job.log().warn("--host {} lets other machines use the model, and there is no --api-key", options.host);
   }
   job.log().note("listening on {}", server->url());
   while (signals.received() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(50));
   job.log().note("stopping, once the requests that have come are answered");
   server.reset();  // While a second SIGTERM still can't cut it short.
 }
+
+// clang-format off
+OptionGroups serve_options() {
+  return {
+    {"Server", {"serve"}, {
+      {"host", &ServerOptions::host, "ADDRESS", "where to listen; 0.0.0.0 lets other machines in"},
+      {"port", &ServerOptions::port, "N", "0 takes any that is free", {0, 65535}},
+      {"api-key", &ServerOptions::api_key, "KEY", "clients must send it as a bearer token"},
+      {"max-body-bytes", &ServerOptions::max_body_bytes, "N", "a larger request gets status 413", kCount},
+      {"max-queue", &ServerOptions::max_queue, "N", "inputs that may wait or be computed; more get status 429",
+       {1, 1e6}},
+    }},
+  };
+}
+// clang-format on
 
 }  // namespace lockstep

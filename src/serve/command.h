@@ -1,11 +1,13 @@
 #pragma once
 
+#include "commands/invocation.h"
 #include "launch/job.h"
-#include "options/request.h"
 
 namespace lockstep {
 
 /// `lockstep serve`. Returns after a signal, once the requests that had come are answered.
-void run_serve(const Request& request, const Job& job);
+void run_serve(const Invocation& invocation, const Job& job);
+
+OptionGroups serve_options();
 
 }  // namespace lockstep

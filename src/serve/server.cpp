@@ -10,7 +10,8 @@ namespace lockstep {
 struct Server::Parts {
   // The address comes first, so that a port in use is reported without waiting for the model.
   explicit Parts(const ServerOptions& options)
-      : listener(options.host, options.port), routes(Model(options.model, options.model_options), options) {}
+      : listener(options.host, static_cast<int>(options.port)),
+        routes(Model(options.model, options.model_options), options) {}
 
   Listener listener;
   Routes routes;

@@ -12,11 +12,11 @@ namespace lockstep {
 struct ServerOptions {
   std::string model;
   Options model_options;
-  std::string host;
-  int port = 0;  ///< 0 takes any that is free.
+  std::string host = "127.0.0.1";
+  int64_t port = 8080;  ///< 0 takes any that is free.
   std::optional<std::string> api_key;
-  int64_t max_body_bytes = 0;
-  int64_t max_queue = 0;  ///< Inputs, waiting or being computed.
+  int64_t max_body_bytes = 2'000'000;
+  int64_t max_queue = 512;  ///< Inputs, waiting or being computed.
 };
 
 /// A model behind HTTP. It answers, on threads of its own, for as long as it lives.

@@ -7,26 +7,31 @@
 #include <vector>
 
 #include "options/values.h"
+#include "tasks/common/options.h"
 #include "tasks/predictor.h"
-#include "train/trainer.h"
+#include "train/context.h"
+#include "train/task.h"
 
 namespace lockstep {
 
 /// A task, as the commands see it. Each function runs on every worker and calls no collective. It checks its input,
-/// prints what it found, and settles the options that were left out in `context.settings`.
+/// prints what it found.
 struct TaskKind {
   std::string_view name;
   std::string_view summary;
   std::string_view example;  ///< Options for `train`, for the help.
   /// Transformers' class whose folders this task reads, where there is no `lockstep.json` to name the task.
   std::string_view architecture;
+  OptionGroups options;  ///< Beside those that every task takes.
   std::vector<Given> training_defaults;
+  /// Options that `train` takes only to say why they do nothing. The help leaves them out.
+  std::vector<std::string_view> idle_options;
 
-  std::function<Problem(Context&)> for_training;
-  std::function<Problem(Context&)> for_evaluation;
-  std::function<std::unique_ptr<Predictor>(Context&)> for_prediction;
+  std::function<Problem(const Context&)> for_training;
+  std::function<Problem(const Context&)> for_evaluation;
+  std::function<std::unique_ptr<Predictor>(const Context&)> for_prediction;
   /// Null where `embed` gives the vectors of a text encoder.
-  std::function<std::unique_ptr<Predictor>(Context&)> for_embedding;
+  std::function<std::unique_ptr<Predictor>(const Context&)> for_embedding;
 };
 
 using Tasks = std::span<const TaskKind>;

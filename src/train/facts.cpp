@@ -13,10 +13,10 @@ std::string describe(const Examples* examples) {
 
 }  // namespace
 
-Facts facts_of(const Problem& problem, const Context& context) {
-  Facts facts = fixed_options(context.command, context.settings);
+Facts facts_of(const Problem& problem, const OptionValues& options) {
+  Facts facts = options.show_all(kFixed);
   facts.merge(problem.task->facts());
-  facts["the task"] = context.command.task;
+  facts["the task"] = options.command().task;
   facts["the training data"] = describe(problem.training.get());
   facts["the validation data"] = describe(problem.validation.get());
   Digest shapes;
@@ -26,26 +26,14 @@ Facts facts_of(const Problem& problem, const Context& context) {
   return facts;
 }
 
-Facts common_options(const Command& command, const Settings& settings) {
-  // Only what concerns one machine may differ. The files may lie at other paths: their content is compared.
-  constexpr std::array kLocal = {"threads", "device",        "train", "valid",   "data",
-                                 "model",   "keras-weights", "edges", "features"};
-  Facts facts;
-  for (const Option* option : options_of(command)) {
-    if (std::ranges::count(kLocal, option->name) > 0) continue;
-    facts[fmt::format("--{}", option->name)] = show_value(*option, settings).value_or("not set");
-  }
-  return facts;
-}
-
-void confirm_workers_agree(Facts facts, const Problem& problem, int64_t steps, const Context& context) {
-  if (context.group.size() == 1) return;
+void confirm_workers_agree(Facts facts, const Problem& problem, const Plan& plan, const Group& group) {
+  if (group.size() == 1) return;
   Digest weights;
   for (const Parameter* parameter : problem.task->parameters()) weights.add_all(to_vector<float>(parameter->value));
   facts["the starting weights"] = weights.hex();
-  facts["the number of steps"] = std::to_string(steps);
-  facts.merge(common_options(context.command, context.settings));
-  context.group.confirm_same({facts.begin(), facts.end()});
+  facts["the number of steps"] = std::to_string(plan.steps);
+  facts.merge(plan.options.show_all(kShared));
+  group.confirm_same({facts.begin(), facts.end()});
 }
 
 void check_resumable(const RunState& saved, const Facts& facts, int64_t steps,

@@ -26,36 +26,43 @@ Criterion choose_criterion(const Task& task, const std::optional<std::string>& w
 
 }  // namespace
 
-Plan Plan::make(const Problem& problem, Settings& settings, const Group& group) {
-  const int64_t steps_per_epoch = divide_up(problem.training->epoch_size(), settings.batch_size);
-  if (!settings.steps && !settings.epochs) settings.epochs = default_epochs(steps_per_epoch);
-  const int64_t steps = settings.steps
-                            ? *settings.steps
-                            : static_cast<int64_t>(std::ceil(*settings.epochs * static_cast<double>(steps_per_epoch)));
-  Plan plan{steps_per_epoch,
-            steps,
-            Schedule(settings, steps),
-            {static_cast<int>(settings.workers), group.rank(), settings.grad_accum_steps.value_or(1),
-             settings.micro_batch_size}};
+Plan Plan::make(const Problem& problem, const Group& group) {
+  const auto& batch = problem.options.get<BatchOptions>();
+  const int64_t steps_per_epoch = divide_up(problem.training->epoch_size(), batch.batch_size);
+  LengthOptions length = problem.options.get<LengthOptions>();
+  if (!length.steps && !length.epochs) length.epochs = default_epochs(steps_per_epoch);
+  const int64_t steps = length.steps
+                            ? *length.steps
+                            : static_cast<int64_t>(std::ceil(*length.epochs * static_cast<double>(steps_per_epoch)));
+  const Schedule schedule(problem.options.get<ScheduleOptions>(), steps);
+  std::optional<Criterion> criterion;
   if (problem.validation) {
-    plan.criterion = choose_criterion(*problem.task, settings.best_metric);
-    settings.best_metric = plan.criterion->name;
-    settings.eval_every = settings.eval_every.value_or(steps_per_epoch);
+    criterion = choose_criterion(*problem.task, length.best_metric);
+    length.best_metric = criterion->name;
+    length.eval_every = length.eval_every.value_or(steps_per_epoch);
   }
-  return plan;
+  const auto workers = static_cast<int>(problem.options.get<MachineOptions>().workers);
+  return {problem.options.with(length).with_default(&ScheduleOptions::warmup, schedule.warmup()),
+          steps_per_epoch,
+          steps,
+          schedule,
+          {workers, group.rank(), batch.grad_accum_steps.value_or(1), batch.micro_batch_size},
+          criterion};
 }
 
-void Plan::describe(const Settings& settings, const Log& log) const {
-  const int64_t share = divide_up(settings.batch_size, division.workers);
+void Plan::describe(const Log& log) const {
+  const int64_t batch_size = options.get<BatchOptions>().batch_size;
+  const int64_t share = divide_up(batch_size, division.workers);
   const int64_t parts = std::clamp(division.parts, divide_up(share, division.most_at_once.value_or(share)), share);
-  log.note("batch: {} an update = {} x {} x about {}", count_of(settings.batch_size, "example"),
+  log.note("batch: {} an update = {} x {} x about {}", count_of(batch_size, "example"),
            count_of(division.workers, "worker"), count_of(parts, "micro-batch", "micro-batches"),
            count_of(divide_up(share, parts), "example"));
-  const std::string validation = criterion ? fmt::format("; validating every {}, keeping the best {}",
-                                                         count_of(*settings.eval_every, "step"), criterion->name)
-                                           : "";
+  const std::string validation =
+      criterion ? fmt::format("; validating every {}, keeping the best {}",
+                              count_of(*options.get<LengthOptions>().eval_every, "step"), criterion->name)
+                : "";
   log.note("length: {}, {} an epoch{}", count_of(steps, "step"), steps_per_epoch, validation);
-  schedule.describe(*settings.lr, log);
+  schedule.describe(*options.get<OptimizerOptions>().lr, log);
 }
 
 }  // namespace lockstep

@@ -3,22 +3,24 @@
 #include "base/log.h"
 #include "collective/group.h"
 #include "optim/rules/schedule.h"
+#include "train/options.h"
 #include "train/task.h"
 
 namespace lockstep {
 
 /// What follows from the options and the data, before the first step.
 struct Plan {
+  OptionValues options;  ///< Final: what `run.toml` records.
   int64_t steps_per_epoch;
   int64_t steps;
   Schedule schedule;
   Division division;
   std::optional<Criterion> criterion;  ///< Where there is validation.
 
-  /// Settles the options that depend on the data. Throws an InputError for those that don't fit the task.
-  static Plan make(const Problem& problem, Settings& settings, const Group& group);
+  /// Throws an InputError for options that don't fit the task.
+  static Plan make(const Problem& problem, const Group& group);
 
-  void describe(const Settings& settings, const Log& log) const;
+  void describe(const Log& log) const;
 };
 
 }  // namespace lockstep

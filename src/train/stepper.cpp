@@ -4,12 +4,13 @@
 
 namespace lockstep {
 
-Stepper::Stepper(Task& task, const Settings& settings, const Compute& compute, const Group& group, Profile* profile)
+Stepper::Stepper(Task& task, const OptimizerOptions& options, const Compute& compute, const Group& group,
+                 Profile* profile)
     : task_(task),
       group_(group),
       profile_(profile),
-      clip_norm_(settings.clip_norm),
-      dense_(task.parameters(), settings, compute, group),
+      clip_norm_(options.clip_norm),
+      dense_(task.parameters(), options, compute, group),
       sets_(task.parameter_sets()) {
   sets_.insert(sets_.begin(), &dense_);
 }

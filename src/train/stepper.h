@@ -5,7 +5,7 @@
 #include "optim/dense_parameters.h"
 #include "train/batches.h"
 #include "train/evaluation.h"
-#include "train/profile.h"
+#include "train/profile/profile.h"
 
 namespace lockstep {
 
@@ -22,7 +22,7 @@ struct StepReport {
 class Stepper {
  public:
   /// `profile` may be null.
-  Stepper(Task& task, const Settings& settings, const Compute& compute, const Group& group, Profile* profile);
+  Stepper(Task& task, const OptimizerOptions& options, const Compute& compute, const Group& group, Profile* profile);
 
   StepReport update(int64_t step, const Share& share, double rate_factor);
 

@@ -113,6 +113,8 @@ struct Problem {
   std::unique_ptr<Task> task;
   std::unique_ptr<Examples> training;
   std::unique_ptr<Examples> validation;
+  /// For training: the command's options, with those that the task has worked out from the data and the model.
+  OptionValues options;
 };
 
 }  // namespace lockstep

@@ -11,8 +11,8 @@
 #include "train/facts.h"
 #include "train/output/checkpoints.h"
 #include "train/plan.h"
+#include "train/profile/waits.h"
 #include "train/stepper.h"
-#include "train/waits.h"
 
 namespace lockstep {
 namespace {
@@ -36,14 +36,17 @@ class Trainer {
   Trainer(const Problem& problem, const Context& context, const Plan& plan, OutputFolder& output)
       : problem_(problem),
         context_(context),
-        settings_(context.settings),
+        length_(plan.options.get<LengthOptions>()),
+        run_(plan.options.get<RunOptions>()),
+        optimizer_(plan.options.get<OptimizerOptions>()),
+        batch_size_(plan.options.get<BatchOptions>().batch_size),
         group_(context.group),
         log_(context.log),
         plan_(plan),
         output_(output),
         checkpoints_(output.path(), group_, log_),
-        stepper_(*problem.task, settings_, context.compute, group_, context.profile.get()),
-        batches_(*problem.training, settings_.batch_size, plan.division, Random(settings_.seed)),
+        stepper_(*problem.task, optimizer_, context.compute, group_, context.profile.get()),
+        batches_(*problem.training, batch_size_, plan.division, Random(run_.seed)),
         waits_(group_, plan.division.workers, log_) {}
 
   Json run() {
@@ -54,11 +57,11 @@ class Trainer {
     while (!finished()) {
       take_step();
       progress.update(state_.step);
-      const bool evaluates = problem_.validation && is_due(*settings_.eval_every);
-      if (is_due(settings_.log_every)) log_step(progress);
+      const bool evaluates = problem_.validation && is_due(*length_.eval_every);
+      if (is_due(run_.log_every)) log_step(progress);
       if (evaluates) validate();
       const int signal = finished() ? 0 : group_.max(signals.received());
-      if (is_due(settings_.save_every) || finished() || signal != 0) save_checkpoint();
+      if (is_due(run_.save_every) || finished() || signal != 0) save_checkpoint();
       if (signal != 0) stop(signal);
     }
     if (context_.profile && state_.step > first_step)
@@ -68,13 +71,13 @@ class Trainer {
 
  private:
   bool is_due(int64_t interval) const { return state_.step % interval == 0 || state_.step == plan_.steps; }
-  bool out_of_patience() const { return settings_.patience && state_.evaluations_since_best >= *settings_.patience; }
+  bool out_of_patience() const { return length_.patience && state_.evaluations_since_best >= *length_.patience; }
   bool finished() const { return state_.step >= plan_.steps || out_of_patience(); }
 
   /// Makes the last checks, and only then touches the output folder.
   void start() {
-    state_.facts = facts_of(problem_, context_);
-    confirm_workers_agree(state_.facts, problem_, plan_.steps, context_);
+    state_.facts = facts_of(problem_, plan_.options);
+    confirm_workers_agree(state_.facts, problem_, plan_, group_);
     const std::optional<RunState> saved = output_.resumes() ? checkpoints_.find_newest() : std::nullopt;
     if (saved) {
       group_.together([&] { check_resumable(*saved, state_.facts, plan_.steps, checkpoints_.path_of(saved->step)); });
@@ -87,7 +90,7 @@ class Trainer {
       }
       for (ParameterSet* set : stepper_.parameter_sets()) set->initialize();
     }
-    output_.claim(write_config(context_.command, settings_));
+    output_.claim(write_config(plan_.options));
     if (state_.best_step > 0) output_.restore_model(checkpoints_.best_model_of(state_.step));
     on_leader(group_, [&] { metrics_log_.emplace(output_.path(), state_.step); });
     write_report();
@@ -144,7 +147,7 @@ class Trainer {
                  {"step", state_.step},
                  {"epoch", epoch},
                  {"loss", tally.loss},
-                 {"lr", *settings_.lr * rate_factor()},
+                 {"lr", *optimizer_.lr * rate_factor()},
                  {"grad_norm", gradient_norm_},
                  {"examples", state_.examples},
                  {"tokens", state_.tokens},
@@ -166,7 +169,7 @@ class Trainer {
     swap_averages();
     Review review;
     const Json metrics =
-        evaluate(*problem_.task, *problem_.validation, settings_.batch_size, plan_.division, group_, log_, &review);
+        evaluate(*problem_.task, *problem_.validation, batch_size_, plan_.division, group_, log_, &review);
     if (!std::isfinite(metrics["loss"].get<double>())) stop_diverged("validation loss", state_.step);
     const bool best = is_best(metrics);
     if (best) {
@@ -212,8 +215,8 @@ class Trainer {
   }
 
   void write_report() const {
-    const RunSummary run = {context_.command, settings_,        state_.step,
-                            plan_.steps,      state_.best_step, state_.best_review};
+    const RunSummary run = {plan_.options, output_.path(), plan_.division.workers, length_.best_metric.value_or(""),
+                            state_.step,   plan_.steps,    state_.best_step,       state_.best_review};
     on_leader(group_, [&] { metrics_log_->write_report(run); });
   }
 
@@ -228,7 +231,7 @@ class Trainer {
 
   void save_checkpoint() {
     check_finite_weights();
-    checkpoints_.save(state_, stepper_.parameter_sets(), settings_.keep_checkpoints);
+    checkpoints_.save(state_, stepper_.parameter_sets(), run_.keep_checkpoints);
     write_report();
   }
 
@@ -248,7 +251,7 @@ class Trainer {
   Json finish() {
     if (state_.step < plan_.steps) {
       log_.note("stopping early: no gain in {} for {}", plan_.criterion->name,
-                count_of(*settings_.patience, "evaluation"));
+                count_of(*length_.patience, "evaluation"));
     }
     // A run resumed with no step left may have been stopped before its first evaluation.
     if (problem_.validation && state_.best_step == 0) validate();
@@ -267,7 +270,10 @@ class Trainer {
 
   const Problem& problem_;
   const Context& context_;
-  const Settings& settings_;
+  const LengthOptions& length_;
+  const RunOptions& run_;
+  const OptimizerOptions& optimizer_;
+  int64_t batch_size_;
   const Group& group_;
   const Log& log_;
   const Plan& plan_;
@@ -284,10 +290,10 @@ class Trainer {
 
 }  // namespace
 
-Json train(const Problem& problem, Context& context, OutputFolder& output) {
+Json train(const Problem& problem, const Context& context, OutputFolder& output) {
   std::optional<Plan> plan;
-  context.group.together([&] { plan = Plan::make(problem, context.settings, context.group); });
-  plan->describe(context.settings, context.log);
+  context.group.together([&] { plan = Plan::make(problem, context.group); });
+  plan->describe(context.log);
   return Trainer(problem, context, *plan, output).run();
 }
 

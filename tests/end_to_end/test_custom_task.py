@@ -43,6 +43,21 @@ def test_a_resumed_run_ends_with_the_same_weights(alone, tmp_path):
     assert resumed_from(alone, 10, "joint", tmp_path / "resumed", **OPTIONS).weights == alone.weights
 
 
+def test_its_own_option_is_in_the_help_the_config_and_the_check_on_resume(alone, tmp_path):
+    assert "--slot-weight X" in harness.run("train", "joint", "--help").stdout
+    assert "slot-weight = 1\n" in (alone.folder / "run.toml").read_text()
+    options = OPTIONS | {"steps": 1, "slot_weight": 0.5}
+    halved = Trained("joint", tmp_path, **options)
+    assert halved.series("loss")[0] < 0.6 * alone.series("loss")[0]
+    message = refused("train", "joint", output=tmp_path, resume=True, **options | {"slot_weight": 2})
+    assert "--slot-weight is 2, but was 0.5" in message
+
+    def loss(**given):
+        return answers("evaluate", model=tmp_path, data=DATA, **given)[0]["loss"]
+
+    assert loss() == pytest.approx((loss(slot_weight=0) + loss(slot_weight=1)) / 2)
+
+
 def test_it_learns_its_data_and_predicts_from_its_folder(tmp_path):
     Trained("joint", tmp_path, **OPTIONS | {"valid_fraction": None, "steps": 200, "lr": 0.003, "save_every": None})
     rows = json_lines(DATA.read_text())

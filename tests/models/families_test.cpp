@@ -12,12 +12,12 @@ namespace {
 class RecordedFamily : public testing::TestWithParam<std::string> {
  protected:
   RecordedFamily() {
-    settings_.model = test::test_data("bert4keras/models/" + GetParam());
-    if (GetParam() == "roformer") settings_.family = GetParam();  // The others' files tell.
-    expected_ = read_json(*settings_.model + "/expected.json");
+    options_.model = test::test_data("bert4keras/models/" + GetParam());
+    if (GetParam() == "roformer") options_.family = GetParam();  // The others' files tell.
+    expected_ = read_json(*options_.model + "/expected.json");
   }
 
-  TextModel load() { return {Pretrained::open(settings_, Log()), settings_, {.operations = make_cpu_operations()}}; }
+  TextModel load() { return {Pretrained::open(options_, {}, Log()), 0, {.operations = make_cpu_operations()}}; }
 
   /// `mask` is the suffix of the recorded keys: none, "_unilm" or "_lm".
   static PackedTokens packed(const Json& input, const std::string& mask = "") {
@@ -33,7 +33,7 @@ class RecordedFamily : public testing::TestWithParam<std::string> {
   }
 
   const at::NoGradGuard no_gradient_;
-  Settings settings_;
+  ModelOptions options_;
   Json expected_;
 };
 
@@ -51,7 +51,7 @@ TEST_P(RecordedFamily, GivesItsHiddenStatesUnderEveryMask) {
 
 TEST_P(RecordedFamily, GivesItsHiddenStatesBeyondItsPositions) {
   const Json& input = expected_["long"];
-  settings_.hierarchical_positions = input["hierarchical_position"];
+  options_.hierarchical_positions = input["hierarchical_position"];
   const TextModel model = load();
   const PackedTokens tokens = packed(input);
   ASSERT_GT(tokens.rows(), 2 * model.files.config.positions);

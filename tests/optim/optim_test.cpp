@@ -24,17 +24,16 @@ void step(DenseParameters& set, int64_t number, double rate_factor) {
   set.apply({.step = number, .rate_factor = rate_factor, .gradient_scale = at::ones({})});
 }
 
-Settings settings_of(const Json& run) {
+OptimizerOptions options_of(const Json& run) {
   const Json& given = run["hyperparameters"];
-  Settings settings;
-  settings.optimizer = given.contains("exclude_from_layer_adaptation") ? "lamb" : "adamw";
-  settings.lr = given["learning_rate"].get<double>();
-  settings.adam_epsilon = given["epsilon"];
-  settings.bias_correction = given["bias_correction"];
-  settings.weight_decay = given.value("weight_decay_rate", 0.0);
-  settings.lr_schedule = given.contains("lr_schedule") ? "3:1,8:0.1" : "constant";
-  if (given.contains("ema_momentum")) settings.ema = given["ema_momentum"].get<double>();
-  return settings;
+  OptimizerOptions options;
+  options.optimizer = given.contains("exclude_from_layer_adaptation") ? "lamb" : "adamw";
+  options.lr = given["learning_rate"].get<double>();
+  options.adam_epsilon = given["epsilon"];
+  options.bias_correction = given["bias_correction"];
+  options.weight_decay = given.value("weight_decay_rate", 0.0);
+  if (given.contains("ema_momentum")) options.ema = given["ema_momentum"].get<double>();
+  return options;
 }
 
 TEST(DenseParameters, FollowEveryRunRecordedFromBert4keras) {
@@ -47,9 +46,10 @@ TEST(DenseParameters, FollowEveryRunRecordedFromBert4keras) {
     Parameter kernel{.names = {"kernel"}, .value = tensor_of(initial["kernel"])};
     Parameter bias{.names = {"bias"}, .value = tensor_of(initial["bias"]), .decays = false};
     Parameter embeddings{.names = {"embeddings"}, .value = tensor_of(initial["embeddings"]), .by_rows = true};
-    Settings settings = settings_of(run);
-    const Schedule schedule(settings, 12);
-    DenseParameters set({&kernel, &bias, &embeddings}, settings, fp32_compute(), Group());
+    OptimizerOptions options = options_of(run);
+    const Schedule schedule({.lr_schedule = run["hyperparameters"].contains("lr_schedule") ? "3:1,8:0.1" : "constant"},
+                            12);
+    DenseParameters set({&kernel, &bias, &embeddings}, options, fp32_compute(), Group());
 
     for (int64_t i = 0; i < 12; ++i) {
       const Json& gradients = recorded["gradients"][i];
@@ -62,7 +62,7 @@ TEST(DenseParameters, FollowEveryRunRecordedFromBert4keras) {
         EXPECT_TRUE(parameter->value.allclose(tensor_of(run["steps"][i][parameter->names[0]]), 0, kTolerance))
             << parameter->names[0] << i;
       }
-      if (settings.ema) {
+      if (options.ema) {
         // Only the dense ones: bert4keras averages a table twice a step.
         set.swap_averages();
         EXPECT_TRUE(kernel.value.allclose(tensor_of(run["ema_applied"][i]["kernel"]), 0, kTolerance));
@@ -78,10 +78,10 @@ TEST(DenseParameters, LambTreatsStackedTensorsAsSeparateOnes) {
   Parameter stacked{.names = {"query", "key"}, .value = values.clone()};
   Parameter query{.names = {"query"}, .value = values.narrow(0, 0, 2).clone()};
   Parameter key{.names = {"key"}, .value = values.narrow(0, 2, 2).clone()};
-  Settings settings;
-  settings.optimizer = "lamb";
-  settings.lr = 0.1;
-  DenseParameters set({&stacked, &query, &key}, settings, fp32_compute(), Group());
+  OptimizerOptions options;
+  options.optimizer = "lamb";
+  options.lr = 0.1;
+  DenseParameters set({&stacked, &query, &key}, options, fp32_compute(), Group());
   stacked.value.grad().copy_(gradient);
   query.value.grad().copy_(gradient.narrow(0, 0, 2));
   key.value.grad().copy_(gradient.narrow(0, 2, 2));
@@ -92,16 +92,13 @@ TEST(DenseParameters, LambTreatsStackedTensorsAsSeparateOnes) {
 
 TEST(DenseParameters, RepeatedRowsAreMergedBeforeTheNorm) {
   Parameter table{.names = {"table"}, .value = at::zeros({5, 1}), .by_rows = true};
-  DenseParameters set({&table}, Settings(), fp32_compute(), Group());
+  DenseParameters set({&table}, OptimizerOptions(), fp32_compute(), Group());
   table.row_gradients = {{{2, 2}, at::ones({2, 1})}, {{4, 2}, at::ones({2, 1})}};
   EXPECT_EQ(set.reduce_gradients().item<double>(), (3 * 3) + 1);
 }
 
 Schedule schedule_of(const std::string& shape, std::optional<double> warmup, int64_t steps) {
-  Settings settings;
-  settings.lr_schedule = shape;
-  settings.warmup = warmup;
-  return {settings, steps};
+  return {{shape, warmup}, steps};
 }
 
 TEST(Schedule, HasTheShapesOfTransformers) {

@@ -18,7 +18,7 @@ constexpr TableLayout kSmallTable{.rows = 9, .width = 19};
 class LoneTable {
  public:
   explicit LoneTable(const std::string& optimizer, TableLayout layout = kSmallTable)
-      : settings_(settings_for(optimizer)), table(layout, settings_, make_cpu_compute(at::kFloat, 1), Group()) {}
+      : table(layout, {optimizer, 0.2}, {}, 42, make_cpu_compute(at::kFloat, 1), Group()) {}
 
   Tensor all_rows() { return read_all(table.lookup()); }
 
@@ -46,17 +46,6 @@ class LoneTable {
     return gradient;
   }
 
- private:
-  static Settings settings_for(const std::string& optimizer) {
-    Settings settings;
-    settings.table_optimizer = optimizer;
-    settings.table_lr = 0.2;
-    return settings;
-  }
-
-  Settings settings_;
-
- public:
   ShardedTable table;
 };
 

@@ -8,6 +8,7 @@
 #include "commands/device.h"
 #include "commands/doctor/doctor_hosts.h"
 #include "commands/results.h"
+#include "models/options.h"
 
 namespace lockstep {
 namespace {
@@ -38,27 +39,41 @@ std::string try_collective(const Group& group) {
 
 }  // namespace
 
-void run_doctor(const Request& request, const Job& job) {
+void run_doctor(const Invocation& invocation, const Job& job) {
   const Group& group = job.world();
   Context context;
-  group.together([&] { context = make_context(request, {}, job); });
+  group.together([&] { context = make_context(invocation.resolve(), job); });
+  const auto& used = context.options.get<MachineOptions>();
   std::vector<std::pair<std::string, std::string>> rows = {
       {"Lockstep", fmt::format("{} ({})", kVersion, compute_library_versions())},
       {"devices", fmt::format("cpu ({}, {})", processor_name(), count_of(available_cores(), "core"))},
       {"vector instructions",
        fmt::format("{}; bf16 is {}", cpu_vector_instructions(), cpu_has_bf16() ? "native" : "emulated")},
-      {"precision", context.settings.precision},
+      {"precision", used.precision},
       {"MPI", mpi_version()},
-      {"workers", fmt::format("{} x {}", group.size(), count_of(*context.settings.threads, "thread"))},
+      {"workers", fmt::format("{} x {}", group.size(), count_of(*used.threads, "thread"))},
       {"collective", group.size() > 1 ? try_collective(group) : "not tried; add --workers 2"}};
   std::ranges::copy(describe_gpus(), std::back_inserter(rows));
   if (const std::string way = connect_gpus(context); !way.empty()) rows.emplace_back("between GPUs", way);
-  const std::string machine = fmt::format("{} each, {}, {}", count_of(*context.settings.threads, "thread"),
-                                          processor_name(), context.settings.precision);
+  const std::string machine =
+      fmt::format("{} each, {}, {}", count_of(*used.threads, "thread"), processor_name(), used.precision);
   std::ranges::move(examine_cluster(context, machine), std::back_inserter(rows));
   on_leader(group, [&] {
     for (const auto& [name, value] : rows) print(fmt::format("{:20} {}\n", name + ':', value));
   });
 }
+
+// clang-format off
+OptionGroups doctor_options() {
+  return {
+    {"Files to check, as a run would", {"doctor"}, {
+      {"output", &FileOptions::output, "DIR", "a folder that every host must share"},
+      {"model", &ModelOptions::model, "MODEL", "a model that must be the same on every host", kAny, kLocal},
+      {"train", &FileOptions::train, "FILE...", "files that must be the same on every host", kAny, kLocal},
+      {"valid", &FileOptions::valid, "FILE", "likewise", kAny, kLocal},
+    }},
+  };
+}
+// clang-format on
 
 }  // namespace lockstep

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "commands/invocation.h"
 #include "launch/job.h"
-#include "options/request.h"
 
 namespace lockstep {
 
 /// Prints what this machine offers, and has the workers sum a buffer if there are several.
-void run_doctor(const Request& request, const Job& job);
+void run_doctor(const Invocation& invocation, const Job& job);
+
+OptionGroups doctor_options();
 
 }  // namespace lockstep

@@ -70,16 +70,17 @@ Findings measure_links(const Group& group, const std::vector<std::string>& hosts
 }
 
 Findings check_as_a_run_would(const Context& context) {
-  const Settings& settings = context.settings;
+  const auto& files = context.options.get<FileOptions>();
+  const auto& model = context.options.get<ModelOptions>();
   const Group& group = context.group;
-  group.confirm_same({{"--precision", settings.precision}});
-  confirm_same_model(settings, ModelPart::all, group, context.log);
-  confirm_same_files("--train", settings.train, group);
-  confirm_same_files("--valid", settings.valid ? std::vector{*settings.valid} : std::vector<std::string>(), group);
-  if (settings.output) confirm_shared_output(*settings.output, group);
-  return {{"agreement", fmt::format("ok: version, options{}{}", settings.model ? ", model" : "",
-                                    settings.train.empty() && !settings.valid ? "" : ", data")},
-          {"storage", settings.output ? "ok: every host shares " + *settings.output : "not tried; add --output DIR"}};
+  group.confirm_same({{"--precision", context.options.get<MachineOptions>().precision}});
+  confirm_same_model(model, ModelPart::all, group, context.log);
+  confirm_same_files("--train", files.train, group);
+  confirm_same_files("--valid", files.valid ? std::vector{*files.valid} : std::vector<std::string>(), group);
+  if (files.output) confirm_shared_output(*files.output, group);
+  return {{"agreement", fmt::format("ok: version, options{}{}", model.model ? ", model" : "",
+                                    files.train.empty() && !files.valid ? "" : ", data")},
+          {"storage", files.output ? "ok: every host shares " + *files.output : "not tried; add --output DIR"}};
 }
 
 }  // namespace
@@ -89,7 +90,7 @@ Findings examine_cluster(const Context& context, const std::string& machine) {
   const Findings checks = check_as_a_run_would(context);
   const std::vector<std::string> hosts = group.hosts();
   const std::vector<int> firsts = first_ranks(hosts);
-  if (firsts.size() == 1) return context.settings.output ? checks : Findings();
+  if (firsts.size() == 1) return context.options.get<FileOptions>().output ? checks : Findings();
 
   Findings findings;
   const std::vector<std::string> machines = group.gather(machine);

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "train/trainer.h"
+#include "train/context.h"
 
 namespace lockstep {
 

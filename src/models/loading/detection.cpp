@@ -27,13 +27,12 @@ std::vector<const Family*> families_in_checkpoint(ModelSource& source) {
   return prefix ? families_in(TensorBundle(*prefix)) : std::vector<const Family*>();
 }
 
-const Family* given_family(const ConfigFile& config, const Settings& settings) {
+const Family* given_family(const ConfigFile& config, const std::optional<std::string>& flag) {
   const Family* stated = config.stated_family();
-  if (!settings.family) return stated;
-  if (stated != nullptr && stated->name != *settings.family)
-    reject("--family {}: {} says that the model is {}\nLeave --family out.", *settings.family, config.where,
-           stated->name);
-  return family_named(*settings.family);
+  if (!flag) return stated;
+  if (stated != nullptr && stated->name != *flag)
+    reject("--family {}: {} says that the model is {}\nLeave --family out.", *flag, config.where, stated->name);
+  return family_named(*flag);
 }
 
 const Family& family_of_keras(const KerasModel& keras, ModelSource& source, const Family* given) {
@@ -53,8 +52,8 @@ const Family& family_of_keras(const KerasModel& keras, ModelSource& source, cons
 }  // namespace
 
 const Family& detect_family(ModelSource& source, const ConfigFile& config, const std::optional<KerasModel>& keras,
-                            const Settings& settings) {
-  const Family* given = given_family(config, settings);
+                            const std::optional<std::string>& flag) {
+  const Family* given = given_family(config, flag);
   if (keras) return family_of_keras(*keras, source, given);
   if (given != nullptr) return *given;
   const std::vector<const Family*> fitting = families_in_checkpoint(source);
@@ -67,8 +66,8 @@ const Family& detect_family(ModelSource& source, const ConfigFile& config, const
   return fitting.empty() ? families().front() : *fitting[0];
 }
 
-std::optional<ModelCard> card_of(ModelSource& source, const Settings& settings) {
-  if (const std::optional<KerasModel> keras = KerasModel::open(source, settings)) return keras->card();
+std::optional<ModelCard> card_of(ModelSource& source, const ModelOptions& options, const KerasHead& head) {
+  if (const std::optional<KerasModel> keras = KerasModel::open(source, options, head)) return keras->card();
   if (std::optional<ModelCard> card = ModelCard::load(source)) return card;
   const std::optional<std::filesystem::path> prefix = source.checkpoint();
   if (!prefix || ConfigFile::load(source).file.contains("architectures")) return std::nullopt;

@@ -6,12 +6,12 @@
 
 namespace lockstep {
 
-/// From `--family`, the config, and the names in a TensorFlow checkpoint or in `keras`. Throws an InputError where they
-/// contradict each other, or leave two families.
+/// From `flag`, which is `--family`, the config, and the names in a TensorFlow checkpoint or in `keras`. Throws an
+/// InputError where they contradict each other, or leave two families.
 const Family& detect_family(ModelSource& source, const ConfigFile& config, const std::optional<KerasModel>& keras,
-                            const Settings& settings);
+                            const std::optional<std::string>& flag);
 
 /// The model's `lockstep.json`, or else a card for the head that its Keras weights or its checkpoint have.
-std::optional<ModelCard> card_of(ModelSource& source, const Settings& settings);
+std::optional<ModelCard> card_of(ModelSource& source, const ModelOptions& options, const KerasHead& head);
 
 }  // namespace lockstep

@@ -80,16 +80,16 @@ std::vector<std::string> numbered_labels(int64_t count) {
 
 }  // namespace
 
-std::optional<KerasModel> KerasModel::open(ModelSource& source, const Settings& settings) {
-  if (settings.keras_weights) return KerasModel(read_keras_file(*settings.keras_weights), settings);
-  const std::optional<std::filesystem::path> prefix = settings.from_scratch ? std::nullopt : source.checkpoint();
-  if (prefix && has_keras_names(TensorBundle(*prefix))) return KerasModel(read_keras_file(*prefix), settings);
-  if (settings.labels) reject("--labels names the outputs of --keras-weights, which is not given\nLeave it out.");
+std::optional<KerasModel> KerasModel::open(ModelSource& source, const ModelOptions& options, const KerasHead& head) {
+  if (options.keras_weights) return KerasModel(read_keras_file(*options.keras_weights), head);
+  const std::optional<std::filesystem::path> prefix = options.from_scratch ? std::nullopt : source.checkpoint();
+  if (prefix && has_keras_names(TensorBundle(*prefix))) return KerasModel(read_keras_file(*prefix), head);
+  if (head.labels) reject("--labels names the outputs of --keras-weights, which is not given\nLeave it out.");
   return std::nullopt;
 }
 
-KerasModel::KerasModel(KerasFile file, const Settings& settings)
-    : file_(std::move(file)), crf_scale_(settings.crf_lr_multiplier) {
+KerasModel::KerasModel(KerasFile file, const KerasHead& head)
+    : file_(std::move(file)), crf_scale_(head.crf_lr_multiplier) {
   if (!file_.has_layer("Embedding-Token"))
     reject("{}: it has no layer Embedding-Token, so this is not a model that bert4keras built", file_.path);
   for (const KerasLayer& layer : file_.layers) {
@@ -106,7 +106,7 @@ KerasModel::KerasModel(KerasFile file, const Settings& settings)
       add_head_layer(layer);
     }
   }
-  describe_head(settings);
+  describe_head(head);
 }
 
 void KerasModel::add_layer(const KerasLayer& layer, const std::vector<std::string>& modules) {
@@ -156,8 +156,8 @@ bool KerasModel::reads_each_token(const std::vector<std::string>& labels) const 
   return std::ranges::all_of(before_dense_, [](const std::string& layer) { return mentions(layer, {"dropout"}); });
 }
 
-void KerasModel::describe_head(const Settings& settings) {
-  const std::vector<std::string> labels = split_at_commas(settings.labels.value_or(""));
+void KerasModel::describe_head(const KerasHead& head) {
+  const std::vector<std::string> labels = split_at_commas(head.labels.value_or(""));
   const bool has_language_head = file_.has_layer("MLM-Dense");
   if (!entries_.contains(kDenseHead) && !has_language_head && entries_.contains("cls.seq_relationship.weight")) {
     for (const std::string part : {".weight", ".bias"})
@@ -165,9 +165,9 @@ void KerasModel::describe_head(const Settings& settings) {
     if (entries_[kDenseHead].tensor.shape.size() != 2) reject_layer(file_, "NSP-Proba");
   }
   if (entries_.contains(kDenseHead)) {
-    return reads_each_token(labels) ? describe_tagger(labels) : describe_classifier(labels, settings);
+    return reads_each_token(labels) ? describe_tagger(labels) : describe_classifier(labels, head);
   }
-  if (settings.labels) reject("--labels: {} has no dense head whose outputs they could name", file_.path);
+  if (head.labels) reject("--labels: {} has no dense head whose outputs they could name", file_.path);
   head_ = has_language_head ? "a language-model head" : "no head";
   if (!has_language_head) return;
   card_ = {.task = file_.has_layer("Attention-UniLM-Mask") ? "seq2seq"
@@ -175,20 +175,20 @@ void KerasModel::describe_head(const Settings& settings) {
                                                            : "mlm"};
 }
 
-void KerasModel::describe_classifier(std::vector<std::string> labels, const Settings& settings) {
+void KerasModel::describe_classifier(std::vector<std::string> labels, const KerasHead& head) {
   const bool pooled = file_.has_layer("Pooler-Dense");
-  const bool regression = settings.regression == true && outputs() == 1;
+  const bool regression = head.regression && outputs() == 1;
   // One sigmoid is a softmax over two classes, of which the first has the logit 0.
-  const int64_t count = outputs() == 1 && !regression && !settings.multi_label ? 2 : outputs();
+  const int64_t count = outputs() == 1 && !regression && !head.multi_label ? 2 : outputs();
   if (labels.empty()) labels = numbered_labels(count);
   check_label_count(labels, count);
 
   card_ = {.task = "classify", .labels = labels, .options = {{"head", pooled ? "pooler" : "cls"}}};
-  if (settings.multi_label) card_->options["multi-label"] = "true";
-  problem_type_ = regression             ? "regression"
-                  : settings.multi_label ? "multi_label_classification"
-                                         : "single_label_classification";
-  const char* function = outputs() == 1 || settings.multi_label ? "a sigmoid for" : "a softmax over";
+  if (head.multi_label) card_->options["multi-label"] = "true";
+  problem_type_ = regression         ? "regression"
+                  : head.multi_label ? "multi_label_classification"
+                                     : "single_label_classification";
+  const char* function = outputs() == 1 || head.multi_label ? "a sigmoid for" : "a softmax over";
   head_ = fmt::format("{} on the {}", regression ? "a number" : fmt::format("{} {}", function, list_names(labels, 6)),
                       pooled ? "pooler" : "first token");
 }

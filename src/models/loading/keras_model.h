@@ -4,7 +4,7 @@
 
 #include "models/loading/model_card.h"
 #include "models/loading/stored_weights.h"
-#include "options/settings.h"
+#include "models/options.h"
 #include "store/foreign/keras_file.h"
 
 namespace lockstep {
@@ -15,7 +15,7 @@ class KerasModel {
  public:
   /// `--keras-weights`; or else the model's own checkpoint, if that has Keras's names. Throws an InputError that names
   /// a layer which Lockstep has no counterpart of, or for `--labels` that do not fit.
-  static std::optional<KerasModel> open(ModelSource& source, const Settings& settings);
+  static std::optional<KerasModel> open(ModelSource& source, const ModelOptions& options, const KerasHead& head);
 
   const std::string& path() const { return file_.path; }
   /// Null where the layers could be BERT's or ELECTRA's.
@@ -32,12 +32,12 @@ class KerasModel {
   StoredWeights weights(const EncoderConfig& config) const;
 
  private:
-  KerasModel(KerasFile file, const Settings& settings);
+  KerasModel(KerasFile file, const KerasHead& head);
   void add_layer(const KerasLayer& layer, const std::vector<std::string>& modules);
   void add_head_layer(const KerasLayer& layer);
   bool reads_each_token(const std::vector<std::string>& labels) const;
-  void describe_head(const Settings& settings);
-  void describe_classifier(std::vector<std::string> labels, const Settings& settings);
+  void describe_head(const KerasHead& head);
+  void describe_classifier(std::vector<std::string> labels, const KerasHead& head);
   void describe_tagger(std::vector<std::string> labels);
   void check_label_count(const std::vector<std::string>& labels, int64_t count) const;
   int64_t outputs() const;

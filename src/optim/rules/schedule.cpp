@@ -20,17 +20,19 @@ int64_t warmup_steps(double warmup, int64_t steps) {
 
 }  // namespace
 
-Schedule::Schedule(Settings& settings, int64_t steps) : cosine_(settings.lr_schedule == "cosine"), steps_(steps) {
-  const bool constant = settings.lr_schedule == "constant";
-  if (!cosine_ && !constant && settings.lr_schedule != "linear") {
-    knots_ = parse_knots(settings.lr_schedule);
-    if (settings.warmup > 0)
+Schedule::Schedule(const ScheduleOptions& options, int64_t steps)
+    : cosine_(options.lr_schedule == "cosine"), steps_(steps) {
+  const bool constant = options.lr_schedule == "constant";
+  if (!cosine_ && !constant && options.lr_schedule != "linear") {
+    warmup_ = options.warmup;
+    knots_ = parse_knots(options.lr_schedule);
+    if (options.warmup > 0)
       reject("--warmup does not go with the knots in --lr-schedule\nThe first knot ends the warm-up.");
     return;
   }
-  settings.warmup = settings.warmup.value_or(constant ? 0 : 0.1);
+  warmup_ = options.warmup.value_or(constant ? 0 : 0.1);
   // A default warm-up must not leave a run of one step with no update at all.
-  const int64_t warmup = std::min(warmup_steps(*settings.warmup, steps), *settings.warmup < 1 ? steps - 1 : INT64_MAX);
+  const int64_t warmup = std::min(warmup_steps(*warmup_, steps), *warmup_ < 1 ? steps - 1 : INT64_MAX);
   if (warmup > 0) knots_.push_back({0, 0});
   knots_.push_back({warmup, 1});
   if (!constant && steps > warmup) knots_.push_back({steps, 0});

@@ -5,16 +5,18 @@
 #include <vector>
 
 #include "base/log.h"
-#include "options/settings.h"
+#include "optim/options.h"
 
 namespace lockstep {
 
 /// What the learning rate is multiplied by at each update.
 class Schedule {
  public:
-  /// Reads `lr_schedule` and `warmup`, and settles the latter. Throws an InputError if they make no schedule.
-  Schedule(Settings& settings, int64_t steps);
+  /// Throws an InputError if the options make no schedule.
+  Schedule(const ScheduleOptions& options, int64_t steps);
 
+  /// `--warmup` or its default; knots have none.
+  std::optional<double> warmup() const { return warmup_; }
   /// `update` counts from 0, so a run that warms up starts with a rate of 0.
   double factor(int64_t update) const;
   /// Prints the schedule for a peak rate, with a warning if the run ends before the warm-up does.
@@ -29,6 +31,7 @@ class Schedule {
 
   std::vector<Knot> knots_;  ///< Ascending from update 0. The factor is constant after the last.
   bool cosine_ = false;      ///< The decay follows half a cosine.
+  std::optional<double> warmup_;
   int64_t steps_;
 };
 

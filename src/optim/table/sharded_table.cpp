@@ -37,17 +37,18 @@ const RowRule& row_rule(std::string_view name) {
 
 }  // namespace
 
-ShardedTable::ShardedTable(TableLayout layout, Settings& settings, Compute compute, Group group)
+ShardedTable::ShardedTable(TableLayout layout, const TableOptions& options, OptimizerOptions dense, int64_t seed,
+                           Compute compute, Group group)
     : layout_(layout),
+      dense_(std::move(dense)),
+      random_(Random(seed)("table")),
       compute_(std::move(compute)),
       group_(std::move(group)),
-      rule_(row_rule(settings.table_optimizer)),
+      rule_(row_rule(options.optimizer)),
+      rate_(options.lr.value_or(rule_.default_rate)),
       lookup_(layout, group_, [this](std::span<const int32_t> rows, cpu::PickedRows<float> to) {
         cpu::copy_rows({elements<float>(values_).data(), layout_.width, rows.data()}, to, std::ssize(rows));
-      }) {
-  settings.table_lr = settings.table_lr.value_or(rule_.default_rate);
-  settings_ = settings;
-}
+      }) {}
 
 int64_t ShardedTable::row_floats() const {
   return layout_.width + (std::ssize(rule_.state) * rule_.state_width(layout_.width));
@@ -55,8 +56,7 @@ int64_t ShardedTable::row_floats() const {
 
 void ShardedTable::describe(const Log& log) const {
   log.note("table: {} x {}, by {} at a rate of {}; {} with its state, on {}", count_of(layout_.rows, "row"),
-           layout_.width, rule_.name, *settings_.table_lr,
-           show_bytes(layout_.rows * row_floats() * int64_t{sizeof(float)}),
+           layout_.width, rule_.name, rate_, show_bytes(layout_.rows * row_floats() * int64_t{sizeof(float)}),
            count_of(layout_.holders, layout_.first_holder > 0 ? "server" : "worker"));
 }
 
@@ -72,8 +72,7 @@ void ShardedTable::allocate() {
 
 void ShardedTable::initialize() {
   allocate();
-  cpu::fill_rows(elements<float>(values_), layout_.width, layout_.first_row(group_.rank()), kStartingBound,
-                 Random(settings_.seed)("table"));
+  cpu::fill_rows(elements<float>(values_), layout_.width, layout_.first_row(group_.rank()), kStartingBound, random_);
 }
 
 Tensor ShardedTable::reduce_gradients() {
@@ -91,11 +90,11 @@ void ShardedTable::apply(const Update& update) {
                       .values = elements<float>(values_).data(),
                       .width = layout_.width,
                       .gradient_scale = update.gradient_scale.item<float>(),
-                      .rate = static_cast<float>(*settings_.table_lr * update.rate_factor),
-                      .adam_epsilon = static_cast<float>(settings_.adam_epsilon),
+                      .rate = static_cast<float>(rate_ * update.rate_factor),
+                      .adam_epsilon = static_cast<float>(dense_.adam_epsilon),
                       .first_gain = static_cast<float>(1 - AdamStep::kBeta1),
                       .second_gain = static_cast<float>(1 - AdamStep::kBeta2),
-                      .adam_correction = settings_.bias_correction ? static_cast<float>(correction) : 1};
+                      .adam_correction = dense_.bias_correction ? static_cast<float>(correction) : 1};
   for (size_t i = 0; i < state_.size(); ++i) rows.state[i] = elements<float>(state_[i]).data();
   rule_.apply(rows);
 }

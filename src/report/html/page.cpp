@@ -56,8 +56,8 @@ std::string heading(const RunSummary& run, const History& history) {
     facts += fmt::format(" · {:.4g} epochs · {} of training · {} {}/s", last_value(history, "train", "epoch"),
                          duration(seconds), grouped(std::llround(last_value(history, "train", unit) / seconds)), unit);
   }
-  return fmt::format("<h1>{}</h1>\n<p>{} · {} · {}</p>\n", escape_html(run.settings.output.value_or("")),
-                     escape_html(run.command.spelled()), facts, count_of(run.settings.workers, "worker"));
+  return fmt::format("<h1>{}</h1>\n<p>{} · {} · {}</p>\n", escape_html(run.title),
+                     escape_html(run.options.command().spelled()), facts, count_of(run.workers, "worker"));
 }
 
 /// The metrics of the model that is kept: its validation's, or else the last of training.
@@ -72,12 +72,12 @@ std::string headline(const RunSummary& run, const History& history) {
     const std::string& name = history.columns()[column];
     const std::optional<double> value = row->at(column);
     if (!value || !is_metric(name)) continue;
-    cards += fmt::format("<div{}><dt>{}<dd>{}</div>", name == run.settings.best_metric ? " class=\"chosen\"" : "",
+    cards += fmt::format("<div{}><dt>{}<dd>{}</div>", name == run.best_metric ? " class=\"chosen\"" : "",
                          escape_html(name), measured(*value));
   }
   const std::string source =
       validated ? fmt::format("The model of step {} is kept, for its {}. On {}:", grouped(run.best_step),
-                              escape_html(run.settings.best_metric.value_or("")),
+                              escape_html(run.best_metric),
                               count_of(std::llround(last_value(history, "eval", "count")), "validation example"))
                 : "No model has been validated. In training, at the last logged step:";
   return fmt::format("<p>{}</p>\n<dl class=\"cards\">{}</dl>\n", source, cards);
@@ -103,9 +103,9 @@ std::string curves(const RunSummary& run, const History& history) {
 
 std::string option_list(const RunSummary& run) {
   std::string html = "<h2>Options</h2>\n<dl class=\"options\">\n";
-  for (const Option* option : options_of(run.command)) {
-    const std::optional<std::string> value = show_value(*option, run.settings);
-    if (value) html += fmt::format("<div><dt>{}<dd>{}</div>\n", option->name, escape_html(*value));
+  for (const Option& option : run.options.options()) {
+    const std::optional<std::string> value = run.options.show(option);
+    if (value) html += fmt::format("<div><dt>{}<dd>{}</div>\n", option.name, escape_html(*value));
   }
   return html + "</dl>\n";
 }
@@ -124,8 +124,8 @@ std::string report_page(const RunSummary& run, const History& history) {
 <body>
 {}{}{}{}{}</body></html>
 )",
-      escape_html(run.settings.output.value_or("")), kReportStyle, heading(run, history), headline(run, history),
-      curves(run, history), review_sections(run.review), option_list(run));
+      escape_html(run.title), kReportStyle, heading(run, history), headline(run, history), curves(run, history),
+      review_sections(run.review), option_list(run));
 }
 
 }  // namespace lockstep

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "options/declarations.h"
+#include "options/values.h"
 #include "report/history.h"
 #include "report/review.h"
 
@@ -10,8 +10,10 @@ namespace lockstep {
 
 /// What the report says of a run beside its history.
 struct RunSummary {
-  const Command& command;
-  const Settings& settings;
+  const OptionValues& options;
+  std::string title;
+  int64_t workers = 1;
+  std::string best_metric;  ///< Empty without validation.
   int64_t step = 0;
   int64_t planned_steps = 0;
   int64_t best_step = 0;  ///< Of the model that is kept; 0 before any validation.

@@ -2,6 +2,7 @@
 
 #include "collective/leader.h"
 #include "tasks/classify/model.h"
+#include "tasks/classify/options.h"
 #include "tasks/common/scoring.h"
 #include "tasks/common/text_files.h"
 #include "tasks/common/text_input.h"
@@ -116,9 +117,9 @@ class ClassifyTask : public Task {
 
 class ClassifyPredictor : public Predictor {
  public:
-  ClassifyPredictor(Pretrained pretrained, Context& context)
+  ClassifyPredictor(Pretrained pretrained, const Context& context)
       : input_(context, pretrained.card ? pretrained.card->columns : std::nullopt),
-        model_(std::move(pretrained), context.settings, context.compute) {
+        model_(std::move(pretrained), context) {
     if (input_.has_pairs()) model_.text.files.require_pairs();
     model_.text.finish_loading(context.log);
   }
@@ -143,22 +144,24 @@ class ClassifyPredictor : public Predictor {
   ClassifyModel model_;
 };
 
-Labels training_labels(const TextData& data, Settings& settings) {
+Labels training_labels(const TextData& data, const OptionValues& options) {
+  const auto& files = options.get<FileOptions>();
   std::vector<LabelCell> cells;
   std::ranges::transform(data.training, std::back_inserter(cells), cell_of);
-  if (settings.valid_fraction) std::ranges::transform(data.validation, std::back_inserter(cells), cell_of);
-  Labels labels = Labels::infer(cells, data.layout.several_labels, list_names(settings.train, 3), settings);
-  if (settings.head == "nsp" && !labels.is_binary()) {
-    reject("--head nsp is for exactly two classes, and {} has other labels\nUse --head pooler.", settings.train[0]);
+  if (files.valid_fraction) std::ranges::transform(data.validation, std::back_inserter(cells), cell_of);
+  Labels labels =
+      Labels::infer(cells, data.layout.several_labels, list_names(files.train, 3), options.get<LabelOptions>());
+  if (options.get<ClassifyOptions>().head == "nsp" && !labels.is_binary()) {
+    reject("--head nsp is for exactly two classes, and {} has other labels\nUse --head pooler.", files.train[0]);
   }
   return labels;
 }
 
-Problem for_training(Context& context) {
-  Settings& settings = context.settings;
+Problem for_training(const Context& context) {
   const TextData data = read_training_data(Shape::labelled, context);
-  Labels labels = training_labels(data, settings);
-  Pretrained pretrained = Pretrained::open(settings, context.log);
+  Labels labels = training_labels(data, context.options);
+  const OptionValues options = labels.settle(context.options);
+  Pretrained pretrained = open_pretrained(options, context.log);
   if (data.layout.columns.text_pair) pretrained.require_pairs();
 
   Problem problem;
@@ -171,16 +174,17 @@ Problem for_training(Context& context) {
   context.log.note("labels: {}", labels.describe(training->targets()));
   labels.warn_of_doubtful(context.log);
   problem.training = std::move(training);
-  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), settings, context.compute);
+  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), context);
+  problem.options = settled_by(model->text, options).with_default(&ClassifyOptions::head, model->head);
   problem.task = std::make_unique<ClassifyTask>(std::move(model), data.layout.columns, context);
   return problem;
 }
 
-Problem for_evaluation(Context& context) {
-  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+Problem for_evaluation(const Context& context) {
+  Pretrained pretrained = open_pretrained(context.options, context.log);
   const TextData data = read_evaluation_data(Shape::labelled, pretrained, context);
   if (data.layout.columns.text_pair) pretrained.require_pairs();
-  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), context.settings, context.compute);
+  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), context);
 
   Problem problem;
   problem.validation =
@@ -189,8 +193,8 @@ Problem for_evaluation(Context& context) {
   return problem;
 }
 
-std::unique_ptr<Predictor> for_prediction(Context& context) {
-  return std::make_unique<ClassifyPredictor>(Pretrained::open(context.settings, context.log), context);
+std::unique_ptr<Predictor> for_prediction(const Context& context) {
+  return std::make_unique<ClassifyPredictor>(open_pretrained(context.options, context.log), context);
 }
 
 }  // namespace
@@ -200,6 +204,7 @@ TaskKind classify_kind() {
           .summary = "classes, several labels or a number, for a text or a pair of texts",
           .example = "--train train.csv --valid valid.csv --output model",
           .architecture = "BertForSequenceClassification",
+          .options = text_task_options() + classify_options() + label_options(),
           .training_defaults = {{"model", {kDefaultTextModel}}},
           .for_training = for_training,
           .for_evaluation = for_evaluation,

@@ -1,5 +1,7 @@
 #include "tasks/classify/model.h"
 
+#include "tasks/classify/options.h"
+
 namespace lockstep {
 namespace {
 
@@ -60,18 +62,16 @@ Classifier starting_classifier(TextModel& model, const Labels& labels, const std
 
 }  // namespace
 
-ClassifyModel::ClassifyModel(Pretrained pretrained, Labels wanted, Settings& settings, const Compute& compute)
-    : text(std::move(pretrained), settings, compute),
+ClassifyModel::ClassifyModel(Pretrained pretrained, Labels wanted, const Context& context)
+    : text(std::move(pretrained), context.seed(), context.compute),
       labels(std::move(wanted)),
-      head(settings.head.value_or(stored_head(text.files))),
-      classifier(starting_classifier(text, labels, head)) {
-  settings.head = head;
-}
+      head(context.options.get<ClassifyOptions>().head.value_or(stored_head(text.files))),
+      classifier(starting_classifier(text, labels, head)) {}
 
-ClassifyModel::ClassifyModel(Pretrained pretrained, Settings& settings, const Compute& compute)
-    : text(std::move(pretrained), settings, compute),
+ClassifyModel::ClassifyModel(Pretrained pretrained, const Context& context)
+    : text(std::move(pretrained), context.seed(), context.compute),
       labels(stored_kind(text.files.config), text.files.config.label_names(), "the model " + text.files.source->name(),
-             settings),
+             context.options.get<LabelOptions>()),
       head(stored_head(text.files)),
       classifier(text, labels.outputs(), head != "cls", IfMissing::refuse) {}
 

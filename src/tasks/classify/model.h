@@ -2,6 +2,7 @@
 
 #include "models/heads/classifier.h"
 #include "tasks/common/labels.h"
+#include "train/context.h"
 
 namespace lockstep {
 
@@ -12,10 +13,10 @@ struct ClassifyModel {
   std::string head;  ///< pooler, cls or nsp
   Classifier classifier;
 
-  /// To train for `wanted`. Settles `--head`. The stored classifier is kept only if it has the same labels.
-  ClassifyModel(Pretrained pretrained, Labels wanted, Settings& settings, const Compute& compute);
+  /// To train for `wanted`. The stored classifier is kept only if it has the same labels.
+  ClassifyModel(Pretrained pretrained, Labels wanted, const Context& context);
   /// As it was trained, by Lockstep or by Transformers.
-  ClassifyModel(Pretrained pretrained, Settings& settings, const Compute& compute);
+  ClassifyModel(Pretrained pretrained, const Context& context);
 
   /// In the layout of BertForSequenceClassification.
   ModelCard save(const std::filesystem::path& folder) const;

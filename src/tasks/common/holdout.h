@@ -4,18 +4,16 @@
 #include <utility>
 #include <vector>
 
-#include "options/settings.h"
-
 namespace lockstep {
 
 /// Which of `count` examples `--valid-fraction` holds out: a function of the seed. Throws an InputError if that would
 /// leave nothing to train on.
-std::vector<bool> held_out(int64_t count, const Settings& settings);
+std::vector<bool> held_out(int64_t count, double fraction, int64_t seed);
 
 /// Removes those from `examples`, and returns them. Both keep their order.
 template <typename T>
-std::vector<T> hold_out(std::vector<T>& examples, const Settings& settings) {
-  const std::vector<bool> chosen = held_out(std::ssize(examples), settings);
+std::vector<T> hold_out(std::vector<T>& examples, double fraction, int64_t seed) {
+  const std::vector<bool> chosen = held_out(std::ssize(examples), fraction, seed);
   std::vector<T> kept;
   std::vector<T> removed;
   for (size_t i = 0; i < examples.size(); ++i) (chosen[i] ? removed : kept).push_back(std::move(examples[i]));

@@ -53,23 +53,21 @@ bool looks_like_regression(const std::set<std::string>& distinct) {
 
 }  // namespace
 
-Labels Labels::infer(std::span<const LabelCell> cells, bool several, std::string source, Settings& settings) {
+Labels Labels::infer(std::span<const LabelCell> cells, bool several, std::string source, const LabelOptions& options) {
   std::set<std::string> distinct;
   for (const LabelCell& cell : cells) {
     for (const std::string& label : cell.labels) distinct.insert(without_zero_fraction(label));
   }
-  settings.multi_label = several;
   constexpr size_t kManyClasses = 20;
-  if (!settings.regression && !several && distinct.size() > std::max(kManyClasses, cells.size() / 2) &&
+  if (!options.regression && !several && distinct.size() > std::max(kManyClasses, cells.size() / 2) &&
       std::ranges::all_of(distinct, is_numeric) && !looks_like_regression(distinct)) {
     reject(
         "{}: the labels are whole numbers, and most occur only once\nGive --regression to predict a number, or "
         "--no-regression if they are classes.",
         source);
   }
-  settings.regression = settings.regression.value_or(!several && looks_like_regression(distinct));
-  if (*settings.regression && several)
-    reject("--regression: {} has lists of labels, where one number is needed", source);
+  const bool regression = options.regression.value_or(!several && looks_like_regression(distinct));
+  if (regression && several) reject("--regression: {} has lists of labels, where one number is needed", source);
   if (distinct.empty()) reject("{}: no example has a label", source);
   if (distinct.size() == 1 && !several) {
     reject(
@@ -77,34 +75,32 @@ Labels Labels::infer(std::span<const LabelCell> cells, bool several, std::string
         "Add examples of another, or check the column with --label-column.",
         source, quote(*distinct.begin()));
   }
-  if (*settings.regression) return {Kind::regression, {"value"}, std::move(source), settings};
+  if (regression) return {Kind::regression, {"value"}, std::move(source), options};
   std::vector<std::string> names(distinct.begin(), distinct.end());
   sort_labels(names);
-  return {several ? Kind::several : Kind::classes, std::move(names), std::move(source), settings};
+  return {several ? Kind::several : Kind::classes, std::move(names), std::move(source), options};
 }
 
-Labels::Labels(Kind kind, std::vector<std::string> names, std::string source, Settings& settings)
-    : kind_(kind), names_(std::move(names)), source_(std::move(source)), threshold_(settings.threshold) {
+Labels::Labels(Kind kind, std::vector<std::string> names, std::string source, const LabelOptions& options)
+    : kind_(kind), names_(std::move(names)), source_(std::move(source)), threshold_(options.threshold) {
   for (const std::string& name : names_) {
     if (!indices_.emplace(name, indices_.size()).second)
       reject("{}: two outputs have the label {}", source_, quote(name));
   }
-  if (kind_ != Kind::several && threshold_ != Settings().threshold) {
+  if (kind_ != Kind::several && threshold_ != LabelOptions().threshold) {
     reject("--threshold is for several labels an example, and each example in {} has one", source_);
   }
   if (!is_binary()) {
-    if (settings.positive_label)
-      reject("--positive-label is for exactly two classes, and {} has other labels", source_);
+    if (options.positive_label) reject("--positive-label is for exactly two classes, and {} has other labels", source_);
     return;
   }
   std::vector<std::string> sorted = names_;
   sort_labels(sorted);
-  positive_ = index_of(settings.positive_label.value_or(sorted.back()));
+  positive_ = index_of(options.positive_label.value_or(sorted.back()));
   if (positive_ < 0) {
-    reject("--positive-label: {} does not occur in {}, which has: {}", quote(*settings.positive_label), source_,
+    reject("--positive-label: {} does not occur in {}, which has: {}", quote(*options.positive_label), source_,
            list_names(names_));
   }
-  settings.positive_label = names_[positive_];
 }
 
 int64_t Labels::index_of(const std::string& label) const {
@@ -174,6 +170,15 @@ void Labels::warn_of_doubtful(const Log& log) const {
       log.warn("the label {} counts as a class; remove those rows if it marks a missing label", quote(name));
     }
   }
+}
+
+OptionValues Labels::settle(const OptionValues& options) const {
+  LabelOptions own = options.get<LabelOptions>();
+  own.regression = kind_ == Kind::regression;
+  if (is_binary()) own.positive_label = names_[positive_];
+  InputOptions input = options.get<InputOptions>();
+  input.multi_label = kind_ == Kind::several;
+  return options.with(std::move(own)).with(std::move(input));
 }
 
 void Labels::add_to(ModelCard& card) const {

@@ -9,7 +9,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "models/loading/model_card.h"
-#include "options/settings.h"
+#include "tasks/common/options.h"
 
 namespace lockstep {
 
@@ -33,11 +33,10 @@ class Labels {
  public:
   enum class Kind { classes, several, regression };
 
-  /// From all the training labels, which `source` names in messages. Settles `--regression`, `--multi-label` and
-  /// `--positive-label`. Throws an InputError if there is nothing to learn.
-  static Labels infer(std::span<const LabelCell> cells, bool several, std::string source, Settings& settings);
+  /// From all the training labels, which `source` names in messages. Throws an InputError if there is nothing to learn.
+  static Labels infer(std::span<const LabelCell> cells, bool several, std::string source, const LabelOptions& options);
   /// Those of a trained model, in the order of its outputs.
-  Labels(Kind kind, std::vector<std::string> names, std::string source, Settings& settings);
+  Labels(Kind kind, std::vector<std::string> names, std::string source, const LabelOptions& options);
 
   /// Throws an InputError that names the file and line, for a label that the model can't give.
   Target encode(const LabelCell& cell) const;
@@ -55,6 +54,8 @@ class Labels {
   std::string describe(std::span<const Target> targets) const;
   /// Warns of labels that look like slips in the file.
   void warn_of_doubtful(const Log& log) const;
+  /// `options`, with what these labels say of `--regression`, `--multi-label` and `--positive-label`.
+  OptionValues settle(const OptionValues& options) const;
   /// Records the names, and the options that `evaluate` and `predict` need.
   void add_to(ModelCard& card) const;
 

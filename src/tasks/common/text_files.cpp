@@ -10,7 +10,7 @@ namespace {
 
 Layout append_file(const std::string& path, Shape shape, const std::optional<Columns>& trained, const Context& context,
                    std::vector<SourcedRecord>& records) {
-  RecordFile file = read_records(path, shape, context.settings, trained);
+  RecordFile file = read_records(path, shape, context.options.get<InputOptions>(), trained);
   context.log.note("{}: {}; {}", path, count_of(std::ssize(file.records), "row"), file.layout.description);
   if (trained && trained->text_pair.has_value() != file.layout.columns.text_pair.has_value()) {
     const auto kind = [](const Columns& columns) { return columns.text_pair ? "pairs of texts" : "single texts"; };
@@ -49,7 +49,7 @@ Excerpt SourcedRecord::excerpt() const {
 }
 
 TextData read_training_data(Shape shape, const Context& context) {
-  const Settings& settings = context.settings;
+  const auto& files = context.options.get<FileOptions>();
   TextData data;
   std::vector<std::string_view> unsplit;  // The files whose label cells were each taken whole.
   const auto append = [&](const std::string& path, std::vector<SourcedRecord>& records) {
@@ -60,20 +60,20 @@ TextData read_training_data(Shape shape, const Context& context) {
     if (!layout.several_labels) unsplit.emplace_back(path);
     return layout.several_labels;
   };
-  for (const std::string& path : settings.train) {
+  for (const std::string& path : files.train) {
     if (append(path, data.training)) data.layout.several_labels = true;
   }
-  if (settings.valid) append(*settings.valid, data.validation);
+  if (files.valid) append(*files.valid, data.validation);
   if (data.layout.several_labels) check_no_commas(data.training, unsplit);
-  if (settings.valid_fraction) data.validation = hold_out(data.training, settings);
+  if (files.valid_fraction) data.validation = hold_out(data.training, *files.valid_fraction, context.seed());
   if (!data.validation.empty()) report_overlap(data, context.log);
   return data;
 }
 
 TextData read_evaluation_data(Shape shape, const Pretrained& model, const Context& context) {
   TextData data;
-  data.layout = append_file(*context.settings.data, shape, model.card ? model.card->columns : std::nullopt, context,
-                            data.validation);
+  data.layout = append_file(*context.options.get<FileOptions>().data, shape,
+                            model.card ? model.card->columns : std::nullopt, context, data.validation);
   return data;
 }
 

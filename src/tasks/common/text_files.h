@@ -4,14 +4,15 @@
 #include <vector>
 
 #include "data/table/records.h"
-#include "models/text_model.h"
-#include "train/trainer.h"
+#include "tasks/common/pretrained.h"
+#include "train/context.h"
+#include "train/task.h"
 
 namespace lockstep {
 
 /// A record that knows its file.
 struct SourcedRecord : Record {
-  std::string_view file;  ///< Points into the settings.
+  std::string_view file;  ///< Points into the options.
 
   Excerpt excerpt() const;
 };

@@ -11,9 +11,10 @@ Encoding encode_texts(const Json& texts, const Tokenizer& tokenizer, const Encod
 
 TextInput::TextInput(const Context& context, const std::optional<Columns>& trained)
     : group_(context.group), log_(context.log), trained_(trained) {
-  if (!group_.leads() || !context.settings.data) return;
-  const std::string& path = *context.settings.data;
-  stream_ = std::make_unique<RecordStream>(path, Shape::text, context.settings, trained);
+  const std::optional<std::string>& data = context.options.get<FileOptions>().data;
+  if (!group_.leads() || !data) return;
+  const std::string& path = *data;
+  stream_ = std::make_unique<RecordStream>(path, Shape::text, context.options.get<InputOptions>(), trained);
   log_.note("{}: {}", path == "-" ? "standard input" : path, stream_->layout().description);
 }
 

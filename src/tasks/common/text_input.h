@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "data/table/records.h"
-#include "models/text_model.h"
+#include "tasks/common/pretrained.h"
 #include "tasks/predictor.h"
-#include "train/trainer.h"
+#include "train/context.h"
 
 namespace lockstep {
 

@@ -28,10 +28,11 @@ Tensor owned_rows(const Tensor& tensor) {
 }  // namespace
 
 void CustomRows::read(const std::string& path, const Context& context) {
-  Lookahead lines(path, Detect::from_whole_file, context.settings.encoding);
-  if (context.settings.input_format ? context.settings.input_format != "jsonl" : !holds_json_objects(lines)) {
+  const auto& form = context.options.get<InputOptions>();
+  Lookahead lines(path, Detect::from_whole_file, form.encoding);
+  if (form.input_format ? form.input_format != "jsonl" : !holds_json_objects(lines)) {
     reject("{}: the task {} learns from JSON Lines\nWrite each example as {{\"text\": ...}}, with its targets.",
-           lines.name(), context.command.task);
+           lines.name(), context.options.command().task);
   }
   const int64_t before = std::ssize(objects);
   JsonObjects source(lines);

@@ -3,6 +3,7 @@
 #include "collective/leader.h"
 #include "tasks/common/holdout.h"
 #include "tasks/common/text_input.h"
+#include "tasks/custom/options.h"
 #include "tasks/custom/rehearsal.h"
 #include "tasks/custom/tokens.h"
 
@@ -48,7 +49,7 @@ class CustomTask : public Task {
 
 class CustomPredictor : public Predictor {
  public:
-  CustomPredictor(const custom::Definition& definition, Pretrained pretrained, Context& context)
+  CustomPredictor(const custom::Definition& definition, Pretrained pretrained, const Context& context)
       : input_(context, pretrained.card->columns), model_(definition, std::move(pretrained), nullptr, context) {
     if (input_.has_pairs()) files().require_pairs();
   }
@@ -88,16 +89,19 @@ Columns text_keys(const std::string& text, const Json& first_row) {
   return columns;
 }
 
-Problem custom_training(const custom::Definition& definition, Context& context) {
-  const Settings& settings = context.settings;
+Problem custom_training(const custom::Definition& definition, const Context& context) {
+  const auto& files = context.options.get<FileOptions>();
   CustomRows training;
   CustomRows validation;
-  for (const std::string& path : settings.train) training.read(path, context);
-  if (settings.valid) validation.read(*settings.valid, context);
-  const Columns columns = text_keys(settings.text_column.value_or("text"), training.objects[0]);
-  auto model = std::make_unique<CustomModel>(definition, Pretrained::open(context.settings, context.log),
+  for (const std::string& path : files.train) training.read(path, context);
+  if (files.valid) validation.read(*files.valid, context);
+  const Columns columns =
+      text_keys(context.options.get<InputOptions>().text_column.value_or("text"), training.objects[0]);
+  auto model = std::make_unique<CustomModel>(definition, open_pretrained(context.options, context.log),
                                              &training.objects, context);
-  if (settings.valid_fraction) validation = {hold_out(training.objects, settings), hold_out(training.places, settings)};
+  if (files.valid_fraction)
+    validation = {hold_out(training.objects, *files.valid_fraction, context.seed()),
+                  hold_out(training.places, *files.valid_fraction, context.seed())};
 
   Problem problem;
   auto examples = std::make_unique<CustomExamples>("training", training, columns, *model, context.log);
@@ -105,17 +109,18 @@ Problem custom_training(const custom::Definition& definition, Context& context) 
     problem.validation = std::make_unique<CustomExamples>("validation", validation, columns, *model, context.log);
   }
   rehearse(*model, *examples);
+  problem.options = settled_by(model->text(), context.options);
   problem.training = std::move(examples);
   problem.task = std::make_unique<CustomTask>(std::move(model), columns, context.group);
   return problem;
 }
 
-Problem custom_evaluation(const custom::Definition& definition, Context& context) {
+Problem custom_evaluation(const custom::Definition& definition, const Context& context) {
   CustomRows rows;
-  rows.read(*context.settings.data, context);
-  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+  rows.read(*context.options.get<FileOptions>().data, context);
+  Pretrained pretrained = open_pretrained(context.options, context.log);
   const std::string trained = pretrained.card->columns ? pretrained.card->columns->text.name : "text";
-  const Columns columns = text_keys(context.settings.text_column.value_or(trained), rows.objects[0]);
+  const Columns columns = text_keys(context.options.get<InputOptions>().text_column.value_or(trained), rows.objects[0]);
   auto model = std::make_unique<CustomModel>(definition, std::move(pretrained), nullptr, context);
 
   Problem problem;
@@ -131,12 +136,13 @@ TaskKind custom_kind(const custom::Definition& definition) {
           .summary = definition.summary,
           .example = "--train train.jsonl --valid valid.jsonl --output model",
           .architecture = "none",
+          .options = text_task_options() + declare_options(definition),
           .training_defaults = {{"model", {kDefaultTextModel}}},
-          .for_training = [&](Context& context) { return custom_training(definition, context); },
-          .for_evaluation = [&](Context& context) { return custom_evaluation(definition, context); },
+          .for_training = [&](const Context& context) { return custom_training(definition, context); },
+          .for_evaluation = [&](const Context& context) { return custom_evaluation(definition, context); },
           .for_prediction =
-              [&](Context& context) {
-                return std::make_unique<CustomPredictor>(definition, Pretrained::open(context.settings, context.log),
+              [&](const Context& context) {
+                return std::make_unique<CustomPredictor>(definition, open_pretrained(context.options, context.log),
                                                          context);
               }};
 }

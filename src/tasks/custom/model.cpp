@@ -1,13 +1,16 @@
 #include "tasks/custom/model.h"
 
+#include "tasks/custom/options.h"
 #include "tasks/custom/setup.h"
 
 namespace lockstep {
 
 CustomModel::CustomModel(const custom::Definition& definition, Pretrained pretrained, const std::vector<Json>* rows,
-                         Context& context)
-    : name_(definition.name), text_(std::move(pretrained), context.settings, context.compute) {
-  custom::Setup::State state(name_, text_, rows);
+                         const Context& context)
+    : name_(definition.name),
+      options_(context.options.get<CustomOptions>().to_json()),
+      text_(std::move(pretrained), context.seed(), context.compute) {
+  custom::Setup::State state(name_, text_, rows, options_);
   custom::Setup setup(state);
   task_ = definition.make(setup);
   remembered_ = state.remembered();
@@ -40,6 +43,11 @@ ModelCard CustomModel::save(const std::filesystem::path& folder) const {
   ModelCard card = text_.save(folder, text_.files.config.to_json("BertModel"), text_.weights.tensors());
   custom::Setup::State::save(remembered_, folder);
   card.task = name_;
+  for (const auto& [name, value] : options_.items()) {
+    if (!value.is_string()) card.options[name] = value.dump();
+    // An empty string can only be the default: no flag may give one.
+    if (value.is_string() && !value.get_ref<const std::string&>().empty()) card.options[name] = value;
+  }
   return card;
 }
 

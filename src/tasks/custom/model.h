@@ -5,7 +5,8 @@
 
 #include "lockstep/task.h"
 #include "models/text_model.h"
-#include "train/trainer.h"
+#include "train/context.h"
+#include "train/task.h"
 
 namespace lockstep {
 
@@ -14,7 +15,7 @@ class CustomModel {
  public:
   /// `rows` are those of training, and null for a model that must be found whole in its folder.
   CustomModel(const custom::Definition& definition, Pretrained pretrained, const std::vector<Json>* rows,
-              Context& context);
+              const Context& context);
 
   const std::string& name() const { return name_; }
   const custom::Task& task() const { return *task_; }
@@ -31,6 +32,7 @@ class CustomModel {
 
  private:
   std::string name_;
+  Json options_;  ///< The task's own.
   TextModel text_;
   Json remembered_;
   std::unique_ptr<custom::Task> task_;

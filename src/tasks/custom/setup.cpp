@@ -41,8 +41,8 @@ at::Tensor Crf::best_paths(const at::Tensor& emissions, const std::vector<int64_
   return crf_best_paths(checked_scores(emissions.detach(), transitions.value().detach(), lengths));
 }
 
-Setup::State::State(const std::string& task, TextModel& model, const std::vector<Json>* rows)
-    : model_(model), rows_(rows) {
+Setup::State::State(const std::string& task, TextModel& model, const std::vector<Json>* rows, const Json& options)
+    : model_(model), rows_(rows), options_(options) {
   const bool ours = model.files.card && model.files.card->task == task;
   const auto path = ours ? model.files.source->find(kMemoryFile) : std::nullopt;
   if (!ours) forget_stored_head();
@@ -58,6 +58,11 @@ void Setup::State::save(const Json& remembered, const std::filesystem::path& fol
 
 void Setup::State::forget_stored_head() {
   if (StoredWeights* stored = model_.weights.stored()) stored->hide(kHeadPrefix);
+}
+
+Json Setup::State::option(const std::string& name) const {
+  if (!options_.contains(name)) fail("Setup: the task's Definition has no option {}", quote(name));
+  return options_[name];
 }
 
 Json Setup::State::remember(const std::string& name, const std::function<Json(const std::vector<Json>&)>& learn) {
@@ -87,6 +92,8 @@ lockstep::Parameter& Setup::State::add(const std::string& name, at::IntArrayRef 
 }
 
 int64_t Setup::width() const { return state_.config().width; }
+
+Json Setup::option(const std::string& name) const { return state_.option(name); }
 
 Json Setup::remember(const std::string& name, const std::function<Json(const std::vector<Json>&)>& learn) {
   return state_.remember(name, learn);

@@ -13,9 +13,10 @@ namespace lockstep {
 class custom::Setup::State {
  public:
   /// `rows` are those of training; without them, everything must be in the model's folder.
-  State(const std::string& task, TextModel& model, const std::vector<Json>* rows);
+  State(const std::string& task, TextModel& model, const std::vector<Json>* rows, const Json& options);
 
   const EncoderConfig& config() const { return model_.files.config; }
+  Json option(const std::string& name) const;
   Json remember(const std::string& name, const std::function<Json(const std::vector<Json>&)>& learn);
   lockstep::Parameter& add(const std::string& name, at::IntArrayRef shape, const Initializer& initial);
 
@@ -28,6 +29,7 @@ class custom::Setup::State {
 
   TextModel& model_;
   const std::vector<Json>* rows_;
+  const Json& options_;
   Json stored_ = Json::object();
   Json remembered_ = Json::object();
   std::set<std::string> names_;

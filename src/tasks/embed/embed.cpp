@@ -1,6 +1,7 @@
 #include "tasks/embed/embed.h"
 
 #include "models/heads/classifier.h"
+#include "tasks/common/options.h"
 #include "tasks/common/text_input.h"
 #include "text/tokenizer/token_lines.h"
 
@@ -15,7 +16,7 @@ std::optional<Columns> single_text_columns(const std::optional<ModelCard>& card)
 class Embedder : public Predictor {
  public:
   /// `recipe` has a length. With `loaded`, no weights are read.
-  Embedder(Pretrained pretrained, SentenceRecipe recipe, const TextModel* loaded, Context& context)
+  Embedder(Pretrained pretrained, SentenceRecipe recipe, const TextModel* loaded, const Context& context)
       : input_(context, single_text_columns(pretrained.card)), recipe_(std::move(recipe)), model_(loaded) {
     if (input_.has_pairs()) pretrained.require_pairs();
     if (loaded == nullptr) load(std::move(pretrained), context);
@@ -40,8 +41,8 @@ class Embedder : public Predictor {
   void finish() override { input_.report_truncation(); }
 
  private:
-  void load(Pretrained pretrained, Context& context) {
-    TextModel& model = own_model_.emplace(std::move(pretrained), context.settings, context.compute);
+  void load(Pretrained pretrained, const Context& context) {
+    TextModel& model = own_model_.emplace(std::move(pretrained), context.seed(), context.compute);
     if (recipe_.pooling == "pooler") {
       if (!model.weights.stored()->has("bert.pooler.dense.weight")) {
         reject("--pooling pooler: {} has no pooler\nUse --pooling mean or cls.", model.files.source->name());
@@ -84,10 +85,10 @@ class Embedder : public Predictor {
 class TokenLister : public Answerer {
  public:
   TokenLister(ModelSource& source, const Context& context)
-      : tokenizer_(Tokenizer::load(source, context.settings.lower_case, context.log)),
+      : tokenizer_(Tokenizer::load(source, context.options.get<ModelOptions>().lower_case, context.log)),
         lines_(tokenizer_),
         input_(context, single_text_columns(ModelCard::load(source))),
-        options_{.max_length = context.settings.max_length, .offsets = true} {
+        options_{.max_length = context.options.get<ModelOptions>().max_length, .offsets = true} {
     if (input_.has_pairs() && options_.max_length == 2) reject("--max-length 2: a pair has 3 special tokens");
   }
 
@@ -114,10 +115,10 @@ class TokenLister : public Answerer {
 };
 
 /// Opens `--model`, and settles its recipe's length.
-std::pair<Pretrained, SentenceRecipe> open_for_embedding(Context& context) {
-  const bool length_given = context.settings.max_length.has_value();
-  Pretrained pretrained = Pretrained::open(context.settings, context.log);
-  const std::optional<std::string>& pooling = context.settings.pooling;
+std::pair<Pretrained, SentenceRecipe> open_for_embedding(const Context& context) {
+  const bool length_given = context.options.get<ModelOptions>().max_length.has_value();
+  Pretrained pretrained = open_pretrained(context.options, context.log);
+  const std::optional<std::string>& pooling = context.options.get<EmbeddingOptions>().pooling;
   SentenceRecipe recipe = pooling ? SentenceRecipe{.pooling = *pooling} : SentenceRecipe::load(*pretrained.source);
   if (!length_given && recipe.max_length) pretrained.max_length = std::min(pretrained.max_length, *recipe.max_length);
   recipe.max_length = pretrained.max_length;
@@ -126,12 +127,12 @@ std::pair<Pretrained, SentenceRecipe> open_for_embedding(Context& context) {
 
 }  // namespace
 
-std::unique_ptr<Predictor> make_embedder(Context& context) {
+std::unique_ptr<Predictor> make_embedder(const Context& context) {
   auto [pretrained, recipe] = open_for_embedding(context);
   return std::make_unique<Embedder>(std::move(pretrained), recipe, nullptr, context);
 }
 
-std::pair<std::unique_ptr<Predictor>, SentenceRecipe> make_unscaled_embedder(Context& context,
+std::pair<std::unique_ptr<Predictor>, SentenceRecipe> make_unscaled_embedder(const Context& context,
                                                                              const TextModel* loaded) {
   auto [pretrained, recipe] = open_for_embedding(context);
   SentenceRecipe unscaled = recipe;
@@ -140,8 +141,8 @@ std::pair<std::unique_ptr<Predictor>, SentenceRecipe> make_unscaled_embedder(Con
   return {std::make_unique<Embedder>(std::move(pretrained), unscaled, loaded, context), recipe};
 }
 
-std::unique_ptr<Answerer> make_token_lister(Context& context) {
-  return std::make_unique<TokenLister>(*open_model(*context.settings.model, context.log), context);
+std::unique_ptr<Answerer> make_token_lister(const Context& context) {
+  return std::make_unique<TokenLister>(*open_model(*context.options.get<ModelOptions>().model, context.log), context);
 }
 
 }  // namespace lockstep

@@ -22,28 +22,28 @@ std::vector<int64_t> unwritable_tokens(const Pretrained& pretrained) {
 }
 
 /// The decoding options that are set, as a card spells them.
-std::map<std::string, std::string> decoding_options(const Settings& settings) {
+std::map<std::string, std::string> decoding_options(const GenerationOptions& wanted) {
   std::map<std::string, std::string> options;
-  if (settings.beams > 1) options["beams"] = std::to_string(settings.beams);
-  if (settings.top_k) options["top-k"] = std::to_string(*settings.top_k);
-  if (settings.top_p) options["top-p"] = fmt::format("{}", *settings.top_p);
-  if (settings.temperature) options["temperature"] = fmt::format("{}", *settings.temperature);
+  if (wanted.beams > 1) options["beams"] = std::to_string(wanted.beams);
+  if (wanted.top_k) options["top-k"] = std::to_string(*wanted.top_k);
+  if (wanted.top_p) options["top-p"] = fmt::format("{}", *wanted.top_p);
+  if (wanted.temperature) options["temperature"] = fmt::format("{}", *wanted.temperature);
   return options;
 }
 
 /// Beams and sampling exclude each other. The one that only the model's folder asks for gives way.
-void choose_strategy(const Pretrained& pretrained, const Context& context, Decoding& decoding) {
-  const Settings& settings = context.settings;
-  decoding.beams = settings.beams;
-  if (settings.top_k || settings.top_p || settings.temperature) {
-    decoding.sampling = {settings.temperature.value_or(1), settings.top_k, settings.top_p.value_or(1)};
+void choose_strategy(const Pretrained& pretrained, const OptionValues& options, Decoding& decoding) {
+  const auto& wanted = options.get<GenerationOptions>();
+  decoding.beams = wanted.beams;
+  if (wanted.top_k || wanted.top_p || wanted.temperature) {
+    decoding.sampling = {wanted.temperature.value_or(1), wanted.top_k, wanted.top_p.value_or(1)};
   }
   if (decoding.beams == 1 || !decoding.sampling) return;
 
   const auto is_remembered = [&](const auto& option) {
-    return context.command.name != "train" && pretrained.was_trained_with(option.first, option.second);
+    return options.command().name != "train" && pretrained.was_trained_with(option.first, option.second);
   };
-  std::map<std::string, std::string> given = decoding_options(settings);
+  std::map<std::string, std::string> given = decoding_options(wanted);
   std::erase_if(given, is_remembered);
   if (!given.contains("beams")) {
     decoding.beams = 1;
@@ -56,10 +56,10 @@ void choose_strategy(const Pretrained& pretrained, const Context& context, Decod
 
 class Writer : public Predictor {
  public:
-  Writer(Pretrained pretrained, PromptKind kind, Keep keep, Context& context)
+  Writer(Pretrained pretrained, PromptKind kind, Keep keep, const Context& context)
       : kind_(kind),
         keep_(keep),
-        generator_(pretrained, kind, context),
+        generator_(pretrained, kind, context.options),
         input_(open_single_texts(pretrained, context)),
         model_(std::move(pretrained), IfMissing::refuse, context),
         group_(context.group),
@@ -116,24 +116,25 @@ class Writer : public Predictor {
 
 }  // namespace
 
-Generator::Generator(const Pretrained& pretrained, PromptKind kind, const Context& context)
+Generator::Generator(const Pretrained& pretrained, PromptKind kind, const OptionValues& options)
     : kind_(kind),
-      decoding_{
-          .most_tokens = context.settings.max_target_length.value_or(default_target_length(pretrained, kTargetLength)),
-          .end_token = pretrained.tokenizer.sep_id(),
-          .banned = unwritable_tokens(pretrained)},
+      decoding_{.most_tokens = options.get<GenerationOptions>().max_target_length.value_or(
+                    default_target_length(pretrained, kTargetLength)),
+                .end_token = pretrained.tokenizer.sep_id(),
+                .banned = unwritable_tokens(pretrained)},
       prompt_room_(pretrained.max_length - kSpecialTokens - decoding_.most_tokens),
-      random_(Random(context.settings.seed)("sampling")),
-      options_(decoding_options(context.settings)) {
+      random_(Random(options.get<RunOptions>().seed)("sampling")),
+      options_(decoding_options(options.get<GenerationOptions>())) {
   if (prompt_room_ < 1) {
     reject(
         "--max-target-length {}: that leaves no room for the input in --max-length {}, which also holds {} special "
         "tokens\nLower --max-target-length, or raise --max-length, up to {}.",
         decoding_.most_tokens, pretrained.max_length, kSpecialTokens, pretrained.config.longest());
   }
-  choose_strategy(pretrained, context, decoding_);
-  if (context.settings.max_target_length) options_["max-target-length"] = std::to_string(decoding_.most_tokens);
-  options_["seed"] = std::to_string(context.settings.seed);
+  choose_strategy(pretrained, options, decoding_);
+  if (options.get<GenerationOptions>().max_target_length)
+    options_["max-target-length"] = std::to_string(decoding_.most_tokens);
+  options_["seed"] = std::to_string(options.get<RunOptions>().seed);
 }
 
 std::vector<std::string> Generator::write(const LanguageModel& model, std::span<const std::vector<int32_t>> prompts,
@@ -155,15 +156,16 @@ int64_t default_target_length(const Pretrained& pretrained, int64_t wanted) {
 TextInput open_single_texts(const Pretrained& pretrained, const Context& context) {
   TextInput input(context, pretrained.card ? pretrained.card->columns : std::nullopt);
   if (input.has_pairs()) {
+    const std::string& path = *context.options.get<FileOptions>().data;
     reject(
         "{}: found two texts in a row, but this model takes one\nName it with --text-column, or take each line whole "
         "with --input-format text.",
-        *context.settings.data == "-" ? "standard input" : *context.settings.data);
+        path == "-" ? "standard input" : path);
   }
   return input;
 }
 
-std::unique_ptr<Predictor> make_writer(Pretrained pretrained, PromptKind kind, Keep keep, Context& context) {
+std::unique_ptr<Predictor> make_writer(Pretrained pretrained, PromptKind kind, Keep keep, const Context& context) {
   return std::make_unique<Writer>(std::move(pretrained), kind, keep, context);
 }
 

@@ -7,6 +7,7 @@
 #include "models/decoding/decoding.h"
 #include "tasks/common/text_input.h"
 #include "tasks/language/model.h"
+#include "tasks/language/options.h"
 
 namespace lockstep {
 
@@ -15,7 +16,7 @@ class Generator {
  public:
   /// Throws an InputError if `--max-target-length` leaves no room for a prompt, or if the options ask for both beams
   /// and sampling.
-  Generator(const Pretrained& pretrained, PromptKind kind, const Context& context);
+  Generator(const Pretrained& pretrained, PromptKind kind, const OptionValues& options);
 
   /// The most tokens of text in a prompt, so that the longest continuation still fits in `--max-length`.
   int64_t prompt_room() const { return prompt_room_; }
@@ -46,6 +47,6 @@ TextInput open_single_texts(const Pretrained& pretrained, const Context& context
 enum class Keep { start, end };
 
 /// Answers each text with {"text": its continuation}.
-std::unique_ptr<Predictor> make_writer(Pretrained pretrained, PromptKind kind, Keep keep, Context& context);
+std::unique_ptr<Predictor> make_writer(Pretrained pretrained, PromptKind kind, Keep keep, const Context& context);
 
 }  // namespace lockstep

@@ -21,29 +21,29 @@ void add_prefixed(const Corpus& corpus, int64_t index, const Random& random, int
   batch.add_prompted(ids, split + 1, PromptKind::prefix, place);
 }
 
-Objective lm_objective(const Pretrained& pretrained, const Settings& settings) {
-  if (settings.prefix_lm) pretrained.require_pairs();
-  return settings.prefix_lm ? add_prefixed : add_causal;
+Objective lm_objective(const Pretrained& pretrained, const LmOptions& options) {
+  if (options.prefix_lm) pretrained.require_pairs();
+  return options.prefix_lm ? add_prefixed : add_causal;
 }
 
-Problem lm_training(Context& context) {
-  const Settings& settings = context.settings;
+Problem lm_training(const Context& context) {
+  const auto& options = context.options.get<LmOptions>();
   Pretrained pretrained = open_for_pretraining(context);
-  const Objective objective = lm_objective(pretrained, settings);
+  const Objective objective = lm_objective(pretrained, options);
   ModelCard card{.task = "lm"};
-  if (settings.prefix_lm) card.options["prefix-lm"] = "true";
-  Generator(pretrained, prompt_kind(settings.prefix_lm), context).remember(card);
+  if (options.prefix_lm) card.options["prefix-lm"] = "true";
+  Generator(pretrained, prompt_kind(options.prefix_lm), context.options).remember(card);
   return pretraining_problem(std::move(pretrained), objective, std::move(card), context);
 }
 
-Problem lm_evaluation(Context& context) {
+Problem lm_evaluation(const Context& context) {
   Pretrained pretrained = open_for_pretraining(context);
-  const Objective objective = lm_objective(pretrained, context.settings);
+  const Objective objective = lm_objective(pretrained, context.options.get<LmOptions>());
   return perplexity_problem(std::move(pretrained), objective, context);
 }
 
-std::unique_ptr<Predictor> lm_prediction(Context& context) {
-  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+std::unique_ptr<Predictor> lm_prediction(const Context& context) {
+  Pretrained pretrained = open_pretrained(context.options, context.log);
   const PromptKind kind = prompt_kind(pretrained.was_trained_with("prefix-lm", "true"));
   return make_writer(std::move(pretrained), kind, Keep::end, context);
 }
@@ -55,6 +55,7 @@ TaskKind lm_kind() {
           .summary = "pretrain on plain text by predicting the next token",
           .example = "--train corpus.txt --valid-fraction 0.01 --output model",
           .architecture = "BertLMHeadModel",
+          .options = lm_options(),
           .training_defaults = {{"model", {kDefaultTextModel}}},
           .for_training = lm_training,
           .for_evaluation = lm_evaluation,

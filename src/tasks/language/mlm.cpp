@@ -9,10 +9,9 @@ namespace {
 /// The other tasks' default has no language-model head, and a new one needs far more text than most runs bring.
 constexpr const char* kDefaultMaskedModel = "google-bert/bert-base-uncased";
 
-/// Settles `--whole-word`. Throws an InputError for a vocabulary with no [MASK].
-Objective masked_objective(const Tokenizer& tokenizer, Settings& settings) {
-  settings.whole_word = settings.whole_word || settings.word_list;
-  return [masker = Masker(tokenizer, settings.mask_rate), whole_word = settings.whole_word](
+/// Throws an InputError for a vocabulary with no [MASK].
+Objective masked_objective(const Tokenizer& tokenizer, const MaskingOptions& options) {
+  return [masker = Masker(tokenizer, options.mask_rate), whole_word = options.by_word()](
              const Corpus& corpus, int64_t index, const Random& random, int64_t place, LanguageBatch& batch) {
     const MaskedSequence masked =
         masker.mask(random, corpus.sequence(index), whole_word ? corpus.word_starts(index) : std::vector<bool>());
@@ -47,10 +46,10 @@ void add_mask_windows(size_t input, const std::vector<int32_t>& ids, const Pretr
 /// Answers each text with the likeliest tokens for each of its [MASK]s.
 class MaskFiller : public Predictor {
  public:
-  MaskFiller(Pretrained pretrained, Context& context)
+  MaskFiller(Pretrained pretrained, const Context& context)
       : input_(open_single_texts(pretrained, context)),
         model_(std::move(pretrained), IfMissing::refuse, context),
-        batch_size_(context.settings.batch_size),
+        batch_size_(context.options.get<BatchOptions>().batch_size),
         group_(context.group),
         log_(context.log) {}
 
@@ -119,25 +118,27 @@ class MaskFiller : public Predictor {
   int64_t unmasked_ = 0;
 };
 
-Problem mlm_training(Context& context) {
-  Settings& settings = context.settings;
+Problem mlm_training(const Context& context) {
+  const auto& options = context.options.get<MaskingOptions>();
   Pretrained pretrained = open_for_pretraining(context);
-  const Objective objective = masked_objective(pretrained.tokenizer, settings);
-  ModelCard card{.task = "mlm", .options = {{"mask-rate", fmt::format("{}", settings.mask_rate)}}};
-  if (settings.whole_word) card.options["whole-word"] = "true";
-  return pretraining_problem(std::move(pretrained), objective, std::move(card), context);
+  const Objective objective = masked_objective(pretrained.tokenizer, options);
+  ModelCard card{.task = "mlm", .options = {{"mask-rate", fmt::format("{}", options.mask_rate)}}};
+  if (options.by_word()) card.options["whole-word"] = "true";
+  Problem problem = pretraining_problem(std::move(pretrained), objective, std::move(card), context);
+  problem.options = problem.options.with(MaskingOptions{options.mask_rate, options.by_word(), options.word_list});
+  return problem;
 }
 
-Problem mlm_evaluation(Context& context) {
+Problem mlm_evaluation(const Context& context) {
   Pretrained pretrained = open_for_pretraining(context);
-  const Objective objective = masked_objective(pretrained.tokenizer, context.settings);
+  const Objective objective = masked_objective(pretrained.tokenizer, context.options.get<MaskingOptions>());
   return perplexity_problem(std::move(pretrained), objective, context);
 }
 
-std::unique_ptr<Predictor> mlm_prediction(Context& context) {
-  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+std::unique_ptr<Predictor> mlm_prediction(const Context& context) {
+  Pretrained pretrained = open_pretrained(context.options, context.log);
   if (!pretrained.tokenizer.mask_id())
-    reject("--model {}: its vocabulary has no [MASK] token", *context.settings.model);
+    reject("--model {}: its vocabulary has no [MASK] token", *pretrained.options.model);
   if (pretrained.max_length < 3)
     reject("--max-length {}: [CLS], [MASK] and [SEP] take 3 tokens", pretrained.max_length);
   return std::make_unique<MaskFiller>(std::move(pretrained), context);
@@ -150,6 +151,7 @@ TaskKind mlm_kind() {
           .summary = "pretrain on plain text by filling in masked tokens",
           .example = "--train corpus.txt --valid-fraction 0.01 --output model",
           .architecture = "BertForMaskedLM",
+          .options = mlm_options(),
           .training_defaults = {{"model", {kDefaultMaskedModel}}},
           .for_training = mlm_training,
           .for_evaluation = mlm_evaluation,

@@ -7,8 +7,8 @@
 
 namespace lockstep {
 
-LanguageModel::LanguageModel(Pretrained pretrained, IfMissing missing, Context& context)
-    : text(std::move(pretrained), context.settings, context.compute), head(text.encoder, text.weights, missing) {
+LanguageModel::LanguageModel(Pretrained pretrained, IfMissing missing, const Context& context)
+    : text(std::move(pretrained), context.seed(), context.compute), head(text.encoder, text.weights, missing) {
   text.finish_loading(context.log);
 }
 
@@ -60,12 +60,14 @@ ModelCard LanguageTask::save(const std::filesystem::path& folder) const {
   return card;
 }
 
-void settle_epochs(const Examples& examples, Settings& settings) {
-  if (settings.steps || settings.epochs) return;
+OptionValues settled_by(const LanguageModel& model, const Examples& examples, const OptionValues& options) {
+  OptionValues settled = settled_by(model.text, options);
+  if (options.get<LengthOptions>().steps) return settled;
   // Choosing among a whole vocabulary takes more updates to learn than choosing among a few labels.
   constexpr int64_t kFewestSteps = 300;
-  const int64_t steps_per_epoch = divide_up(examples.epoch_size(), settings.batch_size);
-  settings.epochs = static_cast<double>(std::clamp<int64_t>(divide_up(kFewestSteps, steps_per_epoch), 3, 50));
+  const int64_t steps_per_epoch = divide_up(examples.epoch_size(), options.get<BatchOptions>().batch_size);
+  return settled.with_default(&LengthOptions::epochs, static_cast<double>(std::clamp<int64_t>(
+                                                          divide_up(kFewestSteps, steps_per_epoch), 3, 50)));
 }
 
 }  // namespace lockstep

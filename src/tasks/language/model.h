@@ -4,8 +4,9 @@
 #include <vector>
 
 #include "models/decoding/continuations.h"
-#include "models/text_model.h"
-#include "train/trainer.h"
+#include "tasks/common/pretrained.h"
+#include "train/context.h"
+#include "train/task.h"
 
 namespace lockstep {
 
@@ -15,7 +16,7 @@ struct LanguageModel {
   LanguageHead head;
 
   /// A stored head is used; `missing` says what to do without one.
-  LanguageModel(Pretrained pretrained, IfMissing missing, Context& context);
+  LanguageModel(Pretrained pretrained, IfMissing missing, const Context& context);
 };
 
 /// Sequences, and the token that each of some rows should predict.
@@ -59,7 +60,7 @@ class LanguageTask : public Task {
   Group group_;
 };
 
-/// Settles the length of a run on `examples`, if neither `--epochs` nor `--steps` gives it.
-void settle_epochs(const Examples& examples, Settings& settings);
+/// `options`, with what follows from `model`, and with the length of a run on `examples` if they leave it out.
+OptionValues settled_by(const LanguageModel& model, const Examples& examples, const OptionValues& options);
 
 }  // namespace lockstep

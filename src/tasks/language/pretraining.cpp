@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "store/foreign/tensorflow/tfrecord.h"
 #include "tasks/common/holdout.h"
+#include "tasks/language/options.h"
 #include "text/corpus/recorded_corpus.h"
 
 namespace lockstep {
@@ -108,13 +109,14 @@ void warn_of_unknown_tokens(const Corpus& corpus, const Pretrained& model, const
 SharedSource open_records(const std::vector<std::filesystem::path>& files, const Pretrained& model,
                           const Context& context) {
   const std::string first = std::ranges::find_if(files, is_tfrecord)->string();
-  if (context.command.task != "mlm")
+  if (context.options.command().task != "mlm")
     reject("{}: these are TFRecords, which only mlm reads\nTrain on the text that they were made from.", first);
   if (const auto text = std::ranges::find_if_not(files, is_tfrecord); text != files.end()) {
     open_to_read(*text);  // Tells if it is missing.
     reject("{}: it holds no TFRecords, and {} does\nGive files of one kind.", text->string(), first);
   }
-  if (context.settings.whole_word || context.settings.mask_rate != Settings().mask_rate)
+  if (const auto& masking = context.options.get<MaskingOptions>();
+      masking.by_word() || masking.mask_rate != MaskingOptions().mask_rate)
     context.log.warn("{}: its masks are recorded, so --mask-rate and --whole-word do not change them", first);
   return std::make_shared<RecordedSource>(RecordedCorpus(files, model.tokenizer, model.max_length, context.log));
 }
@@ -123,12 +125,12 @@ SharedSource open_source(const std::vector<std::string>& paths, const Objective&
                          const Context& context) {
   const std::vector<std::filesystem::path> files(paths.begin(), paths.end());
   if (std::ranges::any_of(files, is_tfrecord)) return open_records(files, model, context);
-  const Settings& settings = context.settings;
-  const CorpusOptions options{.input = settings,
+  const auto& masking = context.options.get<MaskingOptions>();
+  const CorpusOptions options{.input = context.options.get<InputOptions>(),
                               .max_length = model.max_length,
-                              .threads = static_cast<int>(*settings.threads),
-                              .whole_word = settings.whole_word,
-                              .word_list = settings.word_list};
+                              .threads = static_cast<int>(*context.options.get<MachineOptions>().threads),
+                              .whole_word = masking.by_word(),
+                              .word_list = masking.word_list};
   Corpus corpus(files, model.tokenizer, options, context.log);
   warn_of_unknown_tokens(corpus, model, context.log);
   return std::make_shared<TextSource>(std::move(corpus), objective);
@@ -145,49 +147,47 @@ void require_targets(const Examples& examples, std::string_view source) {
 
 }  // namespace
 
-Pretrained open_for_pretraining(Context& context) {
-  Settings& settings = context.settings;
-  const bool given = settings.max_length.has_value();
-  const bool recorded = is_tfrecord(settings.train.empty() ? *settings.data : settings.train[0]);
-  Pretrained pretrained = Pretrained::open(settings, context.log);
-  if (!given && !recorded)
-    settings.max_length = pretrained.max_length = std::min(pretrained.max_length, kPretrainingLength);
+Pretrained open_for_pretraining(const Context& context) {
+  const auto& files = context.options.get<FileOptions>();
+  const bool recorded = is_tfrecord(files.train.empty() ? *files.data : files.train[0]);
+  Pretrained pretrained = open_pretrained(context.options, context.log);
+  if (!pretrained.options.max_length && !recorded)
+    pretrained.max_length = std::min(pretrained.max_length, kPretrainingLength);
   return pretrained;
 }
 
-Problem pretraining_problem(Pretrained pretrained, const Objective& objective, ModelCard card, Context& context) {
-  Settings& settings = context.settings;
+Problem pretraining_problem(Pretrained pretrained, const Objective& objective, ModelCard card, const Context& context) {
+  const auto& files = context.options.get<FileOptions>();
   const auto sequences = [&](SharedSource source, std::vector<int64_t> chosen) {
-    return std::make_unique<Sequences>(std::move(source), std::move(chosen), settings.seed);
+    return std::make_unique<Sequences>(std::move(source), std::move(chosen), context.seed());
   };
-  const SharedSource corpus = open_source(settings.train, objective, pretrained, context);
+  const SharedSource corpus = open_source(files.train, objective, pretrained, context);
 
   Problem problem;
   std::vector<int64_t> kept;
-  if (settings.valid)
-    problem.validation = sequences(open_source({*settings.valid}, objective, pretrained, context), {});
-  if (settings.valid_fraction) {
+  if (files.valid) problem.validation = sequences(open_source({*files.valid}, objective, pretrained, context), {});
+  if (files.valid_fraction) {
     kept.resize(corpus->size());
     std::iota(kept.begin(), kept.end(), 0);
-    problem.validation = sequences(corpus, hold_out(kept, settings));
+    problem.validation = sequences(corpus, hold_out(kept, *files.valid_fraction, context.seed()));
     context.log.note("validation: {} of those", count_of(problem.validation->size(), "sequence"));
   }
-  if (problem.validation) require_targets(*problem.validation, settings.valid.value_or("--valid-fraction"));
+  if (problem.validation) require_targets(*problem.validation, files.valid.value_or("--valid-fraction"));
   problem.training = sequences(corpus, std::move(kept));
-  settle_epochs(*problem.training, settings);
 
-  card.options["seed"] = std::to_string(settings.seed);  // So that `evaluate` draws the targets that validation did.
+  card.options["seed"] = std::to_string(context.seed());  // So that `evaluate` draws the targets that validation did.
   auto model = std::make_unique<LanguageModel>(std::move(pretrained), IfMissing::initialize, context);
+  problem.options = settled_by(*model, *problem.training, context.options);
   problem.task = std::make_unique<LanguageTask>(std::move(model), std::move(card), context.group);
   return problem;
 }
 
-Problem perplexity_problem(Pretrained pretrained, const Objective& objective, Context& context) {
-  const Settings& settings = context.settings;
+Problem perplexity_problem(Pretrained pretrained, const Objective& objective, const Context& context) {
+  const auto& files = context.options.get<FileOptions>();
   Problem problem;
-  problem.validation = std::make_unique<Sequences>(open_source({*settings.data}, objective, pretrained, context),
-                                                   std::vector<int64_t>(), settings.seed);
-  require_targets(*problem.validation, *settings.data);
+  problem.validation = std::make_unique<Sequences>(open_source({*files.data}, objective, pretrained, context),
+                                                   std::vector<int64_t>(), context.seed());
+  require_targets(*problem.validation, *files.data);
   auto model = std::make_unique<LanguageModel>(std::move(pretrained), IfMissing::refuse, context);
   problem.task = std::make_unique<LanguageTask>(std::move(model), ModelCard(), context.group);
   return problem;

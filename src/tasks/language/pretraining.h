@@ -15,12 +15,12 @@ using Objective =
 
 /// Opens `--model`. Text is cut by default into shorter sequences than the model allows, since attention's cost grows
 /// with them. TFRecords keep their own length.
-Pretrained open_for_pretraining(Context& context);
+Pretrained open_for_pretraining(const Context& context);
 
 /// `--train`, with `--valid` or `--valid-fraction`. `card` is as for LanguageTask.
-Problem pretraining_problem(Pretrained pretrained, const Objective& objective, ModelCard card, Context& context);
+Problem pretraining_problem(Pretrained pretrained, const Objective& objective, ModelCard card, const Context& context);
 
 /// `--data`.
-Problem perplexity_problem(Pretrained pretrained, const Objective& objective, Context& context);
+Problem perplexity_problem(Pretrained pretrained, const Objective& objective, const Context& context);
 
 }  // namespace lockstep

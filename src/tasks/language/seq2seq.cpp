@@ -135,8 +135,7 @@ class Seq2seqTask : public LanguageTask {
 };
 
 /// By default there is room for the longest target, and a little more.
-void settle_target_length(const std::vector<SourcedRecord>& records, const Pretrained& model, Settings& settings) {
-  if (settings.max_target_length) return;
+int64_t fitting_target_length(const std::vector<SourcedRecord>& records, const Pretrained& model) {
   constexpr int64_t kUnit = 8;
   int64_t longest = 0;
   std::vector<int32_t> ids;
@@ -145,20 +144,22 @@ void settle_target_length(const std::vector<SourcedRecord>& records, const Pretr
     model.tokenizer.split(record.target, ids);
     longest = std::max(longest, std::ssize(ids));
   }
-  settings.max_target_length = default_target_length(model, divide_up(longest + 1, kUnit) * kUnit);
+  return default_target_length(model, divide_up(longest + 1, kUnit) * kUnit);
 }
 
-Pretrained open_for_seq2seq(Context& context) {
-  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+Pretrained open_for_seq2seq(const Context& context) {
+  Pretrained pretrained = open_pretrained(context.options, context.log);
   pretrained.require_pairs();
   return pretrained;
 }
 
-Problem seq2seq_training(Context& context) {
+Problem seq2seq_training(const Context& context) {
   const TextData data = read_training_data(Shape::translated, context);
   Pretrained pretrained = open_for_seq2seq(context);
-  settle_target_length(data.training, pretrained, context.settings);
-  Generator generator(pretrained, PromptKind::prefix, context);
+  GenerationOptions generation = context.options.get<GenerationOptions>();
+  if (!generation.max_target_length) generation.max_target_length = fitting_target_length(data.training, pretrained);
+  const OptionValues options = context.options.with(generation);
+  Generator generator(pretrained, PromptKind::prefix, options);
 
   Problem problem;
   problem.training = std::make_unique<TextPairs>("training", data.training, pretrained, generator, context.log);
@@ -167,19 +168,19 @@ Problem seq2seq_training(Context& context) {
     validation->keep_excerpts(data.validation);
     problem.validation = std::move(validation);
   }
-  settle_epochs(*problem.training, context.settings);
 
   ModelCard card{.task = "seq2seq", .columns = data.layout.columns};
   generator.remember(card);
   auto model = std::make_unique<LanguageModel>(std::move(pretrained), IfMissing::initialize, context);
+  problem.options = settled_by(*model, *problem.training, options);
   problem.task = std::make_unique<Seq2seqTask>(std::move(model), std::move(generator), std::move(card), context.group);
   return problem;
 }
 
-Problem seq2seq_evaluation(Context& context) {
+Problem seq2seq_evaluation(const Context& context) {
   Pretrained pretrained = open_for_seq2seq(context);
   const TextData data = read_evaluation_data(Shape::translated, pretrained, context);
-  Generator generator(pretrained, PromptKind::prefix, context);
+  Generator generator(pretrained, PromptKind::prefix, context.options);
 
   Problem problem;
   problem.validation = std::make_unique<TextPairs>("data", data.validation, pretrained, generator, context.log);
@@ -188,7 +189,7 @@ Problem seq2seq_evaluation(Context& context) {
   return problem;
 }
 
-std::unique_ptr<Predictor> seq2seq_prediction(Context& context) {
+std::unique_ptr<Predictor> seq2seq_prediction(const Context& context) {
   return make_writer(open_for_seq2seq(context), PromptKind::prefix, Keep::start, context);
 }
 
@@ -198,6 +199,7 @@ TaskKind seq2seq_kind() {
   return {.name = "seq2seq",
           .summary = "write a text from a text, such as a title from an abstract",
           .example = "--train train.tsv --valid valid.tsv --output model",
+          .options = seq2seq_options(),
           .training_defaults = {{"model", {kDefaultTextModel}}},
           .for_training = seq2seq_training,
           .for_evaluation = seq2seq_evaluation,

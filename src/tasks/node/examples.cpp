@@ -14,10 +14,10 @@ LabelCell first_use(const NodeLabels::Label& label) {
 
 }  // namespace
 
-Labels infer_labels(const NodeLabels& file, Settings& settings) {
+Labels infer_labels(const NodeLabels& file, std::string source, const LabelOptions& options) {
   std::vector<LabelCell> cells(file.values.size());
   std::ranges::transform(file.values, cells.begin(), [&](int32_t label) { return first_use(file.labels[label]); });
-  return Labels::infer(cells, file.several_labels, list_names(settings.train, 3), settings);
+  return Labels::infer(cells, file.several_labels, std::move(source), options);
 }
 
 std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& labels, const NodeIds& ids) {

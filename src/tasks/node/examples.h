@@ -21,8 +21,8 @@ struct NodeBatch : Batch {
   std::vector<Target> wanted;  ///< One for each seed.
 };
 
-/// The labels that `file` uses, for a new model. Settles the options that `Labels::infer` does.
-Labels infer_labels(const NodeLabels& file, Settings& settings);
+/// The labels that `file` uses, for a new model. `source` names it in messages.
+Labels infer_labels(const NodeLabels& file, std::string source, const LabelOptions& options);
 
 /// The examples of `file`. Throws an InputError that names file and line, for a label that the model can't give.
 std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& labels, const NodeIds& ids);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "collective/leader.h"
+#include "models/options.h"
 #include "optim/table/files.h"
 
 namespace lockstep {
@@ -14,23 +15,21 @@ namespace {
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr int64_t kDefaultTableWidth = 64;
 
-SageConfig new_config(const Features& features, Context& context) {
-  Settings& settings = context.settings;
-  if (!settings.embedding_dim && features.width > 0) {
-    context.log.note("table: none, since there are features; add --embedding-dim {} to learn a row for each node too",
-                     kDefaultTableWidth);
+SageConfig new_config(const Features& features, const SageOptions& options, const Log& log) {
+  if (!options.embedding_dim && features.width > 0) {
+    log.note("table: none, since there are features; add --embedding-dim {} to learn a row for each node too",
+             kDefaultTableWidth);
   }
-  settings.embedding_dim = settings.embedding_dim.value_or(features.width > 0 ? 0 : kDefaultTableWidth);
   return {.features = features.width,
           .sparse_features = features.is_sparse(),
-          .embedding_dim = *settings.embedding_dim,
-          .hidden = settings.hidden,
-          .samples = parse_samples(settings.samples),
-          .aggregator = settings.aggregator};
+          .embedding_dim = options.embedding_dim.value_or(features.width > 0 ? 0 : kDefaultTableWidth),
+          .hidden = options.hidden,
+          .samples = parse_samples(options.samples),
+          .aggregator = options.aggregator};
 }
 
-float dropout_or(double usual, const Settings& settings) {
-  return static_cast<float>(settings.dropout.value_or(usual));
+float dropout_or(double usual, const ModelOptions& options) {
+  return static_cast<float>(options.dropout.value_or(usual));
 }
 
 /// Each label's log-odds. Started from even odds, the first updates would spend the table on saying no to rare labels.
@@ -45,7 +44,7 @@ std::vector<float> log_odds(std::span<const Target> targets, int64_t labels) {
 
 TableLayout table_layout(const Graph& graph, const SageConfig& config, const Context& context) {
   return TableLayout::over(graph.size(), config.embedding_dim, context.group.size(),
-                           static_cast<int>(context.settings.servers));
+                           static_cast<int>(context.options.get<MachineOptions>().servers));
 }
 
 /// The model's folder, with all its files local.
@@ -54,13 +53,13 @@ fs::path local_folder(ModelSource& source, const ModelCard& card) {
   return whole_model_in(source.find(std::string(ModelCard::kFile))->parent_path());
 }
 
-Labels stored_labels(const ModelCard& card, Settings& settings) {
+Labels stored_labels(const ModelCard& card, const std::string& model, const LabelOptions& options) {
   using Kind = Labels::Kind;
-  if (card.labels.empty()) reject("--model {}: {} lists no labels", *settings.model, ModelCard::kFile);
+  if (card.labels.empty()) reject("--model {}: {} lists no labels", model, ModelCard::kFile);
   const Kind kind = card.options.contains("multi-label") ? Kind::several
                     : card.labels.size() == 1            ? Kind::regression
                                                          : Kind::classes;
-  return {kind, card.labels, "the model " + *settings.model, settings};
+  return {kind, card.labels, "the model " + model, options};
 }
 
 void check_features_fit(const Features& features, const SageConfig& config, const std::string& where) {
@@ -73,29 +72,30 @@ void check_features_fit(const Features& features, const SageConfig& config, cons
 }
 
 /// Features are read by position, so a column that has moved would be taken for another.
-void check_feature_order(const Cells& trained, const Settings& settings) {
-  const Cells given = feature_names(*settings.features, settings);
+void check_feature_order(const Cells& trained, const std::string& path, const InputOptions& form) {
+  const Cells given = feature_names(path, form);
   for (size_t i = 0; i < std::min(given.size(), trained.size()); ++i) {
     if (given[i] == trained[i] || std::ranges::find(trained, given[i]) == trained.end()) continue;
-    reject("{}: feature {} is {}, but in training it was {}\nPut the columns in the order of training.",
-           *settings.features, i + 1, quote(given[i]), quote(trained[i]));
+    reject("{}: feature {} is {}, but in training it was {}\nPut the columns in the order of training.", path, i + 1,
+           quote(given[i]), quote(trained[i]));
   }
 }
 
 /// The graph of `--edges` and `--features`, as far as they are given, and else the model's own.
 Graph graph_to_use(const fs::path& folder, const SageConfig& config, const Context& context) {
-  const Settings& settings = context.settings;
+  const auto& given = context.options.get<GraphOptions>();
+  const auto& form = context.options.get<InputOptions>();
   Graph own = Graph::open(folder);
   check_features_fit(own.features(), config, (folder / Graph::kFileName).string());
-  if (!settings.features) return settings.edges ? own.with_edges(*settings.edges, settings, context.log) : own;
-  if (!settings.edges) reject("--features needs --edges too, since the two make one graph");
-  Graph other = Graph::build({*settings.edges, *settings.features, own.directed(), settings}, context.log);
-  check_features_fit(other.features(), config, *settings.features);
+  if (!given.features) return given.edges ? own.with_edges(*given.edges, form, context.log) : own;
+  if (!given.edges) reject("--features needs --edges too, since the two make one graph");
+  Graph other = Graph::build({*given.edges, *given.features, own.directed(), form}, context.log);
+  check_features_fit(other.features(), config, *given.features);
   if (config.embedding_dim > 0 && other.ids().digest() != own.ids().digest()) {
     reject(
         "--features {}: the graph's {} are not the {} that the model's table has rows for\n"
         "Only a model trained with --embedding-dim 0 can take other nodes.",
-        *settings.features, count_of(other.size(), "node"), own.size());
+        *given.features, count_of(other.size(), "node"), own.size());
   }
   return other;
 }
@@ -104,48 +104,55 @@ Graph graph_to_use(const fs::path& folder, const SageConfig& config, const Conte
 
 NodeModel::NodeModel(Graph graph, Labels labels, const SageConfig& config, std::optional<StoredWeights> stored,
                      const Context& context)
-    : sampler_{std::move(graph), config.sampling(static_cast<int>(*context.settings.threads)),
-               dropout_or(0.5, context.settings)},
+    : sampler_{std::move(graph), config.sampling(static_cast<int>(*context.options.get<MachineOptions>().threads)),
+               dropout_or(0.5, context.options.get<ModelOptions>())},
       labels_(std::move(labels)),
       config_(config),
       group_(context.group),
-      weights_(context.compute, Random(context.settings.seed), std::move(stored)),
-      sage_(config, labels_.outputs(), dropout_or(config.features > 0 ? 0.5 : 0, context.settings), weights_) {
+      weights_(context.compute, Random(context.seed()), std::move(stored)),
+      sage_(config, labels_.outputs(), dropout_or(config.features > 0 ? 0.5 : 0, context.options.get<ModelOptions>()),
+            weights_) {
   weights_.release_stored();
 }
 
 std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::span<const Target> targets,
-                                             Context& context) {
-  const SageConfig config = new_config(graph.features(), context);
+                                             const Context& context) {
+  const SageConfig config = new_config(graph.features(), context.options.get<SageOptions>(), context.log);
   std::unique_ptr<NodeModel> model(new NodeModel(std::move(graph), std::move(labels), config, std::nullopt, context));
   if (model->labels_.kind() == Labels::Kind::several) {
     model->sage_.set_classifier_bias(log_odds(targets, model->labels_.outputs()));
   }
-  model->columns_ = {context.settings.node_column, context.settings.label_column};
-  if (context.settings.features) model->feature_names_ = feature_names(*context.settings.features, context.settings);
+  const auto& form = context.options.get<InputOptions>();
+  model->columns_ = {form.node_column, form.label_column};
+  if (const auto& features = context.options.get<GraphOptions>().features)
+    model->feature_names_ = feature_names(*features, form);
   if (config.embedding_dim > 0) {
-    model->trained_table_ = std::make_unique<ShardedTable>(table_layout(model->graph(), config, context),
-                                                           context.settings, context.compute, context.group);
+    model->trained_table_ = std::make_unique<ShardedTable>(
+        table_layout(model->graph(), config, context), context.options.get<TableOptions>(),
+        context.options.get<OptimizerOptions>(), context.seed(), context.compute, context.group);
     model->trained_table_->describe(context.log);
   }
   return model;
 }
 
-std::unique_ptr<NodeModel> NodeModel::open(Context& context) {
-  Settings& settings = context.settings;
-  const std::unique_ptr<ModelSource> source = open_model(*settings.model, context.log);
+std::unique_ptr<NodeModel> NodeModel::open(const Context& context) {
+  const std::string& name = *context.options.get<ModelOptions>().model;
+  const std::unique_ptr<ModelSource> source = open_model(name, context.log);
   const ModelCard card = ModelCard::load(*source).value();  // It is what named this task.
   const fs::path folder = local_folder(*source, card);
   const std::string where = (folder / SageConfig::kFile).string();
   const Json file = read_json(where);
   const SageConfig config = SageConfig::from_json(file, where);
-  if (settings.servers > 0 && config.embedding_dim == 0) {
-    reject("--servers {}: the model has no table for them to hold\nLeave --servers out.", settings.servers);
+  if (const int64_t servers = context.options.get<MachineOptions>().servers; servers > 0 && config.embedding_dim == 0) {
+    reject("--servers {}: the model has no table for them to hold\nLeave --servers out.", servers);
   }
 
-  std::unique_ptr<NodeModel> model(new NodeModel(graph_to_use(folder, config, context), stored_labels(card, settings),
-                                                 config, StoredWeights(folder / kWeightsFile), context));
-  if (settings.features) check_feature_order(json_field(file, "feature_names", Cells(), where), settings);
+  std::unique_ptr<NodeModel> model(new NodeModel(graph_to_use(folder, config, context),
+                                                 stored_labels(card, name, context.options.get<LabelOptions>()), config,
+                                                 StoredWeights(folder / kWeightsFile), context));
+  if (const auto& features = context.options.get<GraphOptions>().features)
+    check_feature_order(json_field(file, "feature_names", Cells(), where), *features,
+                        context.options.get<InputOptions>());
   if (file.contains("node_column")) model->columns_.node = json_field<std::string>(file, "node_column", "", where);
   if (file.contains("label_column")) model->columns_.label = json_field<std::string>(file, "label_column", "", where);
   if (config.embedding_dim > 0) {
@@ -153,6 +160,11 @@ std::unique_ptr<NodeModel> NodeModel::open(Context& context) {
         StoredTable::open_lookup(folder, table_layout(model->graph(), config, context), context.group);
   }
   return model;
+}
+
+OptionValues NodeModel::settle(const OptionValues& options) const {
+  return options.with_default(&SageOptions::embedding_dim, config_.embedding_dim)
+      .with_default(&TableOptions::lr, trained_table_ ? std::optional(trained_table_->rate()) : std::nullopt);
 }
 
 std::vector<ParameterSet*> NodeModel::parameter_sets() const {

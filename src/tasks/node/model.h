@@ -7,18 +7,23 @@
 #include "models/gnn/sage.h"
 #include "optim/table/sharded_table.h"
 #include "tasks/common/labels.h"
-#include "train/trainer.h"
+#include "tasks/node/options.h"
+#include "train/context.h"
+#include "train/task.h"
 
 namespace lockstep {
 
 /// GraphSAGE with its graph, its labels and, if it has one, its table. Making one calls no collective.
 class NodeModel {
  public:
-  /// A new model to train on `targets`. Settles `--embedding-dim` and `--table-lr`.
+  /// A new model to train on `targets`.
   static std::unique_ptr<NodeModel> create(Graph graph, Labels labels, std::span<const Target> targets,
-                                           Context& context);
+                                           const Context& context);
   /// The one in `--model`, with its table mapped, on its own graph or on the one that `--edges` gives.
-  static std::unique_ptr<NodeModel> open(Context& context);
+  static std::unique_ptr<NodeModel> open(const Context& context);
+
+  /// `options`, with what this new model has for `--embedding-dim` and `--table-lr`.
+  OptionValues settle(const OptionValues& options) const;
 
   const Graph& graph() const { return sampler_.graph; }
   const Labels& labels() const { return labels_; }

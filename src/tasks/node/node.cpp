@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "base/numbers.h"
+#include "models/options.h"
 #include "tasks/common/holdout.h"
 #include "tasks/common/scoring.h"
 #include "tasks/node/examples.h"
@@ -60,27 +61,31 @@ class NodeTask : public Task {
 };
 
 /// What can be told before a large graph is read.
-void check_node_options(const Settings& settings, const Log& log) {
-  if (!settings.edges) reject("--edges is required\n`lockstep train node` needs --edges FILE: the edge list.");
-  if (settings.model)
-    reject("--model: `lockstep train node` starts from new weights\nTo go on with a run, use --resume.");
-  parse_samples(settings.samples);
-  const bool has_table = settings.embedding_dim ? *settings.embedding_dim > 0 : !settings.features;
-  if (!has_table && !settings.features) {
+void check_node_options(const OptionValues& options, const Log& log) {
+  const auto& graph = options.get<GraphOptions>();
+  const auto& sage = options.get<SageOptions>();
+  const auto& model = options.get<ModelOptions>();
+  const int64_t servers = options.get<MachineOptions>().servers;
+  if (!graph.edges) reject("--edges is required\n`lockstep train node` needs --edges FILE: the edge list.");
+  if (model.model) reject("--model: `lockstep train node` starts from new weights\nTo go on with a run, use --resume.");
+  parse_samples(sage.samples);
+  const bool has_table = sage.embedding_dim ? *sage.embedding_dim > 0 : !graph.features;
+  if (!has_table && !graph.features) {
     reject("--embedding-dim 0: with no table and no features, a node has no input\nAdd --features FILE, or a width.");
   }
-  if (!has_table && settings.servers > 0) {
+  if (!has_table && servers > 0) {
     reject("--servers {}: there is no table for them to hold{}\nAdd --embedding-dim 64, or leave --servers out.",
-           settings.servers, settings.embedding_dim ? "" : ", since --features turns it off");
+           servers, sage.embedding_dim ? "" : ", since --features turns it off");
   }
-  if (has_table && settings.ema) log.note("--ema averages the layers' weights, and not the table");
-  if (settings.recompute) log.warn("--recompute does nothing for a graph; --grad-accum-steps saves memory");
+  if (has_table && options.get<OptimizerOptions>().ema)
+    log.note("--ema averages the layers' weights, and not the table");
+  if (model.recompute) log.warn("--recompute does nothing for a graph; --grad-accum-steps saves memory");
 }
 
 NodeLabels read_labelled(const std::vector<std::string>& paths, const Graph& graph, const Context& context,
                          const NodeColumns& trained = {}) {
   const std::vector<std::filesystem::path> files(paths.begin(), paths.end());
-  NodeLabels labelled = read_node_labels(files, graph.ids(), context.settings, trained);
+  NodeLabels labelled = read_node_labels(files, graph.ids(), context.options.get<InputOptions>(), trained);
   for (const std::string& description : labelled.descriptions) context.log.note("{}", description);
   return labelled;
 }
@@ -97,40 +102,46 @@ void describe_examples(std::span<const LabelledNode> training, std::span<const L
 }
 
 /// The model starts from nothing, so it needs some hundreds of updates however few the labels are.
-void settle_length(int64_t examples, Settings& settings) {
-  if (settings.steps || settings.epochs) return;
+LengthOptions node_length(int64_t examples, const OptionValues& options) {
+  LengthOptions length = options.get<LengthOptions>();
+  if (length.steps || length.epochs) return length;
   constexpr int64_t kFewestSteps = 300;
   constexpr int64_t kFewestEpochs = 5;
   constexpr int64_t kFewestStepsBetweenEvaluations = 10;
-  const int64_t steps_per_epoch = divide_up(examples, settings.batch_size);
-  settings.epochs = static_cast<double>(std::max(divide_up(kFewestSteps, steps_per_epoch), kFewestEpochs));
-  if ((settings.valid || settings.valid_fraction) && !settings.eval_every) {
-    settings.eval_every = steps_per_epoch * divide_up(kFewestStepsBetweenEvaluations, steps_per_epoch);
+  const int64_t steps_per_epoch = divide_up(examples, options.get<BatchOptions>().batch_size);
+  length.epochs = static_cast<double>(std::max(divide_up(kFewestSteps, steps_per_epoch), kFewestEpochs));
+  if (options.get<FileOptions>().validates() && !length.eval_every) {
+    length.eval_every = steps_per_epoch * divide_up(kFewestStepsBetweenEvaluations, steps_per_epoch);
   }
+  return length;
 }
 
-Problem node_training(Context& context) {
-  Settings& settings = context.settings;
-  check_node_options(settings, context.log);
-  const Graph graph = Graph::build({*settings.edges, settings.features, settings.directed, settings}, context.log);
-  const NodeLabels file = read_labelled(settings.train, graph, context);
-  Labels labels = infer_labels(file, settings);
+Problem node_training(const Context& context) {
+  const OptionValues& options = context.options;
+  const auto& files = options.get<FileOptions>();
+  const auto& given = options.get<GraphOptions>();
+  check_node_options(options, context.log);
+  const Graph graph =
+      Graph::build({*given.edges, given.features, given.directed, options.get<InputOptions>()}, context.log);
+  const NodeLabels file = read_labelled(files.train, graph, context);
+  Labels labels = infer_labels(file, list_names(files.train, 3), options.get<LabelOptions>());
   std::vector<LabelledNode> training = encode_labels(file, labels, graph.ids());
   std::vector<LabelledNode> validation;
-  if (settings.valid) validation = encode_labels(read_labelled({*settings.valid}, graph, context), labels, graph.ids());
-  if (settings.valid_fraction) validation = hold_out(training, settings);
+  if (files.valid) validation = encode_labels(read_labelled({*files.valid}, graph, context), labels, graph.ids());
+  if (files.valid_fraction) validation = hold_out(training, *files.valid_fraction, context.seed());
   describe_examples(training, validation, context.log);
   std::vector<Target> targets(training.size());
   std::ranges::transform(training, targets.begin(), &LabelledNode::target);
   context.log.note("labels: {}", labels.describe(targets));
   labels.warn_of_doubtful(context.log);
-  settle_length(std::ssize(training), settings);
-  // Features tell much from the first step, and a high rate overfits them; a table has yet to learn anything.
-  settings.lr = settings.lr.value_or(settings.features ? 0.002 : 0.01);
 
   std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, context);
   const uint64_t digest = graph.digest();
   Problem problem;
+  // Features tell much from the first step, and a high rate overfits them; a table has yet to learn anything.
+  problem.options = model->settle(model->labels().settle(options))
+                        .with(node_length(std::ssize(training), options))
+                        .with_default(&OptimizerOptions::lr, given.features ? 0.002 : 0.01);
   problem.training = std::make_unique<NodeExamples>(std::move(training), model->sampler(), digest);
   if (!validation.empty()) {
     problem.validation = std::make_unique<NodeExamples>(std::move(validation), model->sampler(), digest);
@@ -139,10 +150,10 @@ Problem node_training(Context& context) {
   return problem;
 }
 
-Problem node_evaluation(Context& context) {
+Problem node_evaluation(const Context& context) {
   std::unique_ptr<NodeModel> model = NodeModel::open(context);
   const Graph& graph = model->graph();
-  const NodeLabels file = read_labelled({*context.settings.data}, graph, context, model->columns());
+  const NodeLabels file = read_labelled({*context.options.get<FileOptions>().data}, graph, context, model->columns());
   Problem problem;
   problem.validation = std::make_unique<NodeExamples>(encode_labels(file, model->labels(), graph.ids()),
                                                       model->sampler(), graph.digest());
@@ -160,7 +171,9 @@ TaskKind node_kind() {
           .summary = "classes or several labels for the nodes of a graph, by GraphSAGE",
           .example = "--edges edges.csv --train train.csv --valid valid.csv --output model",
           .architecture = "none",
+          .options = node_options(),
           .training_defaults = std::move(defaults),
+          .idle_options = {"model", "recompute"},
           .for_training = node_training,
           .for_evaluation = node_evaluation,
           .for_prediction = make_node_predictor,

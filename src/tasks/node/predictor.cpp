@@ -25,11 +25,11 @@ std::vector<Json> vectors_of(NodeModel& model, const Subgraph& subgraph) {
 /// An input is [id, node], or [id] where the graph lacks it.
 class NodePredictor : public Predictor {
  public:
-  NodePredictor(Context& context, Answers answers)
+  NodePredictor(const Context& context, Answers answers)
       : model_(NodeModel::open(context)), answers_(answers), log_(context.log) {
-    if (!context.group.leads() || !context.settings.data) return;
-    const std::string& path = *context.settings.data;
-    stream_.emplace(path, model_->graph().ids(), context.settings, model_->columns());
+    const std::optional<std::string>& data = context.options.get<FileOptions>().data;
+    if (!context.group.leads() || !data) return;
+    stream_.emplace(*data, model_->graph().ids(), context.options.get<InputOptions>(), model_->columns());
     log_.note("{}", stream_->description());
   }
 
@@ -86,11 +86,11 @@ class NodePredictor : public Predictor {
 
 }  // namespace
 
-std::unique_ptr<Predictor> make_node_predictor(Context& context) {
+std::unique_ptr<Predictor> make_node_predictor(const Context& context) {
   return std::make_unique<NodePredictor>(context, labels_of);
 }
 
-std::unique_ptr<Predictor> make_node_embedder(Context& context) {
+std::unique_ptr<Predictor> make_node_embedder(const Context& context) {
   return std::make_unique<NodePredictor>(context, vectors_of);
 }
 

@@ -181,12 +181,12 @@ void keep_matching_head(TextModel& model, const TagSet& tags) {
 
 }  // namespace
 
-std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model, const Settings& settings,
+std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model, double crf_lr_multiplier,
                                        IfMissing missing) {
   if (missing == IfMissing::initialize) keep_matching_head(model, design.tags);
   if (design.finds_spans()) return std::make_unique<PointerHead>(design, model, missing);
   if (design.head == "softmax") return std::make_unique<SoftmaxHead>(design.tags, model, missing);
-  return std::make_unique<CrfHead>(design.tags, model, settings.crf_lr_multiplier.value_or(1), missing);
+  return std::make_unique<CrfHead>(design.tags, model, crf_lr_multiplier, missing);
 }
 
 }  // namespace lockstep

@@ -27,7 +27,7 @@ class TagHead {
 
 /// Adds the head's parameters to `model`. Where new ones are allowed, a stored head is kept only if it has the same
 /// tags.
-std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model, const Settings& settings,
+std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model, double crf_lr_multiplier,
                                        IfMissing missing);
 
 }  // namespace lockstep

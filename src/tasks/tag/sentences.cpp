@@ -47,7 +47,7 @@ void report_shared_sentences(const TaggedData& data, const Log& log) {
 }  // namespace
 
 void Sentences::read(const std::string& path, const std::optional<Columns>& trained, const Context& context) {
-  TaggedFile file = read_tagged(path, context.settings, trained);
+  TaggedFile file = read_tagged(path, context.options.get<InputOptions>(), trained);
   context.log.note("{}: {}; {}", path, count_of(std::ssize(file.sentences), "sentence"), file.description);
   if (all.empty()) columns = file.columns;
   std::ranges::move(file.sentences, std::back_inserter(all));
@@ -78,10 +78,10 @@ std::string Sentences::where(size_t sentence) const {
 }
 
 TaggedData read_tagged_data(const Context& context) {
-  const Settings& settings = context.settings;
-  const std::string names = list_names(settings.train, 3);
+  const auto& files = context.options.get<FileOptions>();
+  const std::string names = list_names(files.train, 3);
   Sentences training;
-  for (const std::string& path : settings.train) training.read(path, std::nullopt, context);
+  for (const std::string& path : files.train) training.read(path, std::nullopt, context);
   const std::vector<std::string> types = training.types();
   if (types.empty()) {
     reject(
@@ -92,9 +92,10 @@ TaggedData read_tagged_data(const Context& context) {
 
   TaggedData data{.tags = TagSet(detect_scheme(training.all), types), .unit = detect_unit(training.all)};
   data.training = std::move(training);
-  if (settings.valid) data.validation.read(*settings.valid, std::nullopt, context);
-  if (settings.valid_fraction)
-    data.validation = {hold_out(data.training.all, settings), hold_out(data.training.files, settings)};
+  if (files.valid) data.validation.read(*files.valid, std::nullopt, context);
+  if (files.valid_fraction)
+    data.validation = {hold_out(data.training.all, *files.valid_fraction, context.seed()),
+                       hold_out(data.training.files, *files.valid_fraction, context.seed())};
   data.validation.check_types(data.tags, names);
   report_types(data, context.log);
   if (!data.validation.all.empty()) report_shared_sentences(data, context.log);

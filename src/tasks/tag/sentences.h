@@ -6,14 +6,15 @@
 
 #include "text/tagging/tag_scheme.h"
 #include "text/tagging/windows.h"
-#include "train/trainer.h"
+#include "train/context.h"
+#include "train/task.h"
 
 namespace lockstep {
 
 /// Tagged sentences that know their files.
 struct Sentences {
   std::vector<TaggedSentence> all;
-  std::vector<std::string_view> files;  ///< One for each sentence; they point into the settings.
+  std::vector<std::string_view> files;  ///< One for each sentence; they point into the options.
   std::optional<Columns> columns;       ///< Those that the options named, for the model's card.
 
   /// Adds the sentences of a file, and prints how it was read.

@@ -2,6 +2,7 @@
 
 #include "collective/leader.h"
 #include "tasks/common/given_input.h"
+#include "tasks/common/pretrained.h"
 #include "tasks/tag/review.h"
 #include "tasks/tag/tagger.h"
 #include "text/metrics/entity_counts.h"
@@ -20,11 +21,13 @@ std::optional<Columns> trained_columns(const Pretrained& model) {
 /// Its sums are the units, those with the right tag, and then in evaluation the EntityCounts.
 class TagTask : public Task {
  public:
-  TagTask(Pretrained pretrained, TagDesign design, IfMissing missing, std::optional<Columns> columns, Context& context)
+  TagTask(Pretrained pretrained, TagDesign design, IfMissing missing, std::optional<Columns> columns,
+          const Context& context)
       : tagger_(std::move(pretrained), std::move(design), missing, context),
         columns_(std::move(columns)),
         group_(context.group) {}
 
+  const TextModel& text() const { return tagger_.text; }
   std::vector<Parameter*> parameters() override { return tagger_.text.weights.parameters(); }
 
   std::map<std::string, std::string> facts() const override { return tagger_.text.facts(tagger_.design.tags.names()); }
@@ -87,7 +90,7 @@ class TagTask : public Task {
 /// A query is a text, or a list of words.
 class TagPredictor : public Predictor {
  public:
-  TagPredictor(std::unique_ptr<TaggedStream> input, Pretrained pretrained, TagDesign design, Context& context)
+  TagPredictor(std::unique_ptr<TaggedStream> input, Pretrained pretrained, TagDesign design, const Context& context)
       : input_(std::move(input)),
         tagger_(std::move(pretrained), std::move(design), IfMissing::refuse, context),
         names_(tagger_.design.tags.names()) {}
@@ -159,8 +162,8 @@ class TagPredictor : public Predictor {
   std::vector<std::string> names_;
 };
 
-Pretrained open_for_tagging(Context& context) {
-  Pretrained pretrained = Pretrained::open(context.settings, context.log);
+Pretrained open_for_tagging(const OptionValues& options, const Log& log) {
+  Pretrained pretrained = open_pretrained(options, log);
   if (pretrained.keras) pretrained.keras->require_whole_head();
   window_room(pretrained.max_length);  // Refuses a length that holds no text, before any input is read.
   return pretrained;
@@ -171,32 +174,35 @@ std::unique_ptr<TagExamples> examples_of(std::string_view title, const Sentences
   return std::make_unique<TagExamples>(title, sentences, design.tags, design.unit, design.terms(), model, log);
 }
 
-Problem tagging_for_training(Context& context) {
-  Settings& settings = context.settings;
+Problem tagging_for_training(const Context& context) {
+  TagOptions own = context.options.get<TagOptions>();
   const TaggedData data = read_tagged_data(context);
-  Pretrained pretrained = open_for_tagging(context);
+  Pretrained pretrained =
+      open_for_tagging(context.options.with_default(&KerasHead::crf_lr_multiplier, own.crf_lr_multiplier), context.log);
   const bool continued = pretrained.card && pretrained.card->task == "tag";
-  if (!settings.head) settings.head = continued ? TagDesign::of(pretrained).head : "crf";
-  settings.crf_lr_multiplier = settings.crf_lr_multiplier.value_or(100);
-  TagDesign design{.head = *settings.head, .tags = data.tags, .unit = data.unit};
+  if (!own.head) own.head = continued ? TagDesign::of(pretrained).head : "crf";
+  own.crf_lr_multiplier = own.crf_rate_scale();
+  TagDesign design{.head = *own.head, .tags = data.tags, .unit = data.unit};
 
   Problem problem;
   auto training = examples_of("training", data.training, design, pretrained, context.log);
-  training->prepare_for_training(settings.negative_rate, pretrained, context.log);
+  training->prepare_for_training(own.negative_rate, pretrained, context.log);
   design.longest_span = training->longest();
   problem.training = std::move(training);
   if (!data.validation.all.empty())
     problem.validation = examples_of("validation", data.validation, design, pretrained, context.log);
-  problem.task = std::make_unique<TagTask>(std::move(pretrained), std::move(design), IfMissing::initialize,
-                                           data.training.columns, context);
+  auto task = std::make_unique<TagTask>(std::move(pretrained), std::move(design), IfMissing::initialize,
+                                        data.training.columns, context);
+  problem.options = settled_by(task->text(), context.options.with(own));
+  problem.task = std::move(task);
   return problem;
 }
 
-Problem tagging_for_evaluation(Context& context) {
-  Pretrained pretrained = open_for_tagging(context);
+Problem tagging_for_evaluation(const Context& context) {
+  Pretrained pretrained = open_for_tagging(context.options, context.log);
   TagDesign design = TagDesign::of(pretrained);
   Sentences sentences;
-  sentences.read(*context.settings.data, trained_columns(pretrained), context);
+  sentences.read(*context.options.get<FileOptions>().data, trained_columns(pretrained), context);
   sentences.check_types(design.tags, "the model " + pretrained.source->name());
 
   Problem problem;
@@ -206,13 +212,13 @@ Problem tagging_for_evaluation(Context& context) {
   return problem;
 }
 
-std::unique_ptr<Predictor> tagging_for_prediction(Context& context) {
-  Pretrained pretrained = open_for_tagging(context);
+std::unique_ptr<Predictor> tagging_for_prediction(const Context& context) {
+  Pretrained pretrained = open_for_tagging(context.options, context.log);
   TagDesign design = TagDesign::of(pretrained);
   std::unique_ptr<TaggedStream> input;
-  if (context.group.leads() && context.settings.data) {
-    const std::string& path = *context.settings.data;
-    input = std::make_unique<TaggedStream>(path, context.settings, trained_columns(pretrained));
+  if (const auto& data = context.options.get<FileOptions>().data; data && context.group.leads()) {
+    const std::string& path = *data;
+    input = std::make_unique<TaggedStream>(path, context.options.get<InputOptions>(), trained_columns(pretrained));
     context.log.note("{}: {}", path == "-" ? "standard input" : path, input->description());
   }
   return std::make_unique<TagPredictor>(std::move(input), std::move(pretrained), std::move(design), context);
@@ -225,6 +231,7 @@ TaskKind tag_kind() {
           .summary = "named entities, or other typed spans of a text",
           .example = "--train train.conll --valid valid.conll --output model",
           .architecture = "BertForTokenClassification",
+          .options = text_task_options() + label_column_options() + tag_options(),
           .training_defaults = {{"model", {kDefaultTextModel}}, {"batch-size", {"16"}}},
           .for_training = tagging_for_training,
           .for_evaluation = tagging_for_evaluation,

@@ -2,10 +2,10 @@
 
 namespace lockstep {
 
-Tagger::Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, Context& context)
+Tagger::Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, const Context& context)
     : design(std::move(wanted)),
-      text(std::move(pretrained), context.settings, context.compute),
-      head(make_tag_head(design, text, context.settings, missing)) {
+      text(std::move(pretrained), context.seed(), context.compute),
+      head(make_tag_head(design, text, context.options.get<TagOptions>().crf_rate_scale(), missing)) {
   text.finish_loading(context.log);
 }
 

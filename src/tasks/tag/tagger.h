@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tasks/tag/heads.h"
+#include "tasks/tag/options.h"
 
 namespace lockstep {
 
@@ -17,7 +18,7 @@ struct Tagger {
   std::unique_ptr<TagHead> head;
 
   /// `missing` concerns the head: it may be new only in training.
-  Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, Context& context);
+  Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, const Context& context);
 
   /// What the head's dense layer gives for each unit, in fp32.
   Tensor outputs(const TagBatch& batch) const;

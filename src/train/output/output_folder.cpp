@@ -110,13 +110,15 @@ void remove_earlier_run(const fs::path& folder) {
 
 }  // namespace
 
-OutputFolder::OutputFolder(const Settings& settings, Group group) : path_(*settings.output), group_(std::move(group)) {
+OutputFolder::OutputFolder(fs::path path, const RunOptions& options, const std::optional<std::string>& model,
+                           Group group)
+    : path_(std::move(path)), group_(std::move(group)) {
   confirm_shared_output(path_, group_);
   int32_t restarted = 0;
   on_leader(group_, [&] { restarted = was_claimed_by_this_job(path_) ? 1 : 0; });
-  resumes_ = group_.max(restarted) > 0 || settings.resume;
-  overwrites_ = settings.overwrite && !resumes_;
-  on_leader(group_, [&] { check(settings); });
+  resumes_ = group_.max(restarted) > 0 || options.resume;
+  overwrites_ = options.overwrite && !resumes_;
+  on_leader(group_, [&] { check(model); });
 }
 
 OutputFolder::~OutputFolder() {
@@ -124,12 +126,11 @@ OutputFolder::~OutputFolder() {
   if (claimed_) fs::remove(path_ / kLockFile, ignored);
 }
 
-void OutputFolder::check(const Settings& settings) {
+void OutputFolder::check(const std::optional<std::string>& model) {
   if (!fs::exists(path_)) return;
   folder_lock_ = lock(path_);
   if (fs::exists(path_ / kLockFile)) file_lock_ = lock(path_ / kLockFile);
-  if (settings.model && fs::exists(*settings.model) &&
-      (fs::equivalent(path_, *settings.model) || lies_in(*settings.model, path_ / "checkpoints"))) {
+  if (model && fs::exists(*model) && (fs::equivalent(path_, *model) || lies_in(*model, path_ / "checkpoints"))) {
     reject("--output {}: --model lies in this folder, and the run would replace it\nChoose another folder.",
            path_.string());
   }

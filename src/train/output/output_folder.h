@@ -7,7 +7,7 @@
 
 #include "collective/group.h"
 #include "io/files.h"
-#include "options/settings.h"
+#include "train/options.h"
 #include "train/task.h"
 
 namespace lockstep {
@@ -16,8 +16,9 @@ namespace lockstep {
 class OutputFolder {
  public:
   /// Changes nothing. Throws an InputError if the folder is in use, can't be written, is not shared by all workers, or
-  /// holds what the run would lose.
-  OutputFolder(const Settings& settings, Group group);
+  /// holds what the run would lose, such as the `model` that it starts from.
+  OutputFolder(std::filesystem::path path, const RunOptions& options, const std::optional<std::string>& model,
+               Group group);
   ~OutputFolder();
   OutputFolder(const OutputFolder&) = delete;
   OutputFolder& operator=(const OutputFolder&) = delete;
@@ -35,7 +36,7 @@ class OutputFolder {
   void restore_model(const std::filesystem::path& from) const;
 
  private:
-  void check(const Settings& settings);
+  void check(const std::optional<std::string>& model);
   FileLock lock(const std::filesystem::path& what) const;
   void replace_model(const std::function<void(const std::filesystem::path& staging)>& write) const;
 

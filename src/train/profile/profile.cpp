@@ -1,4 +1,4 @@
-#include "train/profile.h"
+#include "train/profile/profile.h"
 
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <fmt/format.h>

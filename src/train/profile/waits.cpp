@@ -1,4 +1,4 @@
-#include "train/waits.h"
+#include "train/profile/waits.h"
 
 #include <algorithm>
 #include <numeric>

@@ -1,9 +1,11 @@
-#include "options/request.h"
+#include "models/options.h"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
+#include "commands/invocation.h"
+#include "optim/options.h"
 #include "options/config_file.h"
 #include "support/files.h"
 
@@ -15,51 +17,51 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Words = std::vector<std::string>;
 
-const Command kTrain = {"train", "classify"};
-
-Settings settings_from(Words words, const std::vector<Given>& defaults = {}) {
+OptionValues options_from(Words words, const std::vector<Given>& stored = {}) {
   words.insert(words.begin(), {"--train", "a.csv", "--output", "out"});
-  return Request::parse(kTrain, words).resolve(defaults);
+  Invocation invocation{{"train", "classify"}};
+  invocation.request = Request::parse(invocation.defaults(), words);
+  return invocation.resolve(stored);
 }
 
 std::string refusal(const Words& words) {
-  return test::input_error([&] { settings_from(words); });
+  return test::input_error([&] { options_from(words); });
 }
 
 TEST(Request, TakesEverySpellingOfAFlag) {
-  const Settings settings = settings_from({"--batch_size=8", "--seed", "-3", "--no-header", "--no_bias_correction",
-                                           "--train", "b.csv", "c.csv", "--recompute", "--lr", "2e-5"});
-  EXPECT_EQ(settings.batch_size, 8);
-  EXPECT_EQ(settings.seed, -3);
-  EXPECT_EQ(settings.header, false);
-  EXPECT_FALSE(settings.bias_correction);
-  EXPECT_TRUE(settings.recompute);
-  EXPECT_EQ(settings.lr, 2e-5);
-  EXPECT_THAT(settings.train, ElementsAre("a.csv", "b.csv", "c.csv"));
+  const OptionValues options = options_from({"--batch_size=8", "--seed", "-3", "--no-header", "--no_bias_correction",
+                                             "--train", "b.csv", "c.csv", "--recompute", "--lr", "2e-5"});
+  EXPECT_EQ(options.get<BatchOptions>().batch_size, 8);
+  EXPECT_EQ(options.get<RunOptions>().seed, -3);
+  EXPECT_EQ(options.get<InputOptions>().header, false);
+  EXPECT_FALSE(options.get<OptimizerOptions>().bias_correction);
+  EXPECT_TRUE(options.get<ModelOptions>().recompute);
+  EXPECT_EQ(options.get<OptimizerOptions>().lr, 2e-5);
+  EXPECT_THAT(options.get<FileOptions>().train, ElementsAre("a.csv", "b.csv", "c.csv"));
 }
 
 TEST(Request, FlagsWinOverTheConfigFileAndThatOverDefaults) {
   const test::Scratch scratch;
   const std::string config = scratch.write("run.toml", "epochs = 5\nseed = 1\n[batch]\nbatch_size = 4\n");
-  const Settings settings = settings_from({"--steps", "9", "--seed", "2", "--config", config},
-                                          {{"batch-size", {"64"}}, {"patience", {"2"}}, {"valid", {"v"}}});
-  EXPECT_EQ(settings.steps, 9);
-  EXPECT_EQ(settings.epochs, std::nullopt);
-  EXPECT_EQ(settings.seed, 2);
-  EXPECT_EQ(settings.batch_size, 4);
-  EXPECT_EQ(settings.patience, 2);
+  const OptionValues options = options_from({"--steps", "9", "--seed", "2", "--config", config},
+                                            {{"batch-size", {"64"}}, {"patience", {"2"}}, {"valid", {"v"}}});
+  EXPECT_EQ(options.get<LengthOptions>().steps, 9);
+  EXPECT_EQ(options.get<LengthOptions>().epochs, std::nullopt);
+  EXPECT_EQ(options.get<RunOptions>().seed, 2);
+  EXPECT_EQ(options.get<BatchOptions>().batch_size, 4);
+  EXPECT_EQ(options.get<LengthOptions>().patience, 2);
 }
 
 TEST(Request, AWrittenConfigReadsBackTheSame) {
   const test::Scratch scratch;
-  const Settings first = settings_from(
+  const OptionValues first = options_from(
       {"--lr", "3.3e-5", "--delimiter", "\t", "--text-column", "say \"é\"\\", "--no-lower-case", "--overwrite"});
-  const Words again = {"--config", scratch.write("run.toml", write_config(kTrain, first))};
-  const Settings second = Request::parse(kTrain, again).resolve({});
-  EXPECT_EQ(second.lr, 3.3e-5);
-  EXPECT_EQ(second.text_column, "say \"é\"\\");
-  EXPECT_FALSE(second.overwrite);
-  EXPECT_EQ(write_config(kTrain, second), write_config(kTrain, first));
+  const Words again = {"--config", scratch.write("run.toml", write_config(first))};
+  const OptionValues second = options_from(again);
+  EXPECT_EQ(second.get<OptimizerOptions>().lr, 3.3e-5);
+  EXPECT_EQ(second.get<InputOptions>().text_column, "say \"é\"\\");
+  EXPECT_FALSE(second.get<RunOptions>().overwrite);
+  EXPECT_EQ(write_config(second), write_config(first));
 }
 
 TEST(Request, AnUnknownOptionSuggestsTheNearest) {
@@ -86,9 +88,9 @@ TEST(Request, OptionsThatClashAreBothNamed) {
 
 TEST(Declarations, NoCommandHasTwoOptionsOfOneName) {
   for (const char* name : {"train", "evaluate", "predict", "embed", "tokenize", "doctor"}) {
+    const OptionValues options = Invocation{{name, "classify"}}.defaults();
     std::set<std::string_view> seen;
-    for (const Option* option : options_of({name, "classify"}))
-      EXPECT_TRUE(seen.insert(option->name).second) << option->name;
+    for (const Option& option : options.options()) EXPECT_TRUE(seen.insert(option.name).second) << option.name;
   }
 }
 

@@ -1,0 +1,49 @@
+#include "models/options.h"
+
+namespace lockstep {
+
+// clang-format off
+OptionGroups model_options() {
+  return {
+    {"Model", {"train", "evaluate", "predict", "embed", "tokenize", "serve", "convert"}, {
+      {"model", &ModelOptions::model, "MODEL",
+       "a folder, a TensorFlow checkpoint's prefix, or a name on the Hugging Face hub", kAny, kLocal},
+    }},
+    {"Model", {"train", "evaluate", "predict", "embed"}, {
+      {"dropout", &ModelOptions::dropout, "P", "override every dropout rate, in training", {0, 1, false, true}, kFixed},
+    }},
+    {"Machine", {"train", "evaluate", "predict", "embed", "doctor"}, {
+      {"recompute", &ModelOptions::recompute, "", "run each layer again in the backward pass, to save memory"},
+    }},
+  };
+}
+
+OptionGroups encoder_options() {
+  return {
+    {"Model", {"train", "evaluate", "predict", "embed", "tokenize", "serve", "convert"}, {
+      {"family", &ModelOptions::family, "bert|albert|electra|roformer|nezha",
+       "the kind of encoder, where the files don't say", kAny, kFixed},
+      {"hierarchical-positions", &ModelOptions::hierarchical_positions, "",
+       "extend a table of n learned positions to n x n", kAny, kFixed},
+      {"lower-case", &ModelOptions::lower_case, "", "lower-case the text (default: as the model's files say)",
+       kAny, kFixed},
+    }},
+    {"Model", {"train", "evaluate", "predict", "embed", "tokenize", "serve"}, {
+      {"max-length", &ModelOptions::max_length, "N", "the most tokens in a sequence (default: the model's)",
+       {2, 1e6}, kFixed},
+    }},
+    {"Model", {"train", "evaluate", "predict", "embed", "serve", "convert"}, {
+      {"keras-weights", &ModelOptions::keras_weights, "FILE",
+       "a bert4keras model's saved weights, in place of those of --model", kAny, kLocal},
+      {"labels", &KerasHead::labels, "A,B,...", "the names of their outputs, in order (default: 0, 1 and so on)"},
+      {"num-layers", &ModelOptions::num_layers, "N", "keep only the first N layers", kCount, kFixed},
+    }},
+    {"Model", {"train"}, {
+      {"from-scratch", &ModelOptions::from_scratch, "",
+       "start from random weights; needs only a config and a vocabulary", kAny, kFixed, "keras-weights"},
+    }},
+  };
+}
+// clang-format on
+
+}  // namespace lockstep

@@ -1,0 +1,58 @@
+#include "tasks/common/options.h"
+
+#include "models/options.h"
+
+namespace lockstep {
+
+// clang-format off
+OptionGroups input_options() {
+  return {
+    {"Input (detected when left out)", {"train", "evaluate", "predict", "embed", "tokenize"}, {
+      {"input-format", &InputOptions::input_format, "table|jsonl|conll|text", "the kind of file"},
+      {"delimiter", &InputOptions::delimiter, "CHAR", "between cells: a character, or tab, comma, semicolon or space"},
+      {"header", &InputOptions::header, "", "whether the first row names the columns"},
+      {"encoding", &InputOptions::encoding, "NAME", "such as utf-8, gb18030 or windows-1252"},
+    }},
+  };
+}
+
+OptionGroups text_task_options() {
+  return OptionGroups{
+    {"Input (detected when left out)", {"train", "evaluate", "predict", "embed", "tokenize"}, {
+      {"text-column", &InputOptions::text_column, "COLUMN", "the text: a name, or a number from 1"},
+    }},
+    {"Embedding", {"embed", "serve"}, {
+      {"pooling", &EmbeddingOptions::pooling, "mean|cls|pooler|none",
+       "none gives a row a token (default: the model's own, else mean)"},
+    }},
+  } + encoder_options();
+}
+
+OptionGroups label_column_options() {
+  return {
+    {"Input (detected when left out)", {"train", "evaluate", "predict", "embed", "tokenize"}, {
+      {"label-column", &InputOptions::label_column, "COLUMN", "the label"},
+    }},
+  };
+}
+
+OptionGroups label_options() {
+  return OptionGroups{
+    {"Classification", {"train", "convert"}, {
+      {"regression", &LabelOptions::regression, "", "predict a number (default: where labels have fractions)",
+       kAny, kFixed, "multi-label"},
+    }},
+    {"Classification", {"train", "evaluate", "predict", "serve", "convert"}, {
+      {"multi-label", &InputOptions::multi_label, "", "an example may have several labels, split at commas"},
+    }},
+    {"Classification", {"train", "evaluate", "predict", "serve"}, {
+      {"threshold", &LabelOptions::threshold, "P", "the score at which one of several labels is chosen",
+       kFraction, kFixed},
+      {"positive-label", &LabelOptions::positive_label, "LABEL",
+       "of two classes, for precision and recall (default: the last)", kAny, kFixed},
+    }},
+  } + label_column_options();
+}
+// clang-format on
+
+}  // namespace lockstep

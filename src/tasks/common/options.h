@@ -1,0 +1,27 @@
+#pragma once
+
+#include "data/input_options.h"
+#include "options/declarations.h"
+
+namespace lockstep {
+
+struct LabelOptions {
+  std::optional<bool> regression;
+  double threshold = 0.5;
+  std::optional<std::string> positive_label;
+};
+
+struct EmbeddingOptions {
+  std::optional<std::string> pooling;
+};
+
+/// Of any file's form.
+OptionGroups input_options();
+/// What every task on a text encoder takes.
+OptionGroups text_task_options();
+/// `--label-column` alone.
+OptionGroups label_column_options();
+/// What a task takes whose examples have classes, several labels or a number.
+OptionGroups label_options();
+
+}  // namespace lockstep

@@ -1,0 +1,37 @@
+#include "tasks/common/pretrained.h"
+
+#include "models/loading/detection.h"
+#include "optim/options.h"
+#include "tasks/common/options.h"
+
+namespace lockstep {
+namespace {
+
+KerasHead keras_head(const OptionValues& options) {
+  KerasHead head = options.get<KerasHead>();
+  head.regression = options.get<LabelOptions>().regression == true;
+  head.multi_label = options.get<InputOptions>().multi_label;
+  return head;
+}
+
+}  // namespace
+
+Pretrained open_pretrained(const OptionValues& options, const Log& log) {
+  return Pretrained::open(options.get<ModelOptions>(), keras_head(options), log);
+}
+
+std::optional<ModelCard> stored_card(ModelSource& source, const OptionValues& options) {
+  return card_of(source, options.get<ModelOptions>(), keras_head(options));
+}
+
+OptionValues settled_by(const TextModel& model, const OptionValues& options) {
+  const Pretrained& files = model.files;
+  ModelOptions settled = files.options;
+  settled.family = files.config.family->name;
+  settled.lower_case = files.tokenizer.lower_case();
+  settled.hierarchical_positions = files.config.hierarchical_weight.has_value();
+  settled.max_length = files.max_length;
+  return options.with(std::move(settled)).with_default(&OptimizerOptions::lr, model.default_rate());
+}
+
+}  // namespace lockstep

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <map>
+
+#include "lockstep/task.h"
+#include "options/declarations.h"
+
+namespace lockstep {
+
+/// The values of the options that a user's task declares, by name.
+struct CustomOptions {
+  std::map<std::string, std::variant<bool, int64_t, double, std::string>> values;
+
+  Json to_json() const;
+};
+
+/// Throws an Error for an option that is badly declared. `definition` must outlive the result.
+OptionGroups declare_options(const custom::Definition& definition);
+
+}  // namespace lockstep

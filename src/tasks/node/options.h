@@ -1,0 +1,22 @@
+#pragma once
+
+#include "options/declarations.h"
+
+namespace lockstep {
+
+struct GraphOptions {
+  std::optional<std::string> edges;
+  std::optional<std::string> features;
+  bool directed = false;
+};
+
+struct SageOptions {
+  std::optional<int64_t> embedding_dim;
+  int64_t hidden = 64;
+  std::string samples = "25,10";
+  std::string aggregator = "mean";
+};
+
+OptionGroups node_options();
+
+}  // namespace lockstep
