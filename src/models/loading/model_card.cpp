@@ -40,8 +40,11 @@ ModelCard ModelCard::read(const std::filesystem::path& path) {
   card.files = json_field(file, "files", card.files, where);
   const Json columns = json_field(file, "columns", Json(), where);
   if (const std::optional<Column> text = read_column(columns, "text", where)) {
-    card.columns = {*text, read_column(columns, "text_pair", where), read_column(columns, "label", where),
-                    read_column(columns, "target", where), json_field(columns, "count", 0, where)};
+    card.columns = Columns{.text = *text,
+                           .text_pair = read_column(columns, "text_pair", where),
+                           .label = read_column(columns, "label", where),
+                           .target = read_column(columns, "target", where),
+                           .count = json_field(columns, "count", 0, where)};
     if (columns.contains("delimiter"))
       card.columns->delimiter = json_field<std::string>(columns, "delimiter", "", where);
     if (columns.contains("encoding")) card.columns->encoding = json_field<std::string>(columns, "encoding", "", where);

@@ -78,7 +78,7 @@ void rotary_embedding_rows(Matrix x, Matrix sin_cos, int64_t columns, float dire
     for_lanes(sin_cos.columns, [&](int64_t at, auto count) HWY_ATTR {
       const Vector angles = load(sin_cos.row<float>(row) + at, count);
       const Vector sine = hn::Mul(hn::DupEven(angles), signs);
-      const Vector cosine = hn::DupOdd(pairs);
+      const Vector cosine = hn::DupOdd(angles);
       for (int64_t column = at; column < columns; column += sin_cos.columns) {
         const Vector pairs = load(in + column, count);
         store(hn::MulAdd(pairs, cosine, hn::Mul(hn::Reverse2(Floats(), pairs), sine)), out + column, count);
