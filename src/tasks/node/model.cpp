@@ -5,6 +5,7 @@
 #include "collective/leader.h"
 #include "models/options.h"
 #include "optim/table/files.h"
+#include "train/output/output_folder.h"
 
 namespace lockstep {
 
