@@ -12,9 +12,6 @@ OptionGroups model_options() {
     {"Model", {"train", "evaluate", "predict", "embed"}, {
       {"dropout", &ModelOptions::dropout, "P", "override every dropout rate, in training", {0, 1, false, true}, kFixed},
     }},
-    {"Machine", {"train", "evaluate", "predict", "embed", "doctor"}, {
-      {"recompute", &ModelOptions::recompute, "", "run each layer again in the backward pass, to save memory"},
-    }},
   };
 }
 
@@ -35,7 +32,6 @@ OptionGroups encoder_options() {
     {"Model", {"train", "evaluate", "predict", "embed", "serve", "convert"}, {
       {"keras-weights", &ModelOptions::keras_weights, "FILE",
        "a bert4keras model's saved weights, in place of those of --model", kAny, kLocal},
-      {"labels", &KerasHead::labels, "A,B,...", "the names of their outputs, in order (default: 0, 1 and so on)"},
       {"num-layers", &ModelOptions::num_layers, "N", "keep only the first N layers", kCount, kFixed},
     }},
     {"Model", {"train"}, {

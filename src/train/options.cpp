@@ -1,6 +1,7 @@
 #include "train/options.h"
 
 #include "base/error.h"
+#include "models/options.h"
 
 namespace lockstep {
 
@@ -52,6 +53,7 @@ OptionGroups run_options() {
       {"hosts", &MachineOptions::hosts, "HOST:N,...", "or start N processes on each of these hosts, over ssh"},
       {"timeout", &MachineOptions::timeout, "SECONDS", "within which a worker that freezes or is cut off ends the job",
        kCount},
+      {"recompute", &ModelOptions::recompute, "", "run each layer again in the backward pass, to save memory"},
     }},
     {"Run", {"train"}, {
       {"seed", &RunOptions::seed, "N", "decides new weights, the order of examples and dropout", kAny, kFixed},

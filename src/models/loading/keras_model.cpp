@@ -84,7 +84,6 @@ std::optional<KerasModel> KerasModel::open(ModelSource& source, const ModelOptio
   if (options.keras_weights) return KerasModel(read_keras_file(*options.keras_weights), head);
   const std::optional<std::filesystem::path> prefix = options.from_scratch ? std::nullopt : source.checkpoint();
   if (prefix && has_keras_names(TensorBundle(*prefix))) return KerasModel(read_keras_file(*prefix), head);
-  if (head.labels) reject("--labels names the outputs of --keras-weights, which is not given\nLeave it out.");
   return std::nullopt;
 }
 

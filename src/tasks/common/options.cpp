@@ -21,6 +21,9 @@ OptionGroups text_task_options() {
     {"Input (detected when left out)", {"train", "evaluate", "predict", "embed", "tokenize"}, {
       {"text-column", &InputOptions::text_column, "COLUMN", "the text: a name, or a number from 1"},
     }},
+    {"Model", {"train", "evaluate", "predict", "embed", "serve", "convert"}, {
+      {"labels", &InputOptions::labels, "A,B,...", "names for labels that are numbers, or for --keras-weights' outputs"},
+    }},
     {"Embedding", {"embed", "serve"}, {
       {"pooling", &EmbeddingOptions::pooling, "mean|cls|pooler|none",
        "none gives a row a token (default: the model's own, else mean)"},

@@ -9,6 +9,7 @@ namespace {
 
 KerasHead keras_head(const OptionValues& options) {
   KerasHead head = options.get<KerasHead>();
+  head.labels = options.get<InputOptions>().labels;
   head.regression = options.get<LabelOptions>().regression == true;
   head.multi_label = options.get<InputOptions>().multi_label;
   return head;
@@ -17,7 +18,11 @@ KerasHead keras_head(const OptionValues& options) {
 }  // namespace
 
 Pretrained open_pretrained(const OptionValues& options, const Log& log) {
-  return Pretrained::open(options.get<ModelOptions>(), keras_head(options), log);
+  Pretrained model = Pretrained::open(options.get<ModelOptions>(), keras_head(options), log);
+  const bool reads_labels = options.command().name == "train" || options.command().name == "evaluate";
+  if (options.get<InputOptions>().labels && !model.keras && !reads_labels)
+    reject("--labels names the outputs of --keras-weights, which is not given\nLeave it out.");
+  return model;
 }
 
 std::optional<ModelCard> stored_card(ModelSource& source, const OptionValues& options) {
