@@ -14,6 +14,7 @@
 #include "tasks/embed/embed.h"
 #include "tasks/tasks.h"
 #include "train/evaluation.h"
+#include "train/output/checkpoints.h"
 #include "train/trainer.h"
 
 namespace lockstep {
@@ -37,6 +38,13 @@ void check_all_can_read(const std::vector<std::string>& paths, const Context& co
     if (context.options.get<MachineOptions>().max_restarts > 0)
       reject("{}: a restart can't read a pipe again\nSave it to a file first, or leave out --max-restarts.", name);
   }
+}
+
+Recipe recipe_to_resume(const OutputFolder& output, const Group& group) {
+  int32_t recipe = 0;
+  on_leader(group,
+            [&] { recipe = Checkpoints::recipe_in(output.path()).value_or(static_cast<int>(Context().recipe)); });
+  return static_cast<Recipe>(group.max(recipe));
 }
 
 /// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
@@ -82,7 +90,9 @@ void run_train(const Invocation& invocation, const Job& job) {
   group.together([&] { context = make_context(invocation.resolve(), job); });
   const auto& files = context.options.get<FileOptions>();
   const auto& model = context.options.get<ModelOptions>();
-  OutputFolder output(*files.output, context.options.get<RunOptions>(), model.model, group);
+  std::optional<OutputFolder> output;
+  if (files.output) output.emplace(*files.output, context.options.get<RunOptions>(), model.model, group);
+  if (output && output->resumes()) context.recipe = recipe_to_resume(*output, group);
   Problem problem;
   group.together([&] {
     check_all_can_read(files.train, context);
@@ -91,10 +101,14 @@ void run_train(const Invocation& invocation, const Job& job) {
   });
   confirm_same_model(model, ModelPart::all_but_weights, group, context.log);
   describe_machine(context);
+  if (context.options.get<RunOptions>().dry_run) {
+    const Json summary = dry_run(problem, context);
+    return on_leader(group, [&] { print(json_line(summary) + '\n'); });
+  }
   if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
   if (invocation.prints_metrics) context.on_metrics = print_metrics;
 
-  Json summary = train(problem, context, output);
+  Json summary = train(problem, context, *output);
   summary["peak_memory_mb"] = peak_memory_mb(group);
   on_leader(group, [&] { print(json_line(summary) + '\n'); });
 }

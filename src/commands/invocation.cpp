@@ -51,7 +51,8 @@ void check_required(const OptionValues& options) {
   };
   const auto& files = options.get<FileOptions>();
   require(!files.train.empty(), "train");
-  require(files.output || (command.name != "train" && command.name != "convert"), "output");
+  const bool writes = command.name == "convert" || (command.name == "train" && !options.get<RunOptions>().dry_run);
+  require(files.output || !writes, "output");
   require(options.get<ModelOptions>().model || command.name == "train", "model");
   require(files.data.has_value(), "data");
 }

@@ -51,7 +51,7 @@ std::string write_config(const OptionValues& values) {
   std::string text = fmt::format("# {} --config run.toml\n", values.command().spelled());
   for (const Option& option : values.options()) {
     const std::optional<std::string> value = values.show(option);
-    if (value && option.name != "resume" && option.name != "overwrite") {
+    if (value && option.name != "dry-run" && option.name != "resume" && option.name != "overwrite") {
       text += fmt::format("{} = {}\n", option.name, *value);
     }
   }

@@ -13,6 +13,7 @@ Share make_share(const Examples& examples, std::span<const int64_t> chosen, cons
     Batch& batch = *share.parts.emplace_back(examples.make_batch(part, batch_context));
     batch.step_rng = batch_context.step_rng;
     share.targets += batch.targets;
+    share.weight += batch.weight.value_or(batch.targets);
     share.tokens += batch.tokens;
   }
   return share;

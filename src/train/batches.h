@@ -12,8 +12,9 @@ namespace lockstep {
 struct Share {
   std::vector<std::unique_ptr<Batch>> parts;
   int64_t examples = 0;  ///< In the whole batch.
-  int64_t targets = 0;   ///< This worker's, as is `tokens`.
+  int64_t targets = 0;   ///< This worker's, as are the rest.
   int64_t tokens = 0;
+  double weight = 0;  ///< Of the targets.
 };
 
 /// This worker's share of the batch that holds `chosen`.

@@ -12,6 +12,13 @@
 
 namespace lockstep {
 
+/// The defaults that a run follows where no option records them, such as how `--valid-fraction` splits. A resumed run
+/// keeps those that it started with.
+enum class Recipe {
+  plain = 1,   ///< Random heads, unscaled numbers, and a split that ignores the labels.
+  fitted = 2,  ///< Heads, scales and splits that are fitted to the data.
+};
+
 /// What a command runs with, on one worker.
 struct Context {
   OptionValues options;
@@ -21,6 +28,7 @@ struct Context {
   /// Optional. Hears of each line of `metrics.jsonl`, on the leader.
   std::function<void(const Json&)> on_metrics;
   std::shared_ptr<Profile> profile;  ///< Null without `--profile`.
+  Recipe recipe = Recipe::fitted;
 
   int64_t seed() const { return options.get<RunOptions>().seed; }
 };

@@ -66,6 +66,7 @@ OptionGroups run_options() {
       {"max-restarts", &MachineOptions::max_restarts, "N", "times to resume by itself after a worker dies or freezes",
        {0, 1e6}},
       {"overwrite", &RunOptions::overwrite, "", "replace an earlier run in --output; other files stay"},
+      {"dry-run", &RunOptions::dry_run, "", "read and check everything, print the counts, and train nothing"},
       {"profile", &RunOptions::profile, "", "print where a step's time goes, at the end"},
     }},
   };

@@ -37,6 +37,7 @@ struct RunOptions {
   bool resume = false;
   bool overwrite = false;
   bool profile = false;
+  bool dry_run = false;
 };
 
 /// In a Context, `device`, `precision`, `threads` and `workers` are what the command runs with.

@@ -16,32 +16,37 @@ Stepper::Stepper(Task& task, const OptimizerOptions& options, const Compute& com
 }
 
 StepReport Stepper::update(int64_t step, const Share& share, double rate_factor) {
-  std::array counts = {share.targets, share.tokens};
-  group_.all_reduce<int64_t>(counts);
-  const auto [targets, tokens] = counts;
+  std::array sums = {static_cast<double>(share.targets), static_cast<double>(share.tokens), share.weight};
+  group_.all_reduce<double>(sums);
+  const auto [targets, tokens, weight] = sums;
 
-  Totals totals = accumulate_gradients(share, targets);
+  Totals totals = accumulate_gradients(share, weight);
   const Tensor norm = reduce_gradients();
   const Update update{.step = step, .rate_factor = rate_factor, .gradient_scale = clipping_scale(norm)};
   const Profile::Section section(profile_, "optimizer");
   for (ParameterSet* set : sets_) set->apply(update);
-  return {.step = step, .targets = targets, .tokens = tokens, .totals = std::move(totals), .gradient_norm = norm};
+  return {.step = step,
+          .targets = std::llround(targets),
+          .tokens = std::llround(tokens),
+          .weight = weight,
+          .totals = std::move(totals),
+          .gradient_norm = norm};
 }
 
-Totals Stepper::accumulate_gradients(const Share& share, int64_t targets) {
+Totals Stepper::accumulate_gradients(const Share& share, double weight) {
   const Profile::Section forward(profile_, "other operations, forward");
   task_.prepare(share.parts);
   Totals totals;
   for (const auto& batch : share.parts) {
     const Outcome outcome = task_.forward(*batch);
     totals.add(outcome);
-    if (batch->targets == 0) continue;
+    if (batch->targets == 0 || weight == 0) continue;
     if (batch == share.parts.back()) {
       for (ParameterSet* set : sets_) set->expect_last_backward();
     }
     const Profile::Section backward(profile_, "other operations, backward");
-    // Dividing by the whole batch's count keeps the gradient independent of how the batch was split.
-    (outcome.loss / static_cast<double>(targets)).backward();
+    // Dividing by the whole batch's weight keeps the gradient independent of how the batch was split.
+    (outcome.loss / weight).backward();
   }
   return totals;
 }

@@ -12,8 +12,9 @@ namespace lockstep {
 /// What one update leaves on the device, until something needs to read it.
 struct StepReport {
   int64_t step = 0;
-  int64_t targets = 0;  ///< Over all workers, as is `tokens`.
+  int64_t targets = 0;  ///< Over all workers, as are the next two.
   int64_t tokens = 0;
+  double weight = 0;  ///< Of the targets.
   Totals totals;
   Tensor gradient_norm;  ///< Before clipping.
 };
@@ -29,7 +30,7 @@ class Stepper {
   std::span<ParameterSet* const> parameter_sets() const { return sets_; }
 
  private:
-  Totals accumulate_gradients(const Share& share, int64_t targets);
+  Totals accumulate_gradients(const Share& share, double weight);
   Tensor reduce_gradients();
   Tensor clipping_scale(const Tensor& norm) const;
 

@@ -30,7 +30,9 @@ struct Batch {
 
   std::optional<Random> step_rng;  ///< The occasion's; set by the trainer.
   int64_t targets = 0;             ///< How many terms the loss sums.
-  int64_t tokens = 0;              ///< The real inputs, for the log.
+  /// Where the terms are weighted, the sum of their weights, which then divides the loss in place of their count.
+  std::optional<double> weight;
+  int64_t tokens = 0;  ///< The real inputs, for the log.
 
   bool training() const { return step_rng.has_value(); }
 };
@@ -94,6 +96,11 @@ class Task {
   /// it is the one place where a task may communicate in a step.
   virtual void prepare(std::span<const std::unique_ptr<Batch>> /*share*/) {}
   virtual Outcome forward(const Batch& batch) = 0;
+  /// For the user: a batch of one example, on one line, as the model gets it.
+  virtual std::string show(const Batch& batch) const = 0;
+  /// May set parameters from the `training` examples, before a run's first step. Every worker calls it, and must end
+  /// with the same values. Returns whether they make a model worth validating, as that of step 0.
+  virtual bool warm_start(const Examples& /*training*/, const Division& /*division*/) { return false; }
 
   /// An object of the metrics beside `count` and `loss`; in training, only the cheap ones.
   virtual Json metrics(const Tally& tally) const = 0;
@@ -115,6 +122,8 @@ struct Problem {
   std::unique_ptr<Examples> validation;
   /// For training: the command's options, with those that the task has worked out from the data and the model.
   OptionValues options;
+  /// What `--dry-run` prints beside the number of `examples`, such as the count of each of the `labels`.
+  Json summary = {{"labels", Json::object()}};
 };
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <set>
 
 #include "collective/leader.h"
 #include "launch/signals.h"
@@ -31,6 +32,21 @@ std::string brief(const Json& metrics) {
   return text;
 }
 
+/// Shows the first example and the last: a file that is read wrongly, or sorted by label, shows at its ends.
+Plan make_plan(const Problem& problem, const Context& context) {
+  std::optional<Plan> plan;
+  context.group.together([&] {
+    for (const int64_t example : std::set{int64_t{0}, problem.training->size() - 1}) {
+      const BatchItem item{.example = example};
+      context.log.note("example {}: {}", example + 1,
+                       problem.task->show(*problem.training->make_batch({&item, 1}, {})));
+    }
+    plan = Plan::make(problem, context.group);
+  });
+  plan->describe(context.log);
+  return *plan;
+}
+
 class Trainer {
  public:
   Trainer(const Problem& problem, const Context& context, const Plan& plan, OutputFolder& output)
@@ -45,7 +61,6 @@ class Trainer {
         plan_(plan),
         output_(output),
         checkpoints_(output.path(), group_, log_),
-        stepper_(*problem.task, optimizer_, context.compute, group_, context.profile.get()),
         batches_(*problem.training, batch_size_, plan.division, Random(run_.seed)),
         waits_(group_, plan.division.workers, log_) {}
 
@@ -76,23 +91,28 @@ class Trainer {
 
   /// Makes the last checks, and only then touches the output folder.
   void start() {
+    state_.recipe = static_cast<int>(context_.recipe);
     state_.facts = facts_of(problem_, plan_.options);
     confirm_workers_agree(state_.facts, problem_, plan_, group_);
     const std::optional<RunState> saved = output_.resumes() ? checkpoints_.find_newest() : std::nullopt;
-    if (saved) {
+    if (saved)
       group_.together([&] { check_resumable(*saved, state_.facts, plan_.steps, checkpoints_.path_of(saved->step)); });
-      checkpoints_.load(*saved, stepper_.parameter_sets());
+    const bool warm = !saved && problem_.task->warm_start(*problem_.training, plan_.division);
+    stepper_.emplace(*problem_.task, optimizer_, context_.compute, group_, context_.profile.get());
+    if (saved) {
+      checkpoints_.load(*saved, stepper_->parameter_sets());
       state_ = *saved;
       log_.note("resuming from {}", checkpoints_.path_of(state_.step).string());
     } else {
       if (output_.resumes()) {
         log_.note("there is no checkpoint in {} to resume from; starting at the first step", output_.path().string());
       }
-      for (ParameterSet* set : stepper_.parameter_sets()) set->initialize();
+      for (ParameterSet* set : stepper_->parameter_sets()) set->initialize();
     }
     output_.claim(write_config(plan_.options));
-    if (state_.best_step > 0) output_.restore_model(checkpoints_.best_model_of(state_.step));
-    on_leader(group_, [&] { metrics_log_.emplace(output_.path(), state_.step); });
+    if (state_.has_best()) output_.restore_model(checkpoints_.best_model_of(state_.step));
+    on_leader(group_, [&] { metrics_log_.emplace(output_.path(), saved ? state_.step : -1); });
+    if (warm && problem_.validation) validate();
     write_report();
   }
 
@@ -103,7 +123,7 @@ class Trainer {
     const Profile::Section section(context_.profile.get(), "the rest");
     const Share share = take_share();
     state_.data_seconds += seconds_since(started);
-    const StepReport& report = unread_.emplace_back(stepper_.update(state_.step, share, rate_factor()));
+    const StepReport& report = unread_.emplace_back(stepper_->update(state_.step, share, rate_factor()));
     state_.examples += share.examples;
     state_.tokens += report.tokens;
     state_.seconds += seconds_since(started);
@@ -123,7 +143,9 @@ class Trainer {
   void read_reports() {
     const Clock::time_point started = Clock::now();
     for (const StepReport& report : unread_) {
-      const std::vector<double> totals = report.totals.reduce(group_);
+      std::vector<double> totals = report.totals.reduce(group_);
+      // So that dividing by the count of targets gives the weighted mean.
+      if (report.weight > 0) totals[0] *= static_cast<double>(report.targets) / report.weight;
       gradient_norm_ = report.gradient_norm.item<double>();
       if (!std::isfinite(totals[0]) || !std::isfinite(gradient_norm_)) {
         stop_diverged(std::isfinite(totals[0]) ? "gradient of the loss" : "loss", report.step);
@@ -189,7 +211,7 @@ class Trainer {
   }
 
   bool is_best(const Json& metrics) const {
-    if (state_.best_step == 0) return true;
+    if (!state_.has_best()) return true;
     // A metric such as 0 / 0 loses to any number. A checkpoint holds it as null.
     const auto merit = [&criterion = *plan_.criterion](const Json& all) {
       const double value = all[criterion.name].is_number() ? all[criterion.name].get<double>() : NAN;
@@ -199,11 +221,11 @@ class Trainer {
   }
 
   void swap_averages() const {
-    for (ParameterSet* set : stepper_.parameter_sets()) set->swap_averages();
+    for (ParameterSet* set : stepper_->parameter_sets()) set->swap_averages();
   }
 
   void save_model() const {
-    for (ParameterSet* set : stepper_.parameter_sets()) set->gather();
+    for (ParameterSet* set : stepper_->parameter_sets()) set->gather();
     output_.save_model(*problem_.task);
   }
 
@@ -215,8 +237,14 @@ class Trainer {
   }
 
   void write_report() const {
-    const RunSummary run = {plan_.options, output_.path(), plan_.division.workers, length_.best_metric.value_or(""),
-                            state_.step,   plan_.steps,    state_.best_step,       state_.best_review};
+    const RunSummary run = {plan_.options,
+                            output_.path(),
+                            plan_.division.workers,
+                            length_.best_metric.value_or(""),
+                            state_.step,
+                            plan_.steps,
+                            state_.has_best() ? std::optional(state_.best_step) : std::nullopt,
+                            state_.best_review};
     on_leader(group_, [&] { metrics_log_->write_report(run); });
   }
 
@@ -231,7 +259,7 @@ class Trainer {
 
   void save_checkpoint() {
     check_finite_weights();
-    checkpoints_.save(state_, stepper_.parameter_sets(), run_.keep_checkpoints);
+    checkpoints_.save(state_, stepper_->parameter_sets(), run_.keep_checkpoints);
     write_report();
   }
 
@@ -254,7 +282,7 @@ class Trainer {
                 count_of(*length_.patience, "evaluation"));
     }
     // A run resumed with no step left may have been stopped before its first evaluation.
-    if (problem_.validation && state_.best_step == 0) validate();
+    if (problem_.validation && !state_.has_best()) validate();
     Json summary = {{"steps", state_.step}};
     if (problem_.validation) {
       summary["best_step"] = state_.best_step;
@@ -279,7 +307,7 @@ class Trainer {
   const Plan& plan_;
   OutputFolder& output_;
   Checkpoints checkpoints_;
-  Stepper stepper_;
+  std::optional<Stepper> stepper_;  ///< Made once the starting weights are final.
   Batches batches_;
   Waits waits_;
   std::optional<MetricsLog> metrics_log_;
@@ -290,11 +318,16 @@ class Trainer {
 
 }  // namespace
 
+Json dry_run(const Problem& problem, const Context& context) {
+  make_plan(problem, context);
+  Json summary = {{"examples", problem.training->size()}};
+  summary.update(problem.summary);
+  return summary;
+}
+
 Json train(const Problem& problem, const Context& context, OutputFolder& output) {
-  std::optional<Plan> plan;
-  context.group.together([&] { plan = Plan::make(problem, context.group); });
-  plan->describe(context.log);
-  return Trainer(problem, context, *plan, output).run();
+  const Plan plan = make_plan(problem, context);
+  return Trainer(problem, context, plan, output).run();
 }
 
 }  // namespace lockstep

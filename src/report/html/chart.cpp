@@ -112,7 +112,7 @@ std::string draw_curve(const std::vector<Point>& points, std::string_view role, 
 
 }  // namespace
 
-std::string draw_chart(const Chart& chart, int64_t last_step, int64_t best_step) {
+std::string draw_chart(const Chart& chart, int64_t last_step, std::optional<int64_t> best_step) {
   const std::vector<Point> training = thinned(chart.training);
   const std::vector<Point> validation = thinned(chart.validation);
   std::vector<Point> all = training;
@@ -123,8 +123,8 @@ std::string draw_chart(const Chart& chart, int64_t last_step, int64_t best_step)
   const Axis x = {0, steps, std::max(round_tick(steps), 1.0), kPlotLeft, kPlotRight};
   const Axis y = value_axis(all, chart.from_zero);
   std::string svg = draw_grid(x, y);
-  if (best_step > 0 && !validation.empty()) {
-    svg += fmt::format(R"(<path class="kept" d="M{:.1f} {}V{}"/>)", x.place(static_cast<double>(best_step)), y.start,
+  if (best_step && !validation.empty()) {
+    svg += fmt::format(R"(<path class="kept" d="M{:.1f} {}V{}"/>)", x.place(static_cast<double>(*best_step)), y.start,
                        y.end);
   }
   svg += draw_curve(training, "training", 3, x, y) + draw_curve(validation, "validation", 60, x, y);

@@ -15,8 +15,8 @@ struct Chart {
   bool from_zero = false;
 };
 
-/// A figure with an SVG drawing from step 0 to `last_step`, and a mark at `best_step` unless that is 0. Empty if the
+/// A figure with an SVG drawing from step 0 to `last_step`, and a mark at any `best_step`. Empty if the
 /// chart has no points. Its size is bounded, however many points there are.
-std::string draw_chart(const Chart& chart, int64_t last_step, int64_t best_step);
+std::string draw_chart(const Chart& chart, int64_t last_step, std::optional<int64_t> best_step);
 
 }  // namespace lockstep

@@ -62,7 +62,7 @@ std::string heading(const RunSummary& run, const History& history) {
 
 /// The metrics of the model that is kept: its validation's, or else the last of training.
 std::string headline(const RunSummary& run, const History& history) {
-  const bool validated = run.best_step > 0;
+  const bool validated = run.best_step.has_value();
   const auto row = std::ranges::find_if(history.rows().rbegin(), history.rows().rend(), [&](const History::Row& one) {
     return validated ? one.event == "eval" && one.step == run.best_step : one.event == "train";
   });
@@ -76,7 +76,7 @@ std::string headline(const RunSummary& run, const History& history) {
                          escape_html(name), measured(*value));
   }
   const std::string source =
-      validated ? fmt::format("The model of step {} is kept, for its {}. On {}:", grouped(run.best_step),
+      validated ? fmt::format("The model of step {} is kept, for its {}. On {}:", grouped(*run.best_step),
                               escape_html(run.best_metric),
                               count_of(std::llround(last_value(history, "eval", "count")), "validation example"))
                 : "No model has been validated. In training, at the last logged step:";
@@ -94,8 +94,7 @@ std::string curves(const RunSummary& run, const History& history) {
   charts.push_back({.title = speed_unit(history) + " a second", .training = speeds(history), .from_zero = true});
 
   std::string html = R"(<h2>Curves</h2><p class="legend">By step: <span class="training">training</span>)";
-  if (run.best_step > 0)
-    html += R"(<span class="validation">validation</span><span class="kept">the kept model</span>)";
+  if (run.best_step) html += R"(<span class="validation">validation</span><span class="kept">the kept model</span>)";
   html += "</p>\n<div class=\"charts\">\n";
   for (const Chart& chart : charts) html += draw_chart(chart, run.step, run.best_step);
   return html + "</div>\n";

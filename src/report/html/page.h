@@ -16,8 +16,8 @@ struct RunSummary {
   std::string best_metric;  ///< Empty without validation.
   int64_t step = 0;
   int64_t planned_steps = 0;
-  int64_t best_step = 0;  ///< Of the model that is kept; 0 before any validation.
-  const Review& review;   ///< Of that model.
+  std::optional<int64_t> best_step;  ///< Of the model that is kept; nothing before any validation.
+  const Review& review;              ///< Of that model.
 };
 
 /// `report.html`: one page that needs no other file, fetches nothing and runs no script.

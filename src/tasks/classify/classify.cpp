@@ -4,6 +4,7 @@
 #include "tasks/classify/model.h"
 #include "tasks/classify/options.h"
 #include "tasks/common/scoring.h"
+#include "tasks/common/show.h"
 #include "tasks/common/text_files.h"
 #include "tasks/common/text_input.h"
 
@@ -95,6 +96,11 @@ class ClassifyTask : public Task {
     return outcome;
   }
 
+  std::string show(const Batch& any) const override {
+    const auto& batch = static_cast<const ClassifyBatch&>(any);
+    return show_tokens(batch.packed.ids, model_->text.files.tokenizer) + " => " + model_->labels.show(batch.wanted[0]);
+  }
+
   Json metrics(const Tally& tally) const override {
     return label_metrics(model_->labels, tally, model_->labels.is_binary());
   }
@@ -172,6 +178,7 @@ Problem for_training(const Context& context) {
     problem.validation = std::move(validation);
   }
   context.log.note("labels: {}", labels.describe(training->targets()));
+  problem.summary["labels"] = labels.count(training->targets());
   labels.warn_of_doubtful(context.log);
   problem.training = std::move(training);
   auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), context);

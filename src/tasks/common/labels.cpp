@@ -146,17 +146,31 @@ std::string Labels::describe(std::span<const Target> targets) const {
     const auto [least, most] = std::ranges::minmax(targets, {}, &Target::value);
     return fmt::format("regression, on values from {} to {}", least.value, most.value);
   }
-  std::vector<int64_t> counts(names_.size());
-  for (const Target& target : targets) {
-    for (const int64_t index : target.classes) ++counts[index];
-  }
+  const std::map<std::string, int64_t> counts = count(targets);
   std::vector<std::string> counted;
   counted.reserve(names_.size());
-  for (size_t i = 0; i < names_.size(); ++i) counted.push_back(fmt::format("{} ({})", names_[i], counts[i]));
+  for (const std::string& name : names_) counted.push_back(fmt::format("{} ({})", name, counts.at(name)));
   return fmt::format("{}: {}{}",
                      kind_ == Kind::several ? count_of(outputs(), "label") + ", several an example"
                                             : count_of(outputs(), "class", "classes"),
                      list_names(counted, 6), is_binary() ? "; the positive label is " + quote(names_[positive_]) : "");
+}
+
+std::map<std::string, int64_t> Labels::count(std::span<const Target> targets) const {
+  std::map<std::string, int64_t> counts;
+  if (kind_ == Kind::regression) return counts;
+  for (const std::string& name : names_) counts[name] = 0;
+  for (const Target& target : targets) {
+    for (const int64_t index : target.classes) ++counts[names_[index]];
+  }
+  return counts;
+}
+
+std::string Labels::show(const Target& target) const {
+  if (kind_ == Kind::regression) return fmt::format("{}", target.value);
+  std::vector<std::string> names;
+  for (const int64_t index : target.classes) names.push_back(quote(names_[index]));
+  return names.empty() ? "no label" : list_names(names);
 }
 
 void Labels::warn_of_doubtful(const Log& log) const {

@@ -52,6 +52,9 @@ class Labels {
 
   /// One line for the user, with how often each label occurs in `targets`.
   std::string describe(std::span<const Target> targets) const;
+  /// How often each label occurs in `targets`; empty in regression.
+  std::map<std::string, int64_t> count(std::span<const Target> targets) const;
+  std::string show(const Target& target) const;
   /// Warns of labels that look like slips in the file.
   void warn_of_doubtful(const Log& log) const;
   /// `options`, with what these labels say of `--regression`, `--multi-label` and `--positive-label`.

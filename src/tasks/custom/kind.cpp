@@ -2,6 +2,7 @@
 
 #include "collective/leader.h"
 #include "tasks/common/holdout.h"
+#include "tasks/common/show.h"
 #include "tasks/common/text_input.h"
 #include "tasks/custom/options.h"
 #include "tasks/custom/rehearsal.h"
@@ -22,6 +23,10 @@ class CustomTask : public Task {
     custom::Batch batch = model_->encode(source.packed, source.step_rng);
     batch.targets = source.joined_targets(batch.states.device());
     return model_->score(batch);
+  }
+
+  std::string show(const Batch& any) const override {
+    return show_tokens(static_cast<const CustomBatch&>(any).packed.ids, model_->text().files.tokenizer);
   }
 
   Json metrics(const Tally& tally) const override { return checked_metrics(*model_, tally.sums); }

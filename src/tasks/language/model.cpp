@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "collective/leader.h"
+#include "tasks/common/show.h"
 
 namespace lockstep {
 
@@ -39,6 +40,12 @@ Outcome LanguageTask::forward(const Batch& batch) {
   const Tensor states = model_->text.encoder.forward(own.packed, own.step_rng, own.rows).states;
   const VocabularyLoss result = model_->head.loss(states, own.wanted);
   return {.loss = result.loss, .sums = result.correct.unsqueeze(0)};
+}
+
+std::string LanguageTask::show(const Batch& batch) const {
+  const auto& own = static_cast<const LanguageBatch&>(batch);
+  const Tokenizer& tokenizer = model_->text.files.tokenizer;
+  return show_tokens(own.packed.ids, tokenizer) + " => " + show_tokens(own.wanted, tokenizer);
 }
 
 Json LanguageTask::metrics(const Tally& tally) const {

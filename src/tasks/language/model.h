@@ -45,6 +45,7 @@ class LanguageTask : public Task {
   std::vector<Parameter*> parameters() override { return model_->text.weights.parameters(); }
   /// The one sum is the count of tokens predicted correctly.
   Outcome forward(const Batch& batch) override;
+  std::string show(const Batch& batch) const override;
   Json metrics(const Tally& tally) const override;
   std::vector<Criterion> criteria() const override { return {{"perplexity", true}, {"accuracy"}}; }
   std::map<std::string, std::string> facts() const override { return model_->text.facts(); }

@@ -41,6 +41,12 @@ class NodeTask : public Task {
     return outcome;
   }
 
+  std::string show(const Batch& any) const override {
+    const auto& batch = static_cast<const NodeBatch&>(any);
+    const std::string id = model_->graph().ids().id(batch.subgraph.nodes[batch.subgraph.seeds[0]]);
+    return fmt::format("node {} => {}", quote(id), model_->labels().show(batch.wanted[0]));
+  }
+
   Json metrics(const Tally& tally) const override { return label_metrics(model_->labels(), tally, true); }
   std::vector<Criterion> criteria() const override { return label_criteria(model_->labels()); }
 
@@ -138,6 +144,7 @@ Problem node_training(const Context& context) {
   std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, context);
   const uint64_t digest = graph.digest();
   Problem problem;
+  problem.summary = {{"labels", model->labels().count(targets)}, {"nodes", graph.size()}};
   // Features tell much from the first step, and a high rate overfits them; a table has yet to learn anything.
   problem.options = model->settle(model->labels().settle(options))
                         .with(node_length(std::ssize(training), options))

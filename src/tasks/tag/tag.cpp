@@ -3,6 +3,7 @@
 #include "collective/leader.h"
 #include "tasks/common/given_input.h"
 #include "tasks/common/pretrained.h"
+#include "tasks/common/show.h"
 #include "tasks/tag/review.h"
 #include "tasks/tag/tagger.h"
 #include "text/metrics/entity_counts.h"
@@ -47,6 +48,11 @@ class TagTask : public Task {
     }
     outcome.sums = at::cat(sums);
     return outcome;
+  }
+
+  std::string show(const Batch& any) const override {
+    const auto& batch = static_cast<const TagBatch&>(any);
+    return batch.passes.empty() ? "no tokens" : show_tokens(batch.passes[0].packed.ids, tagger_.text.files.tokenizer);
   }
 
   Json metrics(const Tally& tally) const override {

@@ -107,7 +107,7 @@ void Checkpoints::write(const fs::path& folder, const RunState& state, std::span
   on_leader(group_, [&] {
     remove_unfinished(run_folder_);
     fs::create_directories(folder);
-    if (state.best_step > 0) link_model(run_folder_, folder / kBestFolder);
+    if (state.has_best()) link_model(run_folder_, folder / kBestFolder);
   });
   std::vector<fs::path> written;
   for (const ParameterSet* set : sets) std::ranges::move(set->save(folder), std::back_inserter(written));
@@ -156,6 +156,19 @@ void Checkpoints::load(const RunState& state, std::span<ParameterSet* const> set
 }
 
 fs::path Checkpoints::best_model_of(int64_t step) const { return path_of(step) / kBestFolder; }
+
+std::optional<int> Checkpoints::recipe_in(const fs::path& run_folder) {
+  for (const int64_t step : saved_steps(run_folder)) {
+    const fs::path where = step_folder(run_folder, step) / kStateFile;
+    try {
+      const Json file = read_json(where);
+      check_state_file(file, step, where);
+      return file["state"].get<RunState>().recipe;
+    } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): `find_newest` warns of the damage.
+    }
+  }
+  return std::nullopt;
+}
 
 void Checkpoints::remove_all(const fs::path& run_folder) {
   for (const int64_t step : saved_steps(run_folder)) remove_step(run_folder, step);

@@ -30,6 +30,8 @@ class Checkpoints {
   /// The folder of the best model of that time, if there was one.
   std::filesystem::path best_model_of(int64_t step) const;
 
+  /// For the leader alone. That of the run's checkpoints, if any can be read.
+  static std::optional<int> recipe_in(const std::filesystem::path& run_folder);
   /// For the leader alone. Leaves whatever else lies beside the checkpoints.
   static void remove_all(const std::filesystem::path& run_folder);
 

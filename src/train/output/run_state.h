@@ -12,6 +12,7 @@ namespace lockstep {
 
 /// All that a run remembers beside its parameters. Every worker holds the same, but for the clocks.
 struct RunState {
+  int recipe = 1;  ///< A Recipe.
   int64_t step = 0;
   int64_t examples = 0;
   int64_t tokens = 0;
@@ -30,11 +31,13 @@ struct RunState {
 
   /// The options and data that decide the result, by the name that a message gives them.
   std::map<std::string, std::string> facts;
+
+  bool has_best() const { return !best_metrics.is_null(); }
 };
 
 // A field that an earlier release did not store keeps its default.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, step, examples, tokens, seconds, data_seconds, wait_seconds,
-                                                unlogged_totals, unlogged_targets, best_metrics, best_review, best_step,
-                                                evaluations_since_best, facts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, recipe, step, examples, tokens, seconds, data_seconds,
+                                                wait_seconds, unlogged_totals, unlogged_targets, best_metrics,
+                                                best_review, best_step, evaluations_since_best, facts)
 
 }  // namespace lockstep
