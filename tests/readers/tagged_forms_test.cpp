@@ -3,6 +3,7 @@
 
 #include "io/files.h"
 #include "readers/tagged_support.h"
+#include "support/workbook.h"
 
 namespace lockstep::tagged_test {
 namespace {
@@ -151,6 +152,18 @@ TEST(TaggedForms, ToolsAndTablesGiveTheSameEntities) {
   }
 }
 
+TEST(TaggedForms, AWorkbookHasAWordARow) {
+  std::string rows;
+  for (const Lines& cells :
+       std::vector<Lines>{{"Sentence #", "Word", "Tag"}, {"1", "Ada", "B-PER"}, {"1", ",", "O"}, {"2", "Hi", "O"}}) {
+    rows += "<row>";
+    for (const std::string& cell : cells) rows += R"(<c t="inlineStr"><is><t>)" + cell + "</t></is></c>";
+    rows += "</row>";
+  }
+  EXPECT_THAT(tagged(test::workbook(rows)), ElementsAre("Ada/B-PER ,/O", "Hi/O"));
+  EXPECT_THAT(inputs(test::workbook(rows)), ElementsAre("Ada/ ,/", "Hi/"));
+}
+
 TEST(TaggedForms, LabelsNameNumbersAndTagsWithNoLetter) {
   EXPECT_THAT(tagged("Ada 1\nsang 0\n", {.labels = "O,B-PER"}), ElementsAre("Ada/B-PER sang/O"));
   EXPECT_THAT(tagged("tokens,ner_tags\n['Ada' 'sang'],[1 0]\n", {.labels = "O,B-PER"}),
@@ -172,7 +185,10 @@ TEST(TaggedForms, EveryColumnAndKeyIsAccountedFor) {
   EXPECT_THAT(accounting_of(keys).warnings, ElementsAre(AllOf(HasSubstr("title"), HasSubstr("--text-column")),
                                                         AllOf(HasSubstr("guess"), HasSubstr("--label-column"))));
   EXPECT_THAT(accounting_of(keys, {.text_column = "text", .label_column = "spans"}).warnings, IsEmpty());
-  EXPECT_THAT(accounting_of(repeated("a O\nb B-X\n", 501)).warnings, ElementsAre(HasSubstr("one sentence")));
+  EXPECT_THAT(accounting_of(repeated("a O\nb B-X\n", 51)).warnings, ElementsAre(HasSubstr("one sentence")));
+  EXPECT_THAT(accounting_of("sid,word,tag\n" + repeated("1,a,O\n2,b,B-X\n", 5)).warnings,
+              ElementsAre(HasSubstr("rows together")));
+  EXPECT_THAT(accounting_of("7 Ada B-PER\n11 sang O\n").warnings, ElementsAre(HasSubstr("--text-column")));
 }
 
 TEST(TaggedForms, ALaterFileFollowsTheChoiceAmongColumnsOfTags) {
@@ -221,6 +237,13 @@ TEST(TaggedOffsets, EachConventionIsFoundOrGiven) {
     EXPECT_THAT(mentions_in(bytes, {.offsets = name}), testing::Each("Zoë Hardy=PER;Malmö=LOC;"));
     EXPECT_THAT(accounting_of(bytes, {.offsets = name}).warnings, IsEmpty());
   }
+}
+
+TEST(TaggedOffsets, AQuoteMayDifferInItsWhiteSpace) {
+  EXPECT_THAT(
+      mentions_in(
+          R"({"text": "New\nDelhi", "label": [{"start": 0, "end": 9, "text": "New\\nDelhi", "labels": ["LOC"]}]})"),
+      ElementsAre("New\nDelhi=LOC;"));
 }
 
 TEST(TaggedOffsets, SpansWithinWordsStayButAreDoubted) {

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/numbers.h"
 #include "data/cells.h"
-#include "data/column_names.h"
+#include "data/table/kept_columns.h"
 #include "data/tagged/tagged_source.h"
 
 namespace lockstep {
@@ -51,12 +51,10 @@ void join_adjacent(std::vector<GivenSpan>& fragments) {
 class BratSource final : public TaggedSource {
  public:
   BratSource(std::vector<fs::path> texts, TaggedRequest request)
-      : texts_(std::move(texts)), request_(std::move(request)) {
-    const std::optional<std::string>& keep = request_.options.keep_columns;
-    if (!keep) return;
-    kept_ = {"file"};
-    if (keep != "all") find_columns(kept_, *keep, "--keep-columns", "a folder of texts");
-  }
+      : texts_(std::move(texts)),
+        request_(std::move(request)),
+        kept_(keys_of(
+            find_kept_columns(std::vector<std::string>{"file"}, request_.options.keep_columns, "a folder of texts"))) {}
 
   Layout layout() const override {
     Layout layout{.description = "BRAT, a document for each .txt file", .accounting = accounting_, .kept = kept_};
@@ -89,7 +87,7 @@ class BratSource final : public TaggedSource {
 
  private:
   std::string read_text(const fs::path& path) const {
-    LineReader reader(path, Detect::from_whole_file, request_.options.encoding);
+    LineReader reader(path, Detect::from_whole_file, {.encoding = request_.options.encoding});
     std::string text;
     while (const std::optional<std::string_view> line = reader.next()) {
       if (reader.line_number() > 1) text += '\n';
@@ -101,7 +99,7 @@ class BratSource final : public TaggedSource {
 
   std::vector<GivenSpan> read_spans(const fs::path& path) {
     std::vector<GivenSpan> spans;
-    LineReader reader(path, Detect::from_whole_file, request_.options.encoding);
+    LineReader reader(path, Detect::from_whole_file, {.encoding = request_.options.encoding});
     while (const std::optional<std::string_view> line = reader.next()) {
       if (is_blank(*line)) continue;
       if (std::string_view("REAMN#*").find(line->front()) != std::string_view::npos &&
@@ -165,7 +163,7 @@ std::vector<fs::path> texts_in(const fs::path& folder, bool annotated) {
 
 bool starts_as_standoff(const fs::path& path, const InputOptions& options) {
   if (!is_ordinary_file(path)) return false;
-  LineReader reader(path, Detect::from_start, options.encoding);
+  LineReader reader(path, Detect::from_start, {.encoding = options.encoding});
   while (const std::optional<std::string_view> line = reader.next()) {
     if (line->starts_with('T')) return parse_text_bound(*line).has_value();
   }

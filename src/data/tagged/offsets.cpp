@@ -46,11 +46,25 @@ std::optional<TextRange> range_of(const GivenSpan& span, const SpanText& text, c
 /// How well a span sits in its text, from the worst.
 enum class Fit { impossible, ragged, possible, familiar, quoted };
 
+/// Tools change the white space in what they quote: Label Studio writes a line break as a backslash and an n.
+bool quotes(std::string_view quoted, std::string_view covered) {
+  const auto squeezed = [](std::string_view text) {
+    std::string kept;
+    for (text = trim_cell(text); !text.empty(); text = trim_cell(text)) {
+      const bool escaped = text.starts_with("\\n");
+      if (!escaped) kept += text.front();
+      text.remove_prefix(escaped ? 2 : 1);
+    }
+    return kept;
+  };
+  return quoted == covered || squeezed(quoted) == squeezed(covered);
+}
+
 using Mentions = std::unordered_set<std::string_view>;
 
 Fit fit_of(const GivenSpan& span, const std::optional<TextRange>& range, const SpanText& text, const Mentions* known) {
   const std::string_view covered = range ? trim_cell(text.slice(*range)) : "";
-  if (covered.empty() || (span.text && trim_cell(*span.text) != covered)) return Fit::impossible;
+  if (covered.empty() || (span.text && !quotes(*span.text, covered))) return Fit::impossible;
   if (span.text || std::ranges::count(span.hints, covered) > 0) return Fit::quoted;
   if (text.trimmed(*range) != *range || text.cuts_word(range->start) || text.cuts_word(range->end)) return Fit::ragged;
   return known != nullptr && known->contains(covered) ? Fit::familiar : Fit::possible;

@@ -13,8 +13,9 @@ namespace {
 /// The texts of a table or of plain text.
 class TextSource final : public TaggedSource {
  public:
-  TextSource(Lookahead& lines, const InputOptions& options)
-      : request_{.options = options, .trained = Columns{.text = {.name = "text"}}},  // One text a row, never a pair.
+  TextSource(Lookahead& lines, const InputOptions& options, const std::string& usual_name)
+      : request_{.options = options,
+                 .trained = Columns{.text = {.name = usual_name}}},  // One text a row, never a pair.
         records_(open_records(lines, request_)) {}
 
   Layout layout() const override { return records_->layout(); }
@@ -31,7 +32,9 @@ class TextSource final : public TaggedSource {
 };
 
 std::unique_ptr<TaggedSource> open_texts(Lookahead& lines, const TaggedRequest& request) {
-  return request.annotated ? nullptr : std::make_unique<TextSource>(lines, request.options);
+  if (request.annotated) return nullptr;
+  const bool named = request.trained && request.trained->count == 0 && !request.trained->text.name.empty();
+  return std::make_unique<TextSource>(lines, request.options, named ? request.trained->text.name : "text");
 }
 
 /// Never returns a source. It stands before the forms that would split such a line into millions of cells.
@@ -70,7 +73,7 @@ class OpenTagged {
     name_ = path.string();
     source_ = open_brat(path, request);
     if (source_) return;
-    lines_.emplace(path, request.annotated ? Detect::from_whole_file : Detect::from_start, options.encoding,
+    lines_.emplace(path, request.annotated ? Detect::from_whole_file : Detect::from_start, options,
                    trained ? trained->encoding : std::nullopt);
     name_ = lines_->name();
     for (const auto& [format, open] : kTaggedForms) {

@@ -42,7 +42,7 @@ constexpr size_t kLongestTaggedText = size_t{4} << 20;
 /// Throws an InputError that starts with `where`, if `bytes` are more than that.
 void check_text_size(size_t bytes, const std::string& where);
 
-/// Reads a whole file ("-": standard input) or a folder of BRAT, in any form that docs/tagging.md lists. Throws an
+/// Reads a whole file ("-": standard input) or a folder of BRAT, in any form that docs/tagged-files.md lists. Throws an
 /// InputError that names file and line.
 /// The columns that a model was `trained` on are the default in CoNLL of as many columns, and in JSON with such keys.
 TaggedFile read_tagged(const std::filesystem::path& path, const InputOptions& options,

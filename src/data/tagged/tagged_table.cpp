@@ -190,7 +190,8 @@ std::unique_ptr<TaggedSource> open_sentence_table(Lookahead& lines, const Tagged
 std::unique_ptr<TaggedSource> open_tagged_table(Lookahead& lines, const TaggedRequest& request) {
   const InputOptions& options = request.options;
   const std::optional<char> hinted = hinted_delimiter(lines.held().front());
-  const std::optional<char> stated = options.delimiter ? parse_delimiter(*options.delimiter) : hinted;
+  std::optional<char> stated = options.delimiter ? parse_delimiter(*options.delimiter) : hinted;
+  if (lines.file().is_sheet()) stated = ',';
   for (const char delimiter : stated ? std::string(1, *stated) : std::string("\t,;")) {
     const TaggedTable table(lines, delimiter, hinted ? 1 : 0);
     if (delimiter == ' ' || !table.is_regular()) continue;

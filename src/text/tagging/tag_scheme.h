@@ -12,7 +12,7 @@
 
 namespace lockstep {
 
-/// docs/files.md shows each.
+/// docs/tagged-files.md shows each.
 enum class TagScheme { bio, iob1, bioes, bmes, bilou };
 
 /// "BIO", "IOB1", "BIOES", "BMES" or "BILOU", and back.

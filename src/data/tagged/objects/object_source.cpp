@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "data/column_names.h"
+#include "data/table/kept_columns.h"
 #include "data/tagged/objects/annotation_values.h"
 #include "data/tagged/objects/exports.h"
 #include "data/tagged/objects/sentence_keys.h"
@@ -13,7 +13,7 @@
 namespace lockstep {
 namespace {
 
-Cells keys_of(const Json& object) {
+Cells names_in(const Json& object) {
   Cells keys;
   for (const auto& [key, value] : object.items()) keys.push_back(key);
   return keys;
@@ -68,14 +68,8 @@ class ObjectSource final : public TaggedSource {
   void add(const Json& object, int64_t line, bool omits_spans) {
     TaggedSentence& sentence = ready_.emplace_back(keys_.read(object, omits_spans, lines_.where(line))).sentence;
     sentence.line = line;
-    const std::optional<std::string>& keep = request_.options.keep_columns;
-    if (keep && kept_.empty()) {
-      const Cells keys = keys_of(object);
-      if (keep == "all") kept_ = keys;
-      if (keep != "all") {
-        for (const size_t i : find_columns(keys, *keep, "--keep-columns", lines_.name())) kept_.push_back(keys[i]);
-      }
-    }
+    if (request_.options.keep_columns && kept_.empty())
+      kept_ = keys_of(find_kept_columns(names_in(object), request_.options.keep_columns, lines_.name()));
     for (const std::string& key : kept_) sentence.kept[key] = object.contains(key) ? object[key] : Json();
   }
 
@@ -91,7 +85,7 @@ class ObjectSource final : public TaggedSource {
 
 /// As a table with a word a row is, once it has been a frame or Parquet.
 bool is_one_word(const Json& object) {
-  const Cells keys = keys_of(object);
+  const Cells keys = names_in(object);
   const auto word = std::ranges::find_if(keys, names_words);
   if (word == keys.end() ||
       std::any_of(object.begin(), object.end(), [](const Json& value) { return value.is_structured(); }))
@@ -121,7 +115,7 @@ std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const TaggedReq
   JsonObjects objects(lines);
   std::optional<JsonObject> first = objects.next(true);
   const std::string format = fmt::format("{} ({})", objects.format(), lines.description());
-  const Cells keys = first && is_one_word(first->value) ? keys_of(first->value) : Cells();
+  const Cells keys = first && is_one_word(first->value) ? names_in(first->value) : Cells();
   auto next = [objects, first = std::move(first)](bool wait) mutable {
     return first ? std::exchange(first, std::nullopt) : objects.next(wait);
   };

@@ -56,7 +56,8 @@ bool holds_conll(const Lookahead& lines) {
 std::unique_ptr<TaggedSource> open_conll(Lookahead& lines, const TaggedRequest& request) {
   if (lines.held().front().starts_with("#FORMAT=WebAnno"))
     reject("{}: this is WebAnno's TSV, which is not read\nExport the project as CoNLL 2002 instead.", lines.name());
-  if (!request.annotated && !request.options.input_format && !holds_conll(lines)) return nullptr;
+  if (!request.annotated && !request.options.input_format && (lines.file().is_sheet() || !holds_conll(lines)))
+    return nullptr;
   const bool quoting = std::ranges::none_of(lines.held(), is_badly_quoted);
   const auto next = [&lines, quoting](bool wait) -> std::optional<Row> {
     while ((wait || lines.ready()) && lines.peek() != nullptr) {

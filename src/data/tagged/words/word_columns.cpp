@@ -62,6 +62,7 @@ class WordColumnChooser {
     choose_words_and_groups();
     if (request_.annotated) check_tags();
     account(accounting);
+    doubt(accounting);
     return chosen_;
   }
 
@@ -198,7 +199,7 @@ class WordColumnChooser {
         where, title(tag), quote(first.cells[tag]));
   }
 
-  void account(Accounting& accounting) {
+  void account(Accounting& accounting) const {
     for (size_t i = 0; i < names_.size(); ++i) {
       if (i == chosen_.word) {
         accounting.used(title(i), "words");
@@ -213,9 +214,19 @@ class WordColumnChooser {
         accounting.unused(title(i));
       }
     }
-    if (!word_given_ && names_.size() > 2 && rows_.size() > 1 && all_cells(chosen_.word, is_number)) {
-      accounting.warn("the words are taken from {}, which holds only numbers\nName their column with --text-column.",
-                      title(chosen_.word));
+  }
+
+  void doubt(Accounting& accounting) {
+    const bool numbers = all_cells(chosen_.word, is_number);
+    if (!word_given_ && names_.size() > 2 && rows_.size() > 1 && (numbers || holds_tags(rows_, chosen_.word))) {
+      accounting.warn("the words are taken from {}, which holds {}\nName their column with --text-column.",
+                      title(chosen_.word), numbers ? "numbers" : "tags");
+    }
+    for (const size_t group : chosen_.groups) {
+      constexpr size_t kEnoughRows = 10;
+      if (rows_.size() < kEnoughRows || comes_in_runs(group)) continue;
+      accounting.warn("{} changes on most rows, so most sentences are one word\nPut each sentence's rows together.",
+                      title(group));
     }
     for (const size_t other : tagged_) {
       if (other == chosen_.tag || other == chosen_.word || tag_given_ || !request_.annotated) continue;

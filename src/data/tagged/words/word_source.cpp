@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "data/cells.h"
 #include "data/column_names.h"
+#include "data/table/kept_columns.h"
 #include "data/tagged/words/conll_line.h"
 #include "data/tagged/words/word_columns.h"
 #include "data/tagged/words/word_names.h"
@@ -37,12 +38,13 @@ class WordSource final : public TaggedSource {
     values_.resize(columns_.groups.size());
     layout_.columns.count = static_cast<int>(width_);
     if (columns_.tag_contested) layout_.columns.label = Column{std::to_string(*columns_.tag + 1)};
-    if (request.options.keep_columns) choose_kept(sample.names, *request.options.keep_columns);
+    kept_ = find_kept_columns(sample.names, request.options.keep_columns, lines.name());
+    layout_.kept = keys_of(kept_);
     if (!annotated_ && !request.options.header) doubt_first_row(sample);
   }
 
   Layout layout() const override {
-    constexpr int64_t kLongSentence = 1000;
+    constexpr int64_t kLongSentence = 100;
     Layout layout = layout_;
     if (sentences_ == 1 && words_ > kLongSentence) {
       layout.accounting.warn(
@@ -132,15 +134,6 @@ class WordSource final : public TaggedSource {
     return sample;
   }
 
-  void choose_kept(const Cells& names, const std::string& given) {
-    if (given != "all") kept_ = find_columns(names, given, "--keep-columns", lines_.name());
-    for (size_t i = 0; given == "all" && i < names.size(); ++i) kept_.push_back(i);
-    for (const size_t i : kept_) {
-      const bool nameless = names[i].empty() || std::ranges::count(layout_.kept, names[i]) > 0;
-      layout_.kept.push_back(nameless ? fmt::format("column_{}", i + 1) : names[i]);
-    }
-  }
-
   /// Where tags are ignored, nothing else would show that a header of unknown names became a word.
   void doubt_first_row(const WordSample& sample) const {
     const Row& first = sample.rows.front();
@@ -196,11 +189,11 @@ class WordSource final : public TaggedSource {
 
   void add_word(Row row) {
     if (sentence_.words.empty()) sentence_.line = row.line;
-    for (size_t i = 0; i < kept_.size(); ++i) {
-      const auto group = std::ranges::find(columns_.groups, kept_[i]);
-      Json& kept = sentence_.kept[layout_.kept[i]];
+    for (const auto& [column, key] : kept_) {
+      const auto group = std::ranges::find(columns_.groups, column);
+      Json& kept = sentence_.kept[key];
       if (group == columns_.groups.end()) {
-        kept.push_back(row.cells[kept_[i]]);
+        kept.push_back(row.cells[column]);
       } else {
         kept = values_[group - columns_.groups.begin()];
       }
@@ -233,7 +226,7 @@ class WordSource final : public TaggedSource {
   int64_t first_line_ = 0;  ///< Of the first word, if no header stands above it.
   WordColumns columns_;
   bool counter_parts_ = false;  ///< Nothing ends a sentence but the count starting again.
-  std::vector<size_t> kept_;
+  std::vector<KeptColumn> kept_;
   Layout layout_;
 
   TaggedSentence sentence_{.split = true};  ///< As far as it has arrived.
