@@ -9,32 +9,34 @@
 
 #include <array>
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/events.h"
 #include "collective/exit_status.h"
 #include "collective/installation.h"
+#include "launch/signals.h"
 #include "launch/supervisor_channel.h"
 
 namespace lockstep {
 namespace {
 
-/// Returns the end to write to.
-Descriptor open_pipe(Descriptor& reading) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) fail("can't make a pipe: {}", std::strerror(errno));
-  reading = Descriptor(ends[0]);
-  return Descriptor(ends[1]);
-}
-
-pid_t spawn(std::vector<std::string> command, const Descriptor& results, const Descriptor& notes) {
+pid_t spawn(std::vector<std::string> command, const Descriptor& events, const Descriptor& printed) {
   std::vector<char*> words(command.size() + 1);
   std::ranges::transform(command, words.begin(), [](std::string& word) { return word.data(); });
+  // A number that is free here can't be one that the caller names in an option, as /dev/fd/3.
+  const Descriptor spare(fcntl(events.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+  std::string variable = fmt::format("{}={}", kEventsVariable, spare.get());
+  std::vector<char*> variables = {variable.data()};
+  for (char** entry = environ; variables.back() != nullptr; ++entry) variables.push_back(*entry);
 
   posix_spawn_file_actions_t streams;
   posix_spawn_file_actions_init(&streams);
-  posix_spawn_file_actions_adddup2(&streams, results.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&streams, notes.get(), STDERR_FILENO);
+  posix_spawn_file_actions_adddup2(&streams, events.get(), spare.get());
+  for (const int number : {STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_adddup2(&streams, printed.get(), number);
+  }
   // Whatever signals the caller blocks or ignores, the child must get them.
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -46,7 +48,7 @@ pid_t spawn(std::vector<std::string> command, const Descriptor& results, const D
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
   pid_t process = 0;
-  const int problem = posix_spawn(&process, words[0], &streams, &attributes, words.data(), environ);
+  const int problem = posix_spawn(&process, words[0], &streams, &attributes, words.data(), variables.data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&streams);
   if (problem != 0) fail("can't start {}: {}\nInstall Lockstep again.", command[0], std::strerror(problem));
@@ -56,15 +58,25 @@ pid_t spawn(std::vector<std::string> command, const Descriptor& results, const D
 }  // namespace
 
 void act_as_child() {
+  const char* number = std::getenv(kEventsVariable);
+  if (number == nullptr) return;
   std::signal(SIGPIPE, SIG_IGN);
-  if (!SupervisorChannel::expected()) prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (SupervisorChannel::expected()) return;  // The channel will carry this worker's events.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  const int events = std::stoi(number);
+  fcntl(events, F_SETFD, FD_CLOEXEC);
+  send_events_to(fdopen(events, "w"));
 }
 
 Child::Child(const std::vector<std::string>& arguments) {
   // The build folder and every package have lib/ and bin/ side by side.
-  std::vector<std::string> command = {installed("../bin/lockstep"), std::string(kChildArgument)};
+  std::vector<std::string> command = {installed("../bin/lockstep")};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  process_ = spawn(std::move(command), open_pipe(results_.pipe), open_pipe(notes_.pipe));
+  Pipe events;
+  Pipe printed;
+  process_ = spawn(std::move(command), events.in, printed.in);
+  events_.pipe = std::move(events.out);
+  printed_.pipe = std::move(printed.out);
 }
 
 Child::~Child() {
@@ -73,18 +85,18 @@ Child::~Child() {
   TEMP_FAILURE_RETRY(waitpid(process_, nullptr, 0));
 }
 
-bool Child::is_talking() const { return !lines_.empty() || results_.pipe.get() >= 0 || notes_.pipe.get() >= 0; }
+bool Child::is_talking() const { return !unread_.empty() || events_.pipe.get() >= 0 || printed_.pipe.get() >= 0; }
 
-std::optional<Child::Line> Child::next(std::chrono::milliseconds patience) {
-  std::array<pollfd, 2> pipes = {{{notes_.pipe.get(), POLLIN, 0}, {results_.pipe.get(), POLLIN, 0}}};
-  if (lines_.empty() && poll(pipes.data(), pipes.size(), static_cast<int>(patience.count())) > 0) {
-    if (pipes[0].revents != 0) read_from(notes_);
-    if (pipes[1].revents != 0) read_from(results_);
+std::optional<Json> Child::next(std::chrono::milliseconds patience) {
+  std::array<pollfd, 2> pipes = {{{printed_.pipe.get(), POLLIN, 0}, {events_.pipe.get(), POLLIN, 0}}};
+  if (unread_.empty() && poll(pipes.data(), pipes.size(), static_cast<int>(patience.count())) > 0) {
+    if (pipes[0].revents != 0) read_from(printed_);
+    if (pipes[1].revents != 0) read_from(events_);
   }
-  if (lines_.empty()) return std::nullopt;
-  Line line = std::move(lines_.front());
-  lines_.pop_front();
-  return line;
+  if (unread_.empty()) return std::nullopt;
+  Json event = std::move(unread_.front());
+  unread_.pop_front();
+  return event;
 }
 
 void Child::read_from(Stream& stream) {
@@ -96,7 +108,11 @@ void Child::read_from(Stream& stream) {
     stream.pipe = Descriptor();
   }
   for (size_t end = 0; (end = stream.rest.find('\n')) != std::string::npos; stream.rest.erase(0, end + 1)) {
-    lines_.push_back({&stream == &results_, stream.rest.substr(0, end)});
+    const std::string line = stream.rest.substr(0, end);
+    // A worker that is killed in the middle of an event leaves a torn one, which the next mark ends.
+    const std::string_view text = std::string_view(line).substr(line.rfind(kEventMark) + 1);
+    Json event = &stream == &events_ ? Json::parse(text, nullptr, /*allow_exceptions=*/false) : Json{{"note", line}};
+    if (event.is_object()) unread_.push_back(std::move(event));
   }
 }
 
@@ -105,7 +121,7 @@ void Child::ask_to_stop() const { kill(process_, SIGTERM); }
 int Child::wait() {
   const pid_t process = std::exchange(process_, 0);
   int status = 0;
-  // Where the caller ignores SIGCHLD there is no status to be had, and only the output tells how the run went.
+  // Where the caller ignores SIGCHLD there is no status to be had, and only the events tell how the run went.
   TEMP_FAILURE_RETRY(waitpid(process, &status, 0));
   return WIFSIGNALED(status) ? kSignalStatus + WTERMSIG(status) : WEXITSTATUS(status);
 }

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <ranges>
 
 #include "api/arguments.h"
 #include "api/child.h"
@@ -14,9 +15,7 @@
 namespace lockstep {
 namespace {
 
-constexpr std::string_view kErrorPrefix = "error: ";
-
-/// Turns what the program prints back into calls, a result or an exception.
+/// Turns the program's events into calls, and then a result or an exception.
 class ChildRun {
  public:
   ChildRun(const std::vector<std::string>& arguments, const Callbacks& callbacks)
@@ -33,7 +32,8 @@ class ChildRun {
       throw;
     }
     const int status = child_.wait();
-    if (status == 0 && result_.is_null() && Job::launched()) return Json::object();  // Only the leader has one.
+    // Only the leader has a result.
+    if (status == 0 && result_.is_null() && error_.empty() && Job::launched()) return Json::object();
     if (status != 0 || result_.is_null()) throw_failure(status);
     return result_;
   }
@@ -42,40 +42,34 @@ class ChildRun {
   void follow() {
     using namespace std::chrono_literals;
     while (child_.is_talking()) {
-      const std::optional<Child::Line> line = child_.next(100ms);
-      if (line) line->is_result ? take_result(line->text) : take_note(line->text);
+      if (const std::optional<Json> event = child_.next(100ms)) take(event->begin().key(), event->front());
       if (callbacks_.on_tick) callbacks_.on_tick();
     }
   }
 
-  void take_result(const std::string& text) {
-    Json object = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-    if (!object.is_object()) return pass_on(text);  // Such as what oneDNN prints when asked to be verbose.
-    if (!object.contains("event")) {
-      result_ = std::move(object);
-    } else if (callbacks_.on_metrics && !stopping_) {
-      callbacks_.on_metrics(object);
+  void take(const std::string& key, const Json& value) {
+    // An error is held back for the exception, unless the run goes on after it.
+    if (std::exchange(error_held_, false)) pass_on("error: ", error_);
+    if (key == "result") {
+      result_ = value;
+    } else if (key == "metrics") {
+      if (callbacks_.on_metrics && !stopping_) callbacks_.on_metrics(value);
+    } else if (key == "note" || key == "warning") {
+      pass_on(key == "note" ? "" : "warning: ", value.get<std::string>());
+    } else {
+      error_ = value.get<std::string>();
+      bad_input_ = key == "input_error";
+      error_held_ = true;
     }
   }
 
-  /// An error is held back for the exception, unless the run goes on after it.
-  void take_note(const std::string& text) {
-    if (!error_.empty() && text.starts_with(std::string(kErrorPrefix.size(), ' '))) return error_.push_back(text);
-    for (const std::string& line : error_) pass_on(line);
-    if (!error_.empty()) message_ = error_message();
-    error_.clear();
-    text.starts_with(kErrorPrefix) ? error_.push_back(text) : pass_on(text);
-  }
-
-  void pass_on(std::string_view line) const {
-    callbacks_.on_note ? callbacks_.on_note(line) : Log(Log::Style::plain).write("", line);
-  }
-
-  /// Of the last error that was printed.
-  std::string error_message() const {
-    std::string message;
-    for (const std::string& line : error_) message += (message.empty() ? "" : "\n") + line.substr(kErrorPrefix.size());
-    return error_.empty() ? message_ : message;
+  /// Line by line, as the program would have printed it.
+  void pass_on(std::string prefix, std::string_view message) const {
+    if (!callbacks_.on_note) return Log(Log::Style::plain).write(prefix, message);
+    for (const auto line : std::views::split(message, '\n')) {
+      callbacks_.on_note(prefix + std::string(line.begin(), line.end()));
+      prefix.assign(prefix.size(), ' ');
+    }
   }
 
   [[noreturn]] void throw_failure(int status) const {
@@ -87,17 +81,17 @@ class ChildRun {
       fail("the run was ended by signal {} ({}){}", signal, strsignal(signal),
            signal == SIGKILL ? "\nIf the system ran out of memory, try a smaller batch." : "");
     }
-    const std::string message = error_message();
-    if (status == kBadInputStatus) throw InputError(message);
-    throw Error(message.empty() ? fmt::format("the run ended with status {}; its notes say why", status) : message);
+    if (bad_input_) throw InputError(error_);
+    throw Error(error_.empty() ? fmt::format("the run ended with status {}; its notes say why", status) : error_);
   }
 
   Child child_;
   const Callbacks& callbacks_;
   bool stopping_ = false;
   Json result_;
-  std::vector<std::string> error_;  ///< The lines held back.
-  std::string message_;             ///< Of the last error that was passed on.
+  std::string error_;  ///< The last one.
+  bool bad_input_ = false;
+  bool error_held_ = false;
 };
 
 Json run_in_child(const Command& command, const Options& options, const Callbacks& callbacks) {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/events.h"
+
 namespace lockstep {
 namespace {
 
@@ -36,6 +38,7 @@ std::string clock_time(double seconds) {
 
 void Log::write(std::string_view prefix, std::string_view message) const {
   if (style_ == Style::silent || (style_ == Style::quiet && prefix.empty())) return;
+  if (send_message(prefix.empty() ? "note" : prefix.substr(0, prefix.find(':')), message)) return;
   std::string text(style_ == Style::terminal ? kClearLine : "");
   text += prefix;
   for (const char letter : message) {
@@ -73,7 +76,7 @@ void Progress::show(int64_t done) {
   if (!detail_.empty()) figures += "  " + detail_;
   figures += fmt::format("  {:.1f} {}/s", bytes ? rate / 1e6 : rate, bytes ? "MB" : unit_);
   if (total_ > 0 && rate > 0) figures += "  " + clock_time(static_cast<double>(total_ - done) / rate) + " left";
-  if (log_.style() != Log::Style::terminal) return emit(title_ + ' ' + figures + '\n');
+  if (log_.style() != Log::Style::terminal) return Log(Log::Style::plain).write("", title_ + ' ' + figures);
 
   // A line as wide as the terminal would wrap, and could then not be drawn over.
   const size_t room = terminal_width() - 1;

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "base/events.h"
 #include "collective/leader.h"
 #include "commands/agreement.h"
 #include "commands/context.h"
@@ -60,10 +61,8 @@ Context trained_context(Invocation invocation, const Job& job) {
   return make_context(invocation.resolve(card ? card->defaults() : std::vector<Given>()), job);
 }
 
-/// A reader that has gone is no reason to fail: the run is about to be told to save and stop.
-void print_metrics(const Json& line) {
-  std::fputs((json_line(line) + '\n').c_str(), stdout);
-  std::fflush(stdout);
+void print_summary(const Json& summary) {
+  if (!send_event("result", json_line(summary))) print(json_line(summary) + '\n');
 }
 
 void run_predictor(const Job& job, const std::function<Context()>& prepare,
@@ -103,14 +102,14 @@ void run_train(const Invocation& invocation, const Job& job) {
   describe_machine(context);
   if (context.options.get<RunOptions>().dry_run) {
     const Json summary = dry_run(problem, context);
-    return on_leader(group, [&] { print(json_line(summary) + '\n'); });
+    return on_leader(group, [&] { print_summary(summary); });
   }
   if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
-  if (invocation.prints_metrics) context.on_metrics = print_metrics;
+  context.on_metrics = [](const Json& line) { send_event("metrics", json_line(line)); };
 
   Json summary = train(problem, context, *output);
   summary["peak_memory_mb"] = peak_memory_mb(group);
-  on_leader(group, [&] { print(json_line(summary) + '\n'); });
+  on_leader(group, [&] { print_summary(summary); });
 }
 
 void run_evaluate(const Invocation& invocation, const Job& job) {
@@ -133,6 +132,7 @@ void run_evaluate(const Invocation& invocation, const Job& job) {
       evaluate(*problem.task, *problem.validation, at_once * workers,
                {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log);
   on_leader(group, [&] {
+    if (send_event("result", json_line(metrics))) return;
     results->write(json_line(metrics) + '\n');
     results->finish();
   });

@@ -9,9 +9,8 @@ namespace lockstep {
 struct Invocation {
   Command command;
   Request request;
-  Tasks tasks = task_kinds();   ///< The built-in tasks, and the program's own.
-  OptionGroups own_options;     ///< Those that the command declares for itself.
-  bool prints_metrics = false;  ///< Each line, on standard output: for the library that started the program.
+  Tasks tasks = task_kinds();  ///< The built-in tasks, and the program's own.
+  OptionGroups own_options;    ///< Those that the command declares for itself.
 
   /// The options that the command takes, with the task's defaults. Until it has a task, it takes those of all tasks.
   OptionValues defaults() const;

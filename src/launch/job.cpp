@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "base/events.h"
 #include "collective/communicator.h"
 #include "launch/launcher.h"
 #include "launch/supervisor_channel.h"
@@ -25,12 +26,13 @@ Log audible_log() {
   return Log(isatty(STDERR_FILENO) != 0 && !dumb ? Log::Style::terminal : Log::Style::plain);
 }
 
-void report(const std::exception& error, const std::string& whose = "") {
-  const bool asked_for = dynamic_cast<const Interrupted*>(&error) != nullptr;
-  audible_log().write(asked_for ? "" : "error: ", error.what() + whose);
-}
-
 }  // namespace
+
+void report_error(const std::exception& error, const std::string& more) {
+  const int status = exit_status(error);
+  if (status == kBadInputStatus && send_message("input_error", error.what() + more)) return;
+  audible_log().write(status >= kSignalStatus ? "" : "error: ", error.what() + more);
+}
 
 bool Job::launched() { return SupervisorChannel::expected() || Launcher::detect().has_value(); }
 
@@ -73,7 +75,7 @@ void Job::start_watchdog() {
   };
   const auto end_job = [this](const std::string& message) {
     alarm(kLastWordsSeconds);  // What froze may hold the lock of a stream, and mpirun may be out of reach.
-    report(Error(message));
+    report_error(Error(message));
     abort(kFailureStatus);
   };
   watchdog_ = std::make_unique<Watchdog>(*endings_, world_.hosts(), Watchdog::Calls{tell_supervisor, end_job});
@@ -125,11 +127,11 @@ int Job::finish(const std::exception& error) {
       // The lowest rank that has failed speaks for the rest, and ends them while they sleep.
       const bool first = std::ranges::find(failed, true) - failed.begin() == world_.rank();
       if (!first) std::this_thread::sleep_for(2 * kFailurePatience);
-      report(error, fmt::format("\n({})", name_worker(world_.rank(), world_.size(), host_name())));
+      report_error(error, fmt::format("\n({})", name_worker(world_.rank(), world_.size(), host_name())));
       abort(status);
     }
   }
-  if (world_.leads()) report(error);
+  if (world_.leads()) report_error(error);
   return finish(status);
 }
 

@@ -83,6 +83,9 @@ class Job {
   bool embedded_ = false;
 };
 
+/// Prints `error` and `more`, or sends them to the library that started this process.
+void report_error(const std::exception& error, const std::string& more = "");
+
 /// Such as "Open MPI v5.0.11". Does not start MPI.
 std::string mpi_version();
 

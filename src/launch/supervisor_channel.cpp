@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/events.h"
 #include "base/numbers.h"
 #include "collective/exit_status.h"
 
@@ -27,11 +28,16 @@ namespace {
 
 constexpr std::string_view kNoticeMark = "\x1elockstep ";
 
-/// A message of one byte, with room for three descriptors beside it.
+/// The descriptors that a worker is handed: the standard streams, and then the one for events.
+using Handover = std::array<int, 4>;
+
+bool library_listens() { return std::getenv(kEventsVariable) != nullptr; }
+
+/// A message of one byte, with room for a Handover beside it.
 struct Envelope {
   char byte = 0;
   iovec body{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(Streams))> control{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(Handover))> control{};
   msghdr message{.msg_iov = &body, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
 };
 
@@ -78,12 +84,17 @@ class SocketChannel : public SupervisorChannel {
     Envelope envelope;
     const ssize_t received = TEMP_FAILURE_RETRY(recvmsg(socket_.get(), &envelope.message, MSG_CMSG_CLOEXEC));
     const cmsghdr* header = received > 0 ? CMSG_FIRSTHDR(&envelope.message) : nullptr;
-    if (header == nullptr || header->cmsg_len != CMSG_LEN(sizeof(Streams))) fail("the supervisor did not answer");
-    Streams streams{};
+    if (header == nullptr || header->cmsg_len != CMSG_LEN(sizeof(Handover))) fail("the supervisor did not answer");
+    Handover streams{};
     std::memcpy(streams.data(), CMSG_DATA(header), sizeof streams);
     for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
       const Descriptor stream(streams[number]);
       if (rank == 0 || number == STDERR_FILENO) dup2(stream.get(), number);
+    }
+    if (library_listens()) {
+      send_events_to(fdopen(streams.back(), "w"));
+    } else {
+      close(streams.back());
     }
   }
 
@@ -102,10 +113,15 @@ class RelayedChannel : public SupervisorChannel {
 
   void join(int rank) override {
     tell({Notice::joined, rank});
-    if (rank != 0) dup2(Descriptor(::open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO);
+    leads_ = rank == 0;
+    if (!leads_) dup2(Descriptor(::open("/dev/null", O_WRONLY | O_CLOEXEC)).get(), STDOUT_FILENO);
+    if (library_listens()) send_events_to(stderr);
   }
 
-  void tell(Notice notice) const override { std::fputs(notice.line().c_str(), stderr); }
+  void tell(Notice notice) const override {
+    // The leader's word is enough, and mpirun could put another's into the middle of the leader's result.
+    if (leads_ || notice.kind != Notice::finished) std::fputs(notice.line().c_str(), stderr);
+  }
 
   void abort(int status) const override {
     tell({Notice::aborted, status});
@@ -117,6 +133,7 @@ class RelayedChannel : public SupervisorChannel {
 
  private:
   pid_t daemon_ = getppid();
+  bool leads_ = false;
 };
 
 }  // namespace
@@ -169,13 +186,14 @@ std::optional<Notice> WorkerChannel::hear() const {
 }
 
 void WorkerChannel::give_streams() const {
-  constexpr Streams kStreams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+  const int events = fileno(event_stream() == nullptr ? stderr : event_stream());
+  const Handover streams{STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, events};
   Envelope envelope;
   cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);
-  header->cmsg_len = CMSG_LEN(sizeof kStreams);
+  header->cmsg_len = CMSG_LEN(sizeof streams);
   header->cmsg_level = SOL_SOCKET;
   header->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(header), kStreams.data(), sizeof kStreams);
+  std::memcpy(CMSG_DATA(header), streams.data(), sizeof streams);
   // A worker that has gone is noticed by its channel closing.
   if (sendmsg(socket_.get(), &envelope.message, MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET) {
     fail("can't hand the standard streams to a worker: {}", std::strerror(errno));

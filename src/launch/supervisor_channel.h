@@ -15,7 +15,7 @@
 //
 // In a local job it is a socket in the job's private folder. It hands over the user's own streams, so that a pipe or a
 // terminal behaves as it does for a lone worker, and its closing tells each end that the other has gone. In a job on
-// other hosts, mpirun relays the streams, and notices are marked lines on standard error.
+// other hosts, mpirun relays the streams, and notices and events (base/events.h) are marked lines on standard error.
 
 namespace lockstep {
 
@@ -48,7 +48,8 @@ class SupervisorChannel {
 
   virtual ~SupervisorChannel() = default;
 
-  /// From now on, standard error reaches the user, and on rank 0 standard input and output do too.
+  /// From now on, standard error reaches the user, events reach the library, and on rank 0 standard input and
+  /// output reach the user too.
   virtual void join(int rank) = 0;
   virtual void tell(Notice notice) const = 0;
   /// Has the supervisor end the job. The process should exit next.

@@ -102,11 +102,8 @@ std::string help(Words words, Tasks tasks) {
 }
 
 Invocation parse(Words words, Tasks tasks) {
-  const bool for_library = !words.empty() && words[0] == kChildArgument;
-  if (for_library) act_as_child();
-  words = words.subspan(for_library ? 1 : 0);
   const Command command = take_command(words, tasks);
-  Invocation invocation{command, {}, tasks, command_named(command.name).options, for_library};
+  Invocation invocation{command, {}, tasks, command_named(command.name).options};
   invocation.request = Request::parse(invocation.defaults(), words);
   return invocation;
 }
@@ -160,9 +157,10 @@ int run_command_line(const std::vector<std::string>& arguments) { return custom:
 int custom::run_command_line(const std::vector<std::string>& arguments, const std::vector<Definition>& tasks) {
   keep_freed_memory();
   try {
+    act_as_child();
     return run(arguments, with_built_in(tasks));
   } catch (const std::exception& error) {
-    Log(Log::Style::plain).write("error: ", error.what());
+    report_error(error);
     return exit_status(error);
   }
 }

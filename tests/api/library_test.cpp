@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "lockstep/model.h"
 #include "lockstep/train.h"
 #include "support/files.h"
@@ -59,6 +61,24 @@ TEST(Library, ThrowsTheProgramsMessage) {
   EXPECT_EQ(input_error([&] { train("classify", options); }),
             "--epoch: unknown option for `lockstep train classify`\n"
             "Did you mean --epochs? `lockstep train classify --help` lists the options.");
+}
+
+TEST(Library, HearsOfWarningsAndOfTheErrorsKindFromAnyNumberOfWorkers) {
+  for (const int workers : {1, 2}) {
+    const test::Scratch folder;
+    Options options = tiny_run(folder.path());
+    options["workers"] = workers;
+    options["threads"] = 1000;
+    options["train"] = "absent.csv";
+    std::vector<std::string> notes;
+    const Callbacks callbacks{.on_note = [&](std::string_view line) { notes.emplace_back(line); }};
+    // A caller that ignores SIGCHLD gets no exit status.
+    const auto handler = std::signal(SIGCHLD, workers == 1 ? SIG_IGN : SIG_DFL);
+    EXPECT_THAT(input_error([&] { train("classify", options, callbacks); }), HasSubstr("absent.csv"));
+    std::signal(SIGCHLD, handler);
+    EXPECT_THAT(notes, testing::Contains(testing::StartsWith("warning: --threads 1000")));
+    EXPECT_THAT(notes, testing::Not(testing::Contains(HasSubstr("absent.csv"))));
+  }
 }
 
 }  // namespace

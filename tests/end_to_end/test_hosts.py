@@ -6,11 +6,23 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from harness import PROGRAM, ROOT, Trained, assert_same_training, command, eventually, json_lines, refused, reviews
+from harness import (
+    PROGRAM,
+    ROOT,
+    Trained,
+    assert_same_training,
+    command,
+    eventually,
+    json_lines,
+    loads_the_module,
+    refused,
+    reviews,
+)
 from network import Network, NetworkUnavailableError
 
 QUICK = {"precision": "fp32", "threads": 1}
@@ -42,23 +54,23 @@ def options(tiny_bert, review_files):
     return {"model": tiny_bert, "batch_size": 8, "steps": 30, "lr": 1e-3, **review_files}
 
 
+def workers_on(network, host):
+    def is_worker(process):
+        with contextlib.suppress(OSError):
+            return Path(f"/proc/{process}/exe").readlink().name == PROGRAM.name
+
+    return list(filter(is_worker, network.processes(host)))
+
+
 class Running:
     """A job that has taken a step or more, and would go on for hours."""
 
     def __init__(self, network, folder, options, **more):
-        self.network = network
         options = options | QUICK | {"steps": 1_000_000, "valid": None, "log_every": 1, "hosts": "a:1,b:1"} | more
         arguments = on(network) + command("train", "classify", output=folder, **options)
         self.process = subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         log = folder / "metrics.jsonl"
         assert eventually(lambda: self.process.poll() is not None or (log.exists() and log.stat().st_size))
-
-    def workers_on(self, host):
-        def is_worker(process):
-            with contextlib.suppress(OSError):
-                return Path(f"/proc/{process}/exe").samefile(PROGRAM)
-
-        return list(filter(is_worker, self.network.processes(host)))
 
     def end(self, status):
         notes = self.process.communicate(timeout=60)[1]
@@ -110,7 +122,7 @@ def test_cutting_a_link_ends_the_job_within_the_timeout(host, rank, network, opt
 @pytest.mark.parametrize(("sent", "said"), [(signal.SIGKILL, "was ended by signal 9"), (signal.SIGSTOP, "has not")])
 def test_a_worker_that_dies_or_freezes_is_named(sent, said, network, options, tmp_path):
     job = Running(network, tmp_path, options, timeout=5)
-    os.kill(job.workers_on("b")[0], sent)
+    os.kill(workers_on(network, "b")[0], sent)
     assert f"error: worker 1 of 2, on b, {said}" in job.end(status=1)
 
 
@@ -124,7 +136,7 @@ def test_the_workers_end_when_the_launchers_host_is_cut_off(network, options, tm
     job = Running(network, tmp_path, options, timeout=4)
     network.set_connected("head", False)
     job.end(status=1)
-    assert eventually(lambda: not job.workers_on("a") and not job.workers_on("b"), seconds=40)
+    assert eventually(lambda: not workers_on(network, "a") and not workers_on(network, "b"), seconds=40)
     network.kill_all_on("a")  # Open MPI's daemon there waits for as long as TCP does.
 
 
@@ -140,6 +152,40 @@ def test_the_workers_end_when_the_launcher_is_killed(network, options, tmp_path)
     job.process.kill()
     job.end(status=-signal.SIGKILL)
     assert eventually(lambda: not network.processes("a") and not network.processes("b"), seconds=15)
+
+
+FROM_PYTHON = """
+import json, sys, lockstep
+options = json.loads(sys.argv[1])
+steps = []
+def progress(line):
+    steps.append(line["step"])
+    if len(steps) == 1:
+        print(flush=True)
+    elif steps[-1] <= steps[-2]:
+        raise SystemExit(3)
+try:
+    lockstep.train("classify", **options | {"train": "absent.tsv"})
+except lockstep.InputError as error:
+    print("refused", "absent.tsv" in str(error))
+print("steps", lockstep.train("classify", **options)["steps"])
+lockstep.train("classify", **options | {"steps": 10**6, "overwrite": True}, progress=progress)
+"""
+
+
+@loads_the_module
+def test_python_hears_an_error_a_result_and_a_restart_from_other_hosts(network, options, tmp_path):
+    options = options | QUICK | {"hosts": "a,b", "max_restarts": 1, "output": tmp_path, "valid": None, "steps": 2}
+    arguments = [sys.executable, "-c", FROM_PYTHON, json.dumps(options | {"log_every": 2}, default=str)]
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    python = subprocess.Popen([*on(network), f"PYTHONPATH={ROOT}/build/python", *arguments], **streams)
+    assert [python.stdout.readline() for _ in range(3)] == ["refused True\n", "steps 2\n", "\n"]
+    os.kill(workers_on(network, "b")[0], signal.SIGKILL)
+    notes = python.communicate(timeout=60)[1]
+    assert python.returncode == 3, notes
+    assert notes.count("error:") == 1
+    assert "error: worker 1 of 2, on b, was ended by signal 9 (Killed)\n       If the system" in notes
+    assert "\nrestart 1 of 1" in notes
 
 
 def test_an_unknown_host_is_reported_in_the_words_of_ssh(network):

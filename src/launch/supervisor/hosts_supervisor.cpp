@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/error.h"
+#include "base/events.h"
 #include "base/numbers.h"
 #include "collective/exit_status.h"
 #include "collective/host.h"
@@ -128,12 +129,17 @@ class HostsSupervisor : public Supervisor {
     }
   }
 
-  /// Three things share the stream: the workers' notices, their messages to the user, and the remarks of Open MPI and
+  /// Three things share the stream: the workers' notices, their messages or events, and the remarks of Open MPI and
   /// ssh, which are kept in case the job fails.
   void on_error_line(std::string_view line) {
     if (const std::optional<Notice> notice = Notice::parse(line)) {
       heard_worker_ = true;
       return on_notice(*notice);
+    }
+    if (event_stream() != nullptr && line.find(kEventMark) != std::string_view::npos) {
+      std::fwrite(line.data(), 1, line.size(), event_stream());
+      std::fflush(event_stream());
+      return;
     }
     const bool rule = line.starts_with(kRule);
     between_rules_ = between_rules_ != rule;
