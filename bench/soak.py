@@ -80,14 +80,14 @@ def finish(run: subprocess.Popen[str], status: int) -> str:
 
 
 def workers_of(run: subprocess.Popen[str]) -> dict[int, int]:
-    """Process ids by rank. The workers are the children of the launcher's child, mpirun."""
+    """Process ids by rank. The workers are children of the launcher."""
 
     def children(process: int) -> list[int]:
         lists = Path(f"/proc/{process}/task").glob("*/children")
         return [int(child) for path in lists for child in path.read_text().split()]
 
     ranks = {}
-    for worker in (worker for mpirun in children(run.pid) for worker in children(mpirun)):
+    for worker in children(run.pid):
         if rank := re.search(rb"(?:^|\0)PMIX_RANK=(\d+)", Path(f"/proc/{worker}/environ").read_bytes()):
             ranks[int(rank[1])] = worker
     return ranks

@@ -6,6 +6,7 @@ if(LOCKSTEP_MPI_PREFIX)
 else()
   set(mpi_library ${MPI_mpi_LIBRARY})
 endif()
+set(mpi_library ${mpi_library} PARENT_SCOPE)  # The launch layer finds PMIx beside it.
 
 # communicator.cpp loads the MPI library at run time, and says why.
 lockstep_layer(collective PUBLIC lockstep_io PRIVATE ${CMAKE_DL_LIBS})

@@ -30,9 +30,9 @@ struct Launch {
   int max_restarts = 0;
 };
 
-/// Runs the processes through Open MPI's mpirun, and supervises them until they end. Each must make a `Job`, which
-/// gives the leader this process's standard input and output, and everyone its standard error. SIGINT, SIGTERM and
-/// SIGUSR1 are passed on. A job that loses a worker is started again, up to `max_restarts` times.
+/// Runs the processes, through Open MPI's mpirun if there are `hosts`, and supervises them until they end. Each must
+/// make a `Job`, which gives the leader this process's standard input and output, and everyone its standard error.
+/// SIGINT, SIGTERM and SIGUSR1 are passed on. A job that loses a worker is started again, up to `max_restarts` times.
 ///
 /// Returns the job's exit status, which the workers have already explained: 0, 1, 2, or 128 plus a signal. Throws an
 /// Error if they cannot start, or if one crashes or is killed. Either way, no process is left behind.

@@ -5,6 +5,9 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
+#include <set>
+#include <sstream>
 #include <thread>
 
 #include "collective/host.h"
@@ -27,6 +30,48 @@ std::filesystem::path job_folder_of(pid_t worker) {
   const std::string variables = read_file(fmt::format("/proc/{}/environ", worker));
   const std::string name = std::string(kJobFolderVariable) + '=';
   return variables.c_str() + variables.find(name) + name.size();
+}
+
+/// The addresses, in the kernel's hexadecimal, at which a process of `session` takes TCP connections or UDP datagrams.
+std::vector<std::string> addresses_open_in(pid_t session) {
+  namespace fs = std::filesystem;
+  std::vector<std::string> addresses;
+  std::error_code gone;
+  for (const fs::path& process : fs::directory_iterator("/proc")) {
+    const auto id = static_cast<pid_t>(std::strtol(process.filename().c_str(), nullptr, 10));
+    if (id <= 0 || getsid(id) != session) continue;
+    std::set<std::string> files;
+    for (const fs::path& file : fs::directory_iterator(process / "fd", gone))
+      files.insert(fs::read_symlink(file, gone));
+    for (const std::string table : {"tcp", "tcp6", "udp", "udp6"}) {
+      std::ifstream rows(process / "net" / table);
+      for (std::string row; std::getline(rows, row);) {
+        std::istringstream words(row);
+        const std::vector<std::string> cells(std::istream_iterator<std::string>(words), {});
+        const bool listens = cells.at(3) == "0A" || table.starts_with("udp");
+        if (listens && files.contains("socket:[" + cells.at(9) + ']')) addresses.push_back(cells[1]);
+      }
+    }
+  }
+  return addresses;
+}
+
+TEST(Launch, ALocalJobListensOnLoopbackAlone) {
+  Process job("NCCL_SOCKET_IFNAME=eth0 exec $worker 2 hang");
+  const pid_t worker = job.workers().at(1);
+  EXPECT_THAT(addresses_open_in(getsid(worker)), testing::ElementsAre(StartsWith("0100007F:")));
+  EXPECT_THAT(addresses_open_in(job.id()), testing::IsEmpty());
+  EXPECT_THAT(read_file(fmt::format("/proc/{}/environ", worker)), HasSubstr("NCCL_SOCKET_IFNAME=lo"));
+}
+
+TEST(Launch, TheEndOfThePmixServerEndsTheJob) {
+  Process job("exec $worker 2 hang");
+  const std::vector<pid_t> workers = job.workers();
+  kill(getsid(workers.at(0)), SIGKILL);
+  const Outcome outcome = job.wait();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("before the job was done"));
+  expect_gone(workers);
 }
 
 TEST(Launch, WorkersShareTheCoresUnboundAndOnlyTheLeaderSpeaks) {
@@ -113,7 +158,7 @@ TEST(Launch, AnAbortGivesItsStatusAndNoNoise) {
 }
 
 TEST(Launch, AFailureToStartShowsWhatOpenMpiSaid) {
-  const Outcome outcome = run("PRTE_MCA_rmaps=absent $worker 2 describe");
+  const Outcome outcome = run("OMPI_MCA_bml=absent $worker 2 describe");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, AllOf(StartsWith("error: "), HasSubstr("absent")));
 }

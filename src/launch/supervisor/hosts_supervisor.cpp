@@ -11,6 +11,7 @@
 #include "base/numbers.h"
 #include "collective/exit_status.h"
 #include "collective/host.h"
+#include "launch/supervisor/calls.h"
 #include "launch/supervisor/supervisor.h"
 
 namespace lockstep {
@@ -82,7 +83,7 @@ class HostsSupervisor : public Supervisor {
  public:
   HostsSupervisor(const Launch& launch, const Attempt& attempt)
       : Supervisor(launch),
-        mpirun_(mpirun_call(launch, attempt, folder()),
+        mpirun_([call = mpirun_call(launch, attempt, folder())] { execute(call); },
                 {input_for(launch).get(), output_.take_input().get(), errors_.take_input().get()},
                 time_to_end(launch.timeout) / 2) {}
 
@@ -90,7 +91,7 @@ class HostsSupervisor : public Supervisor {
   ~HostsSupervisor() override { output_.close(); }
 
  private:
-  const Mpirun& mpirun() const override { return mpirun_; }
+  std::optional<int> exited() const override { return status_of_child(mpirun_.leader()); }
 
   /// Results wait here for their reader, and never in `write`, where no signal would be attended to.
   std::vector<pollfd> sources() const override {
@@ -150,7 +151,8 @@ class HostsSupervisor : public Supervisor {
     }
   }
 
-  void on_mpirun_ended(int status) override {
+  /// mpirun's status is that of the first worker to fail.
+  void on_exited(int status) override {
     if (const std::optional<int> agreed = finished_status()) return end(*agreed);
     if (const std::optional<int> signalled = signalled_status()) return end(*signalled);
     // "... process rank 2 with PID 718 on node b exited on signal 9", or "... exiting improperly".
@@ -165,11 +167,11 @@ class HostsSupervisor : public Supervisor {
       if (short_name(host.name) == short_name(gone)) return on_lost(rank, host.name, 0);
       rank += host.processes;
     }
-    on_unexplained_end(status);
+    on_unexplained_end("mpirun", status);
   }
 
-  void ask_workers_to_stop(int /*signal*/) const override { mpirun_.signal(SIGUSR1); }
-  void set_suspended(bool suspended) const override { mpirun_.signal(suspended ? SIGTSTP : SIGCONT); }
+  void ask_workers_to_stop(int /*signal*/) const override { mpirun_.signal_leader(SIGUSR1); }
+  void set_suspended(bool suspended) const override { mpirun_.signal_leader(suspended ? SIGTSTP : SIGCONT); }
   std::string detail() const override { return as_detail(remarks_); }
 
   Tap output_;
@@ -180,7 +182,7 @@ class HostsSupervisor : public Supervisor {
   bool heard_worker_ = false;
   bool at_line_start_ = true;
   bool between_rules_ = false;
-  Mpirun mpirun_;
+  Session mpirun_;
 };
 
 }  // namespace

@@ -28,15 +28,15 @@ Ending Supervisor::run() {
 }
 
 void Supervisor::attend_to_next_event() {
-  // The workers come before mpirun's end, since they say more.
+  // The workers come before any exit status, since they say more.
   std::vector<pollfd> all = sources();
   all.push_back({signals_.descriptor(), POLLIN, 0});
   if (held_up()) on_life();
-  const std::optional<int> mpirun_status = held_up() ? std::nullopt : mpirun().status();
-  const int ready = poll(all.data(), all.size(), mpirun_status ? 0 : kPollMilliseconds);
+  const std::optional<int> status = held_up() ? std::nullopt : exited();
+  const int ready = poll(all.data(), all.size(), status ? 0 : kPollMilliseconds);
   if (all.back().revents != 0) return on_signal(signals_.take());
   if (ready > 0) return on_ready(std::span(all).first(all.size() - 1));
-  if (ready == 0 && mpirun_status) on_mpirun_ended(*mpirun_status);
+  if (ready == 0 && status) on_exited(*status);
 }
 
 void Supervisor::on_signal(int signal) {
@@ -103,9 +103,10 @@ void Supervisor::on_lost(int rank, const std::string& host, int signal) {
                   signal == SIGKILL ? "\nIf the system ran out of memory, try fewer workers or a smaller batch." : ""));
 }
 
-void Supervisor::on_unexplained_end(int mpirun_status) {
-  if (starting()) return end_with_loss("the workers could not start" + detail());
-  end_with_loss(fmt::format("mpirun ended with status {} before the job was done{}", mpirun_status, detail()));
+void Supervisor::on_unexplained_end(std::string_view who, int status) {
+  const std::string said = detail();
+  if (starting() && !said.empty()) return end_with_loss("the workers could not start" + said);
+  end_with_loss(fmt::format("{} ended with status {} before the job was done{}", who, status, said));
 }
 
 void Supervisor::end_with_loss(std::string message) {
@@ -119,8 +120,9 @@ std::optional<int> Supervisor::signalled_status() const {
 std::string as_detail(std::string_view output) {
   std::string detail;
   for (const auto part : std::views::split(output, '\n')) {
-    const std::string_view line(part.begin(), part.end());
-    if (line.find_first_not_of("- ") != std::string_view::npos) detail += '\n' + std::string(line);
+    std::string line(part.begin(), part.end());
+    std::erase(line, '\0');
+    if (line.find_first_not_of("- ") != std::string::npos) detail += '\n' + line;
   }
   return detail;
 }

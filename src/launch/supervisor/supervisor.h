@@ -9,7 +9,7 @@
 
 #include "launch/launch.h"
 #include "launch/signals.h"
-#include "launch/supervisor/mpirun.h"
+#include "launch/supervisor/session.h"
 #include "launch/supervisor_channel.h"
 
 namespace lockstep {
@@ -24,8 +24,8 @@ struct Ending {
 Ending supervise_local_job(const Launch& launch, const Attempt& attempt);
 Ending supervise_job_on_hosts(const Launch& launch, const Attempt& attempt);
 
-/// Waits on the workers, on mpirun and on the user's signals, until one of them decides how the job ends. A derived
-/// class owns mpirun and knows how to reach the workers. Whatever is still running at the end is killed with it.
+/// Waits on the workers, on what launched them and on the user's signals, until one of them decides how the job ends. A
+/// derived class owns the Session and knows how to reach the workers. Whatever is still running at the end is killed.
 class Supervisor {
  public:
   explicit Supervisor(const Launch& launch) : launch_(launch) {}
@@ -36,17 +36,18 @@ class Supervisor {
   Ending run();
 
  protected:
-  virtual const Mpirun& mpirun() const = 0;
+  /// The exit status of a process that the job can't go on without, once that has ended.
+  virtual std::optional<int> exited() const = 0;
   /// What to wait on, and what to do when some of it is ready.
   virtual std::vector<pollfd> sources() const = 0;
   virtual void on_ready(std::span<const pollfd> sources) = 0;
   /// Whether the job is waiting for the reader of its output, and so is neither frozen nor over.
   virtual bool held_up() const { return false; }
-  virtual void on_mpirun_ended(int status) = 0;
+  virtual void on_exited(int status) = 0;
   /// Passes on the user's SIGINT, SIGTERM or SIGUSR1.
   virtual void ask_workers_to_stop(int signal) const = 0;
   virtual void set_suspended(bool suspended) const = 0;
-  /// What mpirun has printed, as further lines of a message.
+  /// What Open MPI has printed, as further lines of a message.
   virtual std::string detail() const = 0;
 
   void on_notice(Notice notice);
@@ -54,7 +55,7 @@ class Supervisor {
   void on_life() { silence_ = {}; }
   /// A worker has gone before the end, by `signal` if that is above 0.
   void on_lost(int rank, const std::string& host, int signal);
-  void on_unexplained_end(int mpirun_status);
+  void on_unexplained_end(std::string_view who, int status);
 
   void end(int status) { ending_ = {.status = status}; }
   bool ended() const { return ending_.has_value(); }

@@ -1,18 +1,20 @@
-#include "launch/supervisor/mpirun_call.h"
+#include "launch/supervisor/calls.h"
 
 #include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <ranges>
 
 #include "base/error.h"
+#include "collective/exit_status.h"
 #include "collective/host.h"
 #include "collective/installation.h"
-#include "io/files.h"
 #include "launch/supervisor_channel.h"
 
 namespace lockstep {
@@ -35,7 +37,7 @@ fs::path find_mpirun() {
     if (access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   fail(
-      "--workers needs Open MPI's mpirun, which is neither at {} nor on PATH\nInstall Lockstep again, or add it to "
+      "--hosts needs Open MPI's mpirun, which is neither at {} nor on PATH\nInstall Lockstep again, or add it to "
       "PATH.",
       own.string());
 }
@@ -46,13 +48,13 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
-std::string program_word(const Launch& launch) {
-  return shell_word((launch.program.empty() ? fs::read_symlink("/proc/self/exe") : launch.program).string());
+std::string program_of(const Launch& launch) {
+  return launch.program.empty() ? fs::read_symlink("/proc/self/exe") : launch.program;
 }
 
 /// mpirun acts on `:` and `--mca` wherever they stand, so the arguments go round it, in a script.
 std::string worker_script(const Launch& launch) {
-  std::string script = "exec " + program_word(launch);
+  std::string script = "exec " + shell_word(program_of(launch));
   for (const std::string& argument : launch.arguments) script += ' ' + shell_word(argument);
   return script;
 }
@@ -62,7 +64,7 @@ std::string remote_script(const Launch& launch, const fs::path& folder) {
   return fmt::format(
       "for path in {0} {1}; do [ -e \"$path\" ] || {{ echo \"$(uname -n) has no $path\" >&2; exit 1; }}; done; "
       "cd {0} || exit 1; [ -d {2} ] && export OMPI_MCA_btl_sm_backing_directory={2}; {3}",
-      shell_word(fs::current_path().string()), program_word(launch), shell_word(folder.string()),
+      shell_word(fs::current_path().string()), shell_word(program_of(launch)), shell_word(folder.string()),
       worker_script(launch));
 }
 
@@ -108,15 +110,14 @@ void add_common_variables(Variables& variables, const Launch& launch, const Atte
 Variables local_variables(const Launch& launch, const fs::path& folder) {
   return {
       {kJobFolderVariable, folder},
-      {"PRTE_MCA_prte_tmpdir_base", folder},
       {"OMPI_MCA_btl_sm_backing_directory", folder},
       // Shared memory only. Probing for networks is most of what starting MPI costs.
       {"OMPI_MCA_pml", "ob1"},
       {"OMPI_MCA_btl", "self,sm"},
       {"OMPI_MCA_osc", "sm"},
       {"UCX_MEM_EVENTS", "no"},
-      // Nothing is started on another host, so a machine without ssh will do.
-      {"PRTE_MCA_plm_ssh_agent", "/bin/sh"},
+      // NCCL would listen on the first interface that is not loopback.
+      {"NCCL_SOCKET_IFNAME", "lo"},
       {"OMPI_MCA_mpi_yield_when_idle", launch.processes > available_cores() ? "1" : "0"},
   };
 }
@@ -133,12 +134,6 @@ Variables remote_variables(const Launch& launch, const fs::path& folder) {
           {"PRTE_MCA_oob_tcp_keepalive_probes", "10"}};
 }
 
-Strings local_options(const Launch& launch, const fs::path& folder) {
-  const fs::path script = folder / "worker";
-  write_file(script, worker_script(launch) + '\n');
-  return {"--stdin", "none", "--host", fmt::format("localhost:{}", launch.processes), "/bin/sh", script};
-}
-
 Strings remote_options(const Launch& launch, const Variables& variables) {
   Strings hosts;
   for (const HostShare& host : launch.hosts) hosts.push_back(fmt::format("{}:{}", host.name, host.processes));
@@ -152,19 +147,44 @@ Strings remote_options(const Launch& launch, const Variables& variables) {
   return options;
 }
 
+Strings as_environment(const Variables& variables) {
+  Strings environment;
+  for (const auto& [name, value] : variables) environment.push_back(name + '=' + value);
+  return environment;
+}
+
+std::vector<char*> c_strings(Strings& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 }  // namespace
 
-MpirunCall mpirun_call(const Launch& launch, const Attempt& attempt, const fs::path& folder) {
-  const bool local = launch.hosts.empty();
-  Variables variables = local ? local_variables(launch, folder) : remote_variables(launch, folder);
+Call local_worker_call(const Launch& launch, const Attempt& attempt, const fs::path& folder) {
+  Variables variables = local_variables(launch, folder);
   add_common_variables(variables, launch, attempt, folder);
-
-  MpirunCall call{.command = {find_mpirun(), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n",
-                              std::to_string(launch.processes)}};
-  std::ranges::move(local ? local_options(launch, folder) : remote_options(launch, variables),
-                    std::back_inserter(call.command));
-  for (const auto& [name, value] : variables) call.environment.push_back(name + '=' + value);
+  Call call{launch.arguments, as_environment(variables)};
+  call.command.insert(call.command.begin(), program_of(launch));
   return call;
+}
+
+Call mpirun_call(const Launch& launch, const Attempt& attempt, const fs::path& folder) {
+  Variables variables = remote_variables(launch, folder);
+  add_common_variables(variables, launch, attempt, folder);
+  Call call{{find_mpirun(), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n",
+             std::to_string(launch.processes)},
+            as_environment(variables)};
+  std::ranges::move(remote_options(launch, variables), std::back_inserter(call.command));
+  return call;
+}
+
+void execute(Call call) {
+  execve(call.command[0].c_str(), c_strings(call.command).data(), c_strings(call.environment).data());
+  std::fprintf(stderr, "can't start %s: %s\n", call.command[0].c_str(), std::strerror(errno));
+  std::_Exit(kFailureStatus);
 }
 
 }  // namespace lockstep

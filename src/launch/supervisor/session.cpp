@@ -1,4 +1,4 @@
-#include "launch/supervisor/mpirun.h"
+#include "launch/supervisor/session.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <thread>
@@ -19,27 +20,21 @@ namespace fs = std::filesystem;
 
 namespace {
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 /// Starts the leader of a new session, which gets `orphan_signal` if this process is killed.
-pid_t start_session(MpirunCall call, const Streams& streams, int orphan_signal) {
-  const std::vector<char*> arguments = c_strings(call.command);
-  const std::vector<char*> variables = c_strings(call.environment);
+pid_t start_session(const std::function<void()>& lead, const Streams& streams, int orphan_signal) {
   const pid_t parent = getpid();
   const pid_t child = fork();
-  if (child < 0) fail("can't start {}: {}", arguments[0], std::strerror(errno));
+  if (child < 0) fail("can't start the workers: {}", std::strerror(errno));
   if (child > 0) return child;
 
   setsid();
   prctl(PR_SET_PDEATHSIG, orphan_signal);
   for (const int number : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) dup2(streams[number], number);
-  if (getppid() == parent) execve(arguments[0], arguments.data(), variables.data());
+  try {
+    if (getppid() == parent) lead();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+  }
   std::_Exit(kFailureStatus);
 }
 
@@ -74,38 +69,40 @@ JobFolder::~JobFolder() {
   fs::remove_all(path_, ignored);
 }
 
-Mpirun::Mpirun(MpirunCall call, const Streams& streams, Seconds grace) : grace_(grace) {
-  prctl(PR_SET_CHILD_SUBREAPER, 1);  // Workers that outlive mpirun become our children, so that we can wait for them.
-  process_ = start_session(std::move(call), streams, grace > Seconds(0) ? SIGTERM : SIGKILL);
+Session::Session(const std::function<void()>& lead, const Streams& streams, Seconds grace) : grace_(grace) {
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  leader_ = start_session(lead, streams, grace > Seconds(0) ? SIGTERM : SIGKILL);
 }
 
-Mpirun::~Mpirun() {
+Session::~Session() {
   if (grace_ > Seconds(0)) {
-    signal(SIGTERM);
-    status(grace_);
+    signal_leader(SIGTERM);
+    status_of_child(leader_, grace_);
   }
-  // mpirun goes first, so that it starts no more, and is reaped last, so that its number stays this session's.
-  kill(process_, SIGKILL);
+  // The leader's group goes first, and at once, so that it starts no more, and none of it complains of the others' end.
+  // The leader is reaped last, so that its number stays this session's.
+  kill(-leader_, SIGKILL);
+  signal_leader(SIGKILL);
   siginfo_t ending{};
-  TEMP_FAILURE_RETRY(waitid(P_PID, process_, &ending, WEXITED | WNOWAIT));
-  const std::vector<pid_t> workers = processes_in(process_);
+  TEMP_FAILURE_RETRY(waitid(P_PID, leader_, &ending, WEXITED | WNOWAIT));
+  const std::vector<pid_t> workers = processes_in(leader_);
   for (const pid_t worker : workers) kill(worker, SIGKILL);
   for (const pid_t worker : workers) TEMP_FAILURE_RETRY(waitpid(worker, nullptr, 0));
-  waitpid(process_, nullptr, 0);
+  waitpid(leader_, nullptr, 0);
   prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
-std::optional<int> Mpirun::status(Seconds patience) const {
+void Session::signal_leader(int number) const { kill(leader_, number); }
+
+std::optional<int> status_of_child(pid_t process, Seconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (true) {
     siginfo_t ending{};
-    waitid(P_PID, process_, &ending, WEXITED | WNOWAIT | WNOHANG);
+    waitid(process < 0 ? P_PGID : P_PID, std::abs(process), &ending, WEXITED | WNOWAIT | WNOHANG);
     if (ending.si_pid != 0) return ending.si_code == CLD_EXITED ? ending.si_status : kSignalStatus + ending.si_status;
     if (std::chrono::steady_clock::now() >= deadline) return std::nullopt;
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
-
-void Mpirun::signal(int number) const { kill(process_, number); }
 
 }  // namespace lockstep
