@@ -43,6 +43,7 @@ class Hub : public testing::Test {
 
   std::string answer_as_hub(const Request& request) const {
     if (down) return "";
+    if (const std::string answer = interfere(request); !answer.empty()) return answer;
     const std::string& path = request.target;
     if (path.starts_with("/old-name/"))
       return request.answer(307, "Location: /owner/model/" + path.substr(10) + "\r\n");
@@ -82,6 +83,8 @@ class Hub : public testing::Test {
   std::atomic<bool> down = false, mirror = false, ignores_range = false, corrupts = false;
   std::atomic<char> newest = 'a';
   std::atomic<int> busy_answers = 0, most_bytes = 1000;
+  /// Answers in the hub's place, unless it returns nothing.
+  test::MockServer::Handler interfere = [](const Request&) { return ""; };
   test::MockServer cdn{[this](const Request& request) { return answer_as_cdn(request); }};
   test::MockServer hub{[this](const Request& request) { return answer_as_hub(request); }};
   HubSettings settings{.endpoint = hub.url(), .cache = scratch.path(), .retry_delay = std::chrono::milliseconds(1)};
@@ -115,7 +118,7 @@ TEST_F(Hub, StartsACachedModelWithOneRequest) {
       EXPECT_EQ(read_file(find_weights(*model)), weights());
       EXPECT_FALSE(model->has("modules.json"));
     }
-    EXPECT_EQ(hub.take_requests().size(), 1);
+    EXPECT_EQ(hub.take_requests().size(), as_mirror ? 2 : 1);  // A mirror is asked again for what it lacked.
     fs::remove_all(repo());
   }
 }
@@ -220,6 +223,87 @@ TEST_F(Hub, RefusalOfANameGivesBothReadings) {
     mirror = as_mirror;
     EXPECT_THAT(input_error([&] { open("owner/modle"); }),
                 AllOf(HasSubstr("no such folder"), HasSubstr("has no model of that name")));
+  }
+}
+
+TEST_F(Hub, AloneCanMarkAFileAsMissingInTheCache) {
+  for (const char* headers : {"", "X-Error-Code: EntryNotFound\r\n"}) {  // The hub's own mark also names the commit.
+    const auto model = open();
+    interfere = [&](const Request& request) { return request.answer(404, headers); };
+    EXPECT_FALSE(model->has("model.safetensors"));
+    EXPECT_FALSE(fs::exists(repo() / ".no_exist"));
+    interfere = [](const Request&) { return ""; };
+    EXPECT_TRUE(open()->has("model.safetensors"));
+  }
+}
+
+TEST_F(Hub, IsLeftAloneForAsLongAsItAsks) {
+  struct Case {
+    const char* method;
+    int status;
+    const char* headers;
+    bool cached;
+  };
+  for (const Case& busy : {Case{"HEAD", 429, "RateLimit: \"resolvers\";r=0;t=1\r\nRetry-After: 9999\r\n", false},
+                           Case{"HEAD", 429, "RateLimit: \"api\";r=7;t=9999\r\nRetry-After: 1\r\n", true},
+                           Case{"GET", 503, "Retry-After: 1\r\n", false}}) {
+    if (busy.cached) open()->find("config.json");
+    std::optional<std::chrono::steady_clock::time_point> reopens;
+    int refusals = 0;
+    interfere = [&](const Request& request) -> std::string {
+      if (request.method != busy.method) return "";
+      const auto now = std::chrono::steady_clock::now();
+      if (!reopens) reopens = now + std::chrono::seconds(1);
+      if (now >= *reopens) return "";
+      ++refusals;
+      return request.answer(busy.status, busy.headers);
+    };
+    EXPECT_EQ(read_file(find_weights(*open())), weights());
+    EXPECT_EQ(refusals, 1);
+    interfere = [](const Request&) { return ""; };
+    fs::remove_all(repo());
+  }
+}
+
+TEST_F(Hub, ThatAsksForALongWaitIsGivenUpOnAtOnce) {
+  for (const char* headers : {"Retry-After: 3600\r\n", "Retry-After: Fri, 31 Dec 2100 23:59:59 GMT\r\n"}) {
+    interfere = [&](const Request& request) { return request.answer(429, headers); };
+    EXPECT_THAT([&] { open(); }, ThrowsMessage<Error>(HasSubstr("a rate limit says to wait")));
+    EXPECT_EQ(hub.take_requests().size(), 1);
+  }
+}
+
+TEST_F(Hub, DenialOfAnyFileGivesItsReason) {
+  settings.token = "made-up";
+  struct Denial {
+    int status;
+    const char* headers;
+    const char* reason;
+  };
+  for (const Denial& denial :
+       {Denial{401, "X-Error-Message: Invalid credentials in Authorization header\r\n", "token, which has expired"},
+        Denial{401, "X-Error-Message: User Access Token \"a\" is expired\r\n", "token, which has expired"},
+        Denial{403, "X-Error-Code: GatedRepo\r\nX-Error-Message: Access is restricted\r\n", "is gated"},
+        Denial{403, "X-Error-Message: Access to this resource is disabled.\r\n", "is disabled"}}) {
+    // The later rounds start from a cache that has the config.
+    for (const std::string denied : {"config.json", "model.safetensors", "GET", "config.json"}) {
+      interfere = [&](const Request& request) {
+        const bool hit = request.target.ends_with(denied) || request.method == denied;
+        return hit ? request.answer(denial.status, denial.headers) : "";
+      };
+      const std::string message = input_error([&] {
+        const auto model = open();
+        model->find("config.json");
+        find_weights(*model);
+      });
+      EXPECT_THAT(message, AllOf(HasSubstr(denial.reason), testing::Not(HasSubstr("made-up")))) << denied;
+    }
+    fs::remove_all(repo());
+  }
+  for (const auto& [status, headers] : {std::pair{404, "X-Error-Code: RepoNotFound\r\n"},
+                                        std::pair{401, "X-Error-Message: Invalid username or password.\r\n"}}) {
+    interfere = [&](const Request& request) { return request.answer(status, headers); };
+    EXPECT_THAT(input_error([&] { open(); }), HasSubstr("has no model of that name"));
   }
 }
 

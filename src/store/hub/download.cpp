@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "io/files.h"
+#include "store/hub/refusal.h"
 
 namespace lockstep {
 
@@ -78,13 +79,14 @@ void transfer(HttpClient& http, const RemoteFile& file, const fs::path& partial,
     const int64_t before = done;
     const HttpReply reply = http.get(file.url, done, sink);
     if (reply.succeeded() && done >= file.size.value_or(0)) break;
-    const std::string problem = reply.succeeded() ? "the answer ended early" : reply.problem;
+    reject_if_denied(reply, file.model, http.settings());
+    const std::string problem = reply.succeeded() ? "the answer ended early" : describe_failure(reply);
     failures = done > before ? 1 : failures + 1;
     if (failures == kMostFailuresInARow || !(reply.succeeded() || reply.worth_retrying())) {
       fail("can't reach {}: {}\nRun the command again; the download goes on from where it stopped.", file.url, problem);
     }
     log.note("downloading {}: {}; trying again", file.name, problem);
-    http.back_off(failures);
+    http.back_off(reply, failures);
   }
   if (fsync(out.get()) != 0) fail("{}: can't write it: {}", partial.string(), std::strerror(errno));
 }

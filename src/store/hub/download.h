@@ -13,6 +13,7 @@ namespace lockstep {
 
 /// A file of one commit, as the hub describes it.
 struct RemoteFile {
+  std::string model;
   std::string commit;
   std::string name;
   std::string url;

@@ -2,13 +2,16 @@
 
 #include <curl/curl.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <exception>
+#include <ranges>
 #include <thread>
 #include <utility>
 
 #include "base/error.h"
+#include "base/numbers.h"
 
 namespace lockstep {
 namespace {
@@ -65,6 +68,19 @@ struct Receiver {
   }
 };
 
+/// The seconds until a quota that is used up starts again. The header reads `"api";r=0;t=55`, where r is what remains.
+/// It comes with every answer, so a quota with requests left is not the reason for a refusal.
+std::optional<int64_t> rate_limit_reset(std::string header) {
+  std::erase(header, ' ');
+  for (const auto item : std::views::split(header, ',')) {
+    const std::string quota = std::string(item.begin(), item.end()) + ';';
+    const size_t time = quota.find(";t=");
+    if (quota.find(";r=0;") == std::string::npos || time == std::string::npos) continue;
+    return parse_integer(quota.substr(time + 3, quota.find(';', time + 1) - time - 3));
+  }
+  return std::nullopt;
+}
+
 HttpReply reply_of(CURL* curl) {
   HttpReply reply;
   reply.status = static_cast<int>(status_of(curl));
@@ -75,6 +91,10 @@ HttpReply reply_of(CURL* curl) {
   for (curl_header* header = nullptr; (header = curl_easy_nextheader(curl, CURLH_HEADER, -1, header)) != nullptr;) {
     reply.headers[lower_case(header->name)] = header->value;
   }
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
+  const std::optional<int64_t> reset = reply.status == 429 ? rate_limit_reset(reply.header("ratelimit")) : std::nullopt;
+  reply.retry_after = std::chrono::seconds(std::max<int64_t>(reset.value_or(retry_after), 0));
   return reply;
 }
 
@@ -116,8 +136,8 @@ HttpReply HttpClient::get(std::string url, int64_t offset, const Sink& sink) {
   return {.problem = "too many redirects"};
 }
 
-void HttpClient::back_off(int failures) const {
-  std::this_thread::sleep_for(settings_.retry_delay * (1 << (failures - 1)));
+void HttpClient::back_off(const HttpReply& reply, int failures) const {
+  std::this_thread::sleep_for(reply.retry_after + settings_.retry_delay * (1 << (failures - 1)));
 }
 
 void HttpClient::configure(const std::string& url, std::chrono::seconds timeout) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -11,17 +12,23 @@
 
 namespace lockstep {
 
+/// The hub's rate limits last five minutes. Nobody is kept waiting for much more than that.
+constexpr std::chrono::seconds kLongestWait{600};
+
 struct HttpReply {
   int status = 0;                              ///< 0 where no whole answer came.
   std::string problem;                         ///< For a message: what libcurl reported, or else the status.
   std::string location;                        ///< The whole address that a redirect points to.
   std::map<std::string, std::string> headers;  ///< By lower-case name.
+  std::chrono::seconds retry_after{0};         ///< From RateLimit or Retry-After; 0 where they give no time.
 
   /// Empty if it is absent.
   std::string header(const std::string& name) const;
   bool succeeded() const { return status == 200 || status == 206; }
   /// Whether the same request may succeed a little later.
-  bool worth_retrying() const { return status == 0 || status == 408 || status == 429 || status >= 500; }
+  bool worth_retrying() const {
+    return (status == 0 || status == 408 || status == 429 || status >= 500) && retry_after <= kLongestWait;
+  }
 };
 
 /// Requests to the hub and to wherever it redirects. The token goes only to the endpoint's own scheme, host and port.
@@ -37,8 +44,8 @@ class HttpClient {
   HttpReply head(std::string url);
   /// Follows redirects, and asks for the bytes from `offset` on. A server may send them from 0 instead.
   HttpReply get(std::string url, int64_t offset, const Sink& sink);
-  /// Sleeps for longer after each failure in a row.
-  void back_off(int failures) const;
+  /// Sleeps for as long as `reply` asks, and then for a time that doubles with each failure in a row.
+  void back_off(const HttpReply& reply, int failures) const;
 
  private:
   /// One hop. With no sink, it is a HEAD request.

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "store/hub/download.h"
 #include "store/hub/http.h"
+#include "store/hub/refusal.h"
 #include "store/hub/repo_cache.h"
 
 namespace lockstep {
@@ -20,6 +21,8 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr int kLookupTries = 3;
+/// For a hub that says when to come back. huggingface_hub makes as many.
+constexpr int kInvitedTries = 6;
 constexpr const char* kConfig = "config.json";
 
 /// Letters, digits and `_-.`, within the hub's limit on length, with neither `-` nor `.` first.
@@ -94,64 +97,71 @@ class HubSource final : public ModelSource {
     return fmt::format("{}/{}/resolve/{}/{}", http_.settings().endpoint, model_, revision, escape_path(name));
   }
 
-  HttpReply ask(const std::string& address, int tries) {
-    HttpReply reply = http_.head(address);
-    for (int failures = 1; failures < tries && reply.worth_retrying(); ++failures) {
-      http_.back_off(failures);
-      reply = http_.head(address);
+  HttpReply ask(const std::string& address) {
+    for (int tries = 1;; ++tries) {
+      HttpReply reply = http_.head(address);
+      if (!reply.worth_retrying() || tries >= (reply.retry_after.count() > 0 ? kInvitedTries : kLookupTries))
+        return reply;
+      wait(reply, tries);
     }
-    return reply;
+  }
+
+  void wait(const HttpReply& reply, int failures) const {
+    if (reply.retry_after.count() > 0)
+      log_.note("waiting for {}: {}", http_.settings().endpoint, describe_failure(reply));
+    http_.back_off(reply, failures);
   }
 
   void choose_commit() {
     std::optional<std::string> cached = cache_.main_commit();
     if (cached && !cache_.find(*cached, kConfig)) cached.reset();
     // With a copy at hand, nobody should wait through retries.
-    const HttpReply reply = http_.settings().offline
-                                ? HttpReply{.problem = "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set"}
-                                : ask(url("main", kConfig), cached ? 1 : kLookupTries);
+    HttpReply reply{.problem = "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set"};
+    if (!http_.settings().offline) reply = cached ? http_.head(url("main", kConfig)) : ask(url("main", kConfig));
     commit_ = reply.header("x-repo-commit");
     if (is_commit(commit_) && (reply.succeeded() || reply.status == 404)) {
       if (cache_.find(commit_, kConfig)) cache_.record_main_commit(commit_);
       return;
     }
-    out_of_reach_ = reply.succeeded() ? "its answer names no commit, as a model hub's would" : reply.problem;
+    if (reply.succeeded()) reply.problem = "its answer names no commit, as a model hub's would";
     if (!cached && is_refusal(reply)) reject_model(reply);
-    if (!cached) fail_to_reach("the model", *out_of_reach_);
+    if (!cached) fail_to_reach("the model", reply);
+    out_of_reach_ = reply;
     commit_ = *cached;
     if (!http_.settings().offline) {
-      log_.note("can't reach {} at {} ({}); using the cached copy", model_, http_.settings().endpoint, *out_of_reach_);
+      log_.note("can't reach {} at {} ({}); using the cached copy", model_, http_.settings().endpoint,
+                describe_failure(reply));
     }
   }
 
   /// Nothing if the commit has no such file, or if there is no way to tell.
   std::optional<RemoteFile> look_up(const std::string& name) {
     if (absent_.contains(name) || cache_.known_absent(commit_, name)) return std::nullopt;
+    // The cache can't answer, and the hub has said when it will.
+    if (out_of_reach_ && out_of_reach_->worth_retrying() && out_of_reach_->retry_after.count() > 0) {
+      wait(*out_of_reach_, 1);
+      out_of_reach_.reset();
+    }
     if (out_of_reach_) {
       log_.note("{} of {} is not in the cache; taking it that the model has none", name, model_);
       absent_.insert(name);
       return std::nullopt;
     }
     const std::string address = url(commit_, name);
-    const HttpReply reply = ask(address, kLookupTries);
-    if (reply.succeeded()) return RemoteFile{commit_, name, address, etag_of(reply, address), size_of(reply)};
+    const HttpReply reply = ask(address);
+    if (reply.succeeded()) return RemoteFile{model_, commit_, name, address, etag_of(reply, address), size_of(reply)};
 
-    // A mirror gives no code.
+    // A bare 404 may be a mirror's word or a proxy's mistake. It holds for this run, but other tools trust the cache.
     const std::string code = reply.header("x-error-code");
-    if (reply.status == 404 && (code.empty() || code == "EntryNotFound")) {
-      cache_.record_absent(commit_, name);
-      absent_.insert(name);
-      return std::nullopt;
-    }
-    fail_to_reach(name, reply.problem);
+    if (reply.status != 404 || (!code.empty() && code != "EntryNotFound")) fail_to_reach(name, reply);
+    if (!code.empty() && reply.header("x-repo-commit") == commit_) cache_.record_absent(commit_, name);
+    absent_.insert(name);
+    return std::nullopt;
   }
 
   [[noreturn]] void reject_model(const HttpReply& reply) const {
+    reject_if_denied(reply, model_, http_.settings());
     const std::string& hub = http_.settings().endpoint;
-    if (reply.header("x-error-code") == "GatedRepo") {
-      reject("--model {}: this model is gated ({})\nAsk for access at {}/{}, and set HF_TOKEN.", model_, reply.problem,
-             hub, model_);
-    }
     const char* token_advice = http_.settings().token.empty()
                                    ? "Check the spelling. For a private model, set HF_TOKEN."
                                    : "Check the spelling, and that your token is valid and may read it.";
@@ -159,10 +169,14 @@ class HubSource final : public ModelSource {
            advice_on_name(model_, token_advice));
   }
 
-  [[noreturn]] void fail_to_reach(const std::string& wanted, const std::string& problem) const {
+  [[noreturn]] void fail_to_reach(const std::string& wanted, const HttpReply& reply) const {
+    reject_if_denied(reply, model_, http_.settings());
     fail("--model {}: can't reach {}: {}\nThere is no folder of that name, and {} is not in the cache, {}.\n{}", model_,
-         http_.settings().endpoint, problem, wanted, http_.settings().cache.string(),
-         advice_on_name(model_, "Check the network and HTTPS_PROXY, set HF_ENDPOINT to a mirror, or name a folder."));
+         http_.settings().endpoint, describe_failure(reply), wanted, http_.settings().cache.string(),
+         advice_on_name(model_,
+                        reply.status == 429
+                            ? "Try again later, set HF_TOKEN for a higher limit, or name a folder."
+                            : "Check the network and HTTPS_PROXY, set HF_ENDPOINT to a mirror, or name a folder."));
   }
 
   std::string model_;
@@ -170,7 +184,7 @@ class HubSource final : public ModelSource {
   HttpClient http_;
   RepoCache cache_;
   std::string commit_;
-  std::optional<std::string> out_of_reach_;  ///< Why, where only the cache serves.
+  std::optional<HttpReply> out_of_reach_;  ///< Why, where only the cache serves.
   std::set<std::string> absent_;
 };
 
