@@ -4,6 +4,8 @@
 #include <numeric>
 #include <vector>
 
+#include "base/printable.h"
+
 namespace lockstep {
 namespace {
 
@@ -20,30 +22,25 @@ size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+/// For a name or a value within a line of a message.
+std::string on_one_line(std::string_view text) {
+  std::string line;
+  for (const char byte : printable(text)) line += byte == '\n' ? "\\n" : byte == '\t' ? "\\t" : std::string(1, byte);
+  return line;
+}
+
 }  // namespace
 
 std::string quote(std::string_view text) {
   constexpr size_t kMostBytes = 60;
   size_t end = std::min(text.size(), kMostBytes);
   while (end > 0 && end < text.size() && (text[end] & 0xC0) == 0x80) --end;  // Keep whole UTF-8 characters.
-  std::string shown = "\"";
-  for (const char byte : text.substr(0, end)) {
-    if (byte == '\n') {
-      shown += "\\n";
-    } else if (byte == '\t') {
-      shown += "\\t";
-    } else if (static_cast<unsigned char>(byte) < 0x20 || byte == 0x7F) {
-      shown += fmt::format("\\x{:02x}", static_cast<int>(byte));
-    } else {
-      shown += byte;
-    }
-  }
-  return shown + (end < text.size() ? "...\"" : "\"");
+  return '"' + on_one_line(text.substr(0, end)) + (end < text.size() ? "...\"" : "\"");
 }
 
 std::string list_names(std::span<const std::string> names, size_t most) {
   std::string list;
-  for (size_t i = 0; i < std::min(names.size(), most); ++i) list += (i == 0 ? "" : ", ") + names[i];
+  for (size_t i = 0; i < std::min(names.size(), most); ++i) list += (i == 0 ? "" : ", ") + on_one_line(names[i]);
   if (names.size() > most) list += fmt::format(" and {} more", names.size() - most);
   return list;
 }

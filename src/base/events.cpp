@@ -5,6 +5,8 @@
 
 #include <atomic>
 
+#include "base/printable.h"
+
 namespace lockstep {
 namespace {
 
@@ -25,7 +27,7 @@ bool send_event(std::string_view key, std::string_view json) {
 }
 
 bool send_message(std::string_view key, std::string_view message) {
-  return send_event(key, nlohmann::json(message).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  return events != nullptr && send_event(key, nlohmann::json(printable(message)).dump());
 }
 
 }  // namespace lockstep

@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "base/events.h"
+#include "base/printable.h"
 
 namespace lockstep {
 namespace {
@@ -41,7 +42,7 @@ void Log::write(std::string_view prefix, std::string_view message) const {
   if (send_message(prefix.empty() ? "note" : prefix.substr(0, prefix.find(':')), message)) return;
   std::string text(style_ == Style::terminal ? kClearLine : "");
   text += prefix;
-  for (const char letter : message) {
+  for (const char letter : printable(message)) {
     text += letter;
     if (letter == '\n') text.append(prefix.size(), ' ');
   }
@@ -87,7 +88,7 @@ void Progress::show(int64_t done) {
     const size_t filled = width * std::clamp<int64_t>(done, 0, total_) / total_;
     line += '[' + std::string(filled, '=') + std::string(width - filled, ' ') + "] ";
   }
-  emit(std::string(kClearLine) + (line + figures).substr(0, room));
+  emit(std::string(kClearLine) + printable(line + figures).substr(0, room));
 }
 
 std::string count_of(int64_t count, std::string_view noun, std::string_view plural) {
