@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <iterator>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -25,6 +26,14 @@ void append_json(std::string& text, const Json& value) {
 }
 
 }  // namespace
+
+void HttpResponse::gather_body() {
+  if (!write_body) return;
+  std::exchange(write_body, nullptr)([&](std::string_view piece) {
+    body += piece;
+    return true;
+  });
+}
 
 HttpResponse Refusal::response() const {
   HttpResponse response{.status = status_, .body = json_body({{"error", what()}, {"error_type", type_}})};

@@ -23,6 +23,7 @@ enum class Status {
   wrong_model = 424,
   overloaded = 429,
   failed = 500,
+  unavailable = 503,
 };
 
 struct HttpRequest {
@@ -33,11 +34,19 @@ struct HttpRequest {
   std::function<std::string()> read_body;
 };
 
+/// Takes the next piece of a body. False once the client has gone, when there is no use in going on.
+using Write = std::function<bool(std::string_view piece)>;
+
 struct HttpResponse {
   Status status = Status::ok;
   std::string body;
   std::string content_type = "application/json";
   std::map<std::string, std::string> headers;
+  /// In place of `body`, for one that is too long to hold as text. It is called once, as the client reads.
+  std::function<void(const Write&)> write_body;
+
+  /// Turns `write_body` into `body`.
+  void gather_body();
 };
 
 /// Why a request gets no answer.

@@ -8,13 +8,19 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <filesystem>
+#include <future>
 #include <mutex>
+#include <shared_mutex>
 #include <thread>
 
 #include "lockstep/error.h"
 
 namespace lockstep {
 namespace {
+
+constexpr std::chrono::seconds kTimeToSend{10};
+constexpr std::chrono::seconds kTimeToRead{5};
 
 /// The library's own pool may leave a new connection waiting behind others that are merely open.
 class ThreadForEach : public httplib::TaskQueue {
@@ -72,10 +78,31 @@ std::string read_body(const httplib::Request& request, const httplib::ContentRea
   return body;
 }
 
-void send(HttpResponse from, httplib::Response& to) {
-  to.status = static_cast<int>(from.status);
-  for (const auto& [name, value] : from.headers) to.set_header(name, value);
-  to.set_content(std::move(from.body), from.content_type);
+/// Wakes each thread that waits on a client of `port`. The library keeps no list of their sockets.
+void cut_connections(int port) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    const int socket = std::stoi(entry.path().filename());
+    std::string address;
+    int own_port = -1;
+    httplib::detail::get_local_ip_and_port(socket, address, own_port);
+    if (own_port == port) shutdown(socket, SHUT_RDWR);
+  }
+}
+
+void write_in_chunks(const std::function<void(const Write&)>& write_body, httplib::DataSink& sink) {
+  constexpr size_t kChunkBytes = 1 << 16;
+  std::string chunk;
+  bool heard = true;
+  write_body([&](std::string_view piece) {
+    if (chunk.size() >= kChunkBytes) {
+      heard = heard && sink.write(chunk.data(), chunk.size());
+      chunk.clear();
+    }
+    chunk += piece;
+    return heard;
+  });
+  if (heard && sink.write(chunk.data(), chunk.size())) sink.done();
 }
 
 }  // namespace
@@ -85,7 +112,27 @@ class Listener::State {
   httplib::Server server;
   int port = 0;
   std::atomic<bool> draining = false;
-  std::thread accepting;
+  std::atomic<bool> overdue = false;  ///< Whether it is too late for a request to arrive.
+  /// Once stopped, the library starts no chunked body. So stopping waits for those that are about to start.
+  std::shared_mutex starting;
+  std::future<void> accepting;
+
+  void send(HttpResponse from, httplib::Response& to) {
+    to.status = static_cast<int>(from.status);
+    for (const auto& [name, value] : from.headers) to.set_header(name, value);
+    if (from.write_body) {
+      if (auto lock = std::make_shared<std::shared_lock<std::shared_mutex>>(starting); !draining) {
+        return to.set_chunked_content_provider(from.content_type, [lock, write_body = std::move(from.write_body)](
+                                                                      size_t /*offset*/, httplib::DataSink& sink) {
+          lock->unlock();
+          write_in_chunks(write_body, sink);
+          return true;
+        });
+      }
+    }
+    from.gather_body();
+    to.set_content(std::move(from.body), from.content_type);
+  }
 
   void set_limits(const Limits& limits) {
     // A client that is still sending when the connection closes never sees the 413, so this much more is read and
@@ -101,7 +148,8 @@ class Listener::State {
     using httplib::Request;
     using httplib::Response;
     using Routed = httplib::Server::HandlerResponse;
-    const auto respond = [handler](const Request& request, Response& response, std::function<std::string()> body) {
+    const auto respond = [this, handler](const Request& request, Response& response,
+                                         std::function<std::string()> body) {
       send(handler({request.method, request.path, request.get_header_value("Authorization"), std::move(body)}),
            response);
     };
@@ -111,10 +159,14 @@ class Listener::State {
       return Routed::Handled;
     });
     // Left to read the body itself, the library would refuse all but 8 kB of what `curl -d` labels as a form.
-    server.Post(".*", [=](const Request& request, Response& response, const httplib::ContentReader& reader) {
-      respond(request, response, [&] { return read_body(request, reader, body_bytes); });
+    server.Post(".*", [=, this](const Request& request, Response& response, const httplib::ContentReader& reader) {
+      respond(request, response, [&] {
+        std::string body = read_body(request, reader, body_bytes);
+        if (overdue) throw Refusal(Status::unavailable, "Unhealthy", "the server is stopping");
+        return body;
+      });
     });
-    server.set_error_handler([](const Request& /*request*/, Response& response) {
+    server.set_error_handler([this](const Request& /*request*/, Response& response) {
       if (!response.body.empty()) return Routed::Unhandled;
       const auto status = static_cast<Status>(response.status);
       send(Refusal(status, "Validation", httplib::status_message(response.status)).response(), response);
@@ -143,7 +195,9 @@ Listener::Listener(const std::string& host, int port) : state_(std::make_unique<
       host));
 }
 
-Listener::~Listener() { drain(); }
+Listener::~Listener() {
+  drain([] { return false; });
+}
 
 int Listener::port() const { return state_->port; }
 
@@ -151,15 +205,26 @@ void Listener::start(const Handler& handler, const Limits& limits) {
   allow_many_open_files();
   state_->set_limits(limits);
   state_->set_handler(handler, limits.body_bytes);
-  state_->accepting = std::thread([&server = state_->server] { server.listen_after_bind(); });
+  state_->accepting = std::async(std::launch::async, [&server = state_->server] { server.listen_after_bind(); });
   state_->server.wait_until_ready();  // Before that, it could not be stopped.
 }
 
-void Listener::drain() {
-  if (!state_->accepting.joinable()) return;
+void Listener::drain(const std::function<bool()>& computing) {
+  using Clock = std::chrono::steady_clock;
+  if (!state_->accepting.valid()) return;
+  const Clock::time_point due = Clock::now() + kTimeToSend;
   state_->draining = true;
-  state_->server.stop();
-  state_->accepting.join();
+  {
+    const std::scoped_lock lock(state_->starting);
+    state_->server.stop();
+  }
+  for (Clock::time_point end = due;
+       state_->accepting.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready;) {
+    state_->overdue = Clock::now() >= due;
+    if (computing()) end = std::max(end, Clock::now() + kTimeToRead);
+    if (Clock::now() >= end) cut_connections(state_->port);
+  }
+  state_->accepting.get();
 }
 
 }  // namespace lockstep

@@ -29,7 +29,9 @@ class Listener {
   /// From now on, `handler` is called for each request, from many threads at once.
   void start(const Handler& handler, const Limits& limits);
   /// Closes the socket, and returns when every connection has ended. Each is told to close with its next answer.
-  void drain();
+  /// Clients get ten seconds to send and to read, and five after the server was last `computing`; then they are cut
+  /// off.
+  void drain(const std::function<bool()>& computing);
 
  private:
   class State;

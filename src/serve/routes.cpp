@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <limits>
 
 #include "serve/shapes.h"
@@ -31,6 +32,32 @@ void refuse_empty_texts(const Inputs& inputs) {
 
 [[noreturn]] void refuse_model(const std::string& message) { throw Refusal(Status::wrong_model, "Backend", message); }
 
+/// A vector as it waits to be sent. As an array, each number would take four times the room.
+Json packed(const std::vector<float>& vector) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(vector.data());
+  return Json::binary(std::vector(bytes, bytes + (vector.size() * sizeof(float))));
+}
+
+std::vector<float> unpacked(const Json& bytes) {
+  std::vector<float> vector(bytes.get_binary().size() / sizeof(float));
+  std::memcpy(vector.data(), bytes.get_binary().data(), bytes.get_binary().size());
+  return vector;
+}
+
+/// The JSON list of `items`, each of which `write_item` writes. With very many `numbers` in all, it is written as the
+/// client reads, since the text may be a hundred times the size of the request.
+template <typename Item, typename WriteItem>
+HttpResponse list_response(std::vector<Item> items, size_t numbers, WriteItem write_item) {
+  constexpr size_t kMostNumbersHeldAsText = 100'000;
+  HttpResponse response{.write_body = [items = std::make_shared<const std::vector<Item>>(std::move(items)),
+                                       write_item](const Write& write) {
+    for (size_t i = 0; i < items->size() && write(i == 0 ? "[" : ","); ++i) write_item((*items)[i], write);
+    write("]");
+  }};
+  if (numbers <= kMostNumbersHeldAsText) response.gather_body();
+  return response;
+}
+
 }  // namespace
 
 Routes::Routes(Model model, ServerOptions options)
@@ -42,8 +69,10 @@ Routes::Routes(Model model, ServerOptions options)
       }),
       embed_batch_([this](const std::vector<Json>& inputs) {
         counters_.count_batch(inputs.size());
-        const std::vector<std::vector<float>> vectors = model_.embed(inputs, /*normalize=*/false);
-        return std::vector<Json>(vectors.begin(), vectors.end());
+        std::vector<Json> vectors;
+        for (const std::vector<float>& vector : model_.embed(inputs, /*normalize=*/false))
+          vectors.push_back(packed(vector));
+        return vectors;
       }),
       batcher_(model_.info().batch_size, options_.max_queue) {}
 
@@ -95,7 +124,7 @@ HttpResponse Routes::get(const HttpRequest& request) const {
 HttpResponse Routes::post(const HttpRequest& request, Post handler) {
   const auto started = std::chrono::steady_clock::now();
   authorize(request);
-  HttpResponse response{.body = (this->*handler)(RequestBody(request.read_body()))};
+  HttpResponse response = (this->*handler)(RequestBody(request.read_body()));
   counters_.count_success(std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
   return response;
 }
@@ -105,15 +134,15 @@ void Routes::authorize(const HttpRequest& request) const {
   refuse(Status::unauthorized, "the API key is missing or wrong; send it as \"Authorization: Bearer KEY\"");
 }
 
-std::string Routes::root(const RequestBody& body) {
+HttpResponse Routes::root(const RequestBody& body) {
   const std::string& task = model_.info().task;
   // Most encoders on the hub have a masked-LM head, and are served for their vectors.
   return task.empty() || task == "mlm" ? embed(body) : predictions(body, /*always_listed=*/task == "classify");
 }
 
-std::string Routes::predict(const RequestBody& body) { return predictions(body, /*always_listed=*/false); }
+HttpResponse Routes::predict(const RequestBody& body) { return predictions(body, /*always_listed=*/false); }
 
-std::string Routes::predictions(const RequestBody& body, bool always_listed) {
+HttpResponse Routes::predictions(const RequestBody& body, bool always_listed) {
   const ModelInfo& info = model_.info();
   if (info.task.empty()) refuse_model("this model has no head to predict with; POST /embed gives its vectors");
   const bool classifies = info.task == "classify";
@@ -132,10 +161,10 @@ std::string Routes::predictions(const RequestBody& body, bool always_listed) {
   if (classifies) {
     for (Json& answer : answers) answer = ranked_classes(answer, info, top);
   }
-  return inputs.is_batch || always_listed ? json_body(answers) : json_body(answers[0]);
+  return {.body = json_body(inputs.is_batch || always_listed ? Json(std::move(answers)) : std::move(answers[0]))};
 }
 
-std::string Routes::embed(const RequestBody& body) {
+HttpResponse Routes::embed(const RequestBody& body) {
   const ModelInfo& info = model_.info();
   Inputs inputs = body.inputs(StringList::batch, options_.max_queue);
   body.allow_only("prompt_name", {});
@@ -149,11 +178,15 @@ std::string Routes::embed(const RequestBody& body) {
   check_each(inputs, &Model::check_for_embed, body);
 
   std::vector<Json> vectors = batcher_.run(embed_batch_, std::move(inputs.each));
-  for (Json& vector : vectors) vector = embedding_shape(vector, info, dimensions, normalize);
-  return json_body(Json(std::move(vectors)));
+  size_t numbers = 0;
+  for (const Json& vector : vectors) numbers += vector.get_binary().size() / sizeof(float);
+  return list_response(std::move(vectors), numbers,
+                       [&info, dimensions, normalize](const Json& vector, const Write& write) {
+                         write(json_body(embedding_shape(unpacked(vector), info, dimensions, normalize)));
+                       });
 }
 
-std::string Routes::tokenize(const RequestBody& body) {
+HttpResponse Routes::tokenize(const RequestBody& body) {
   if (model_.info().max_length == 0) refuse_model("a graph model has no tokenizer");
   const Inputs inputs = body.inputs(StringList::batch, options_.max_queue);
   body.allow_only("prompt_name", {});
@@ -163,14 +196,17 @@ std::string Routes::tokenize(const RequestBody& body) {
   }
   refuse_empty_texts(inputs);
 
-  // One request at a time: the tokens of a body can take a hundred times its size.
+  // One text at a time: until they are packed, its tokens can take sixty times its size.
   const std::scoped_lock lock(tokenizing_);
-  const std::vector<std::vector<Token>> tokens = model_.tokenize(inputs.each);
-  std::string lists;
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    lists += (i == 0 ? '[' : ',') + token_list(inputs.each[i].get_ref<const std::string&>(), tokens[i], with_special);
+  std::vector<TokenList> lists;
+  size_t numbers = 0;
+  for (const Json& input : inputs.each) {
+    numbers +=
+        3 * lists.emplace_back(input.get<std::string>(), model_.tokenize(std::vector<Json>(1, input))[0], with_special)
+                .size();
   }
-  return lists + ']';
+  return list_response(std::move(lists), numbers,
+                       [](const TokenList& list, const Write& write) { list.write_to(write); });
 }
 
 void Routes::check_each(const Inputs& inputs, Check check, const RequestBody& body) const {

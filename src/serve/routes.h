@@ -18,9 +18,11 @@ class Routes {
 
   /// Any thread may call it. A failure is a response too.
   HttpResponse respond(const HttpRequest& request);
+  /// Whether the model has inputs to answer.
+  bool computing() const { return batcher_.held() > 0; }
 
  private:
-  using Post = std::string (Routes::*)(const RequestBody&);
+  using Post = HttpResponse (Routes::*)(const RequestBody&);
   using Check = InputSize (Model::*)(const Json&) const;
 
   HttpResponse route(const HttpRequest& request);
@@ -28,13 +30,13 @@ class Routes {
   HttpResponse post(const HttpRequest& request, Post handler);
   void authorize(const HttpRequest& request) const;
 
-  std::string root(const RequestBody& body);
-  std::string predict(const RequestBody& body);
-  std::string embed(const RequestBody& body);
-  std::string tokenize(const RequestBody& body);
+  HttpResponse root(const RequestBody& body);
+  HttpResponse predict(const RequestBody& body);
+  HttpResponse embed(const RequestBody& body);
+  HttpResponse tokenize(const RequestBody& body);
 
   /// A list of the predictions, or the only one unless it came in a batch or `always_listed`.
-  std::string predictions(const RequestBody& body, bool always_listed);
+  HttpResponse predictions(const RequestBody& body, bool always_listed);
   /// So that one client's bad input never fails a batch that it shares with others.
   void check_each(const Inputs& inputs, Check check, const RequestBody& body) const;
 

@@ -26,6 +26,8 @@ Server::Server(const ServerOptions& options) : parts_(std::make_unique<Parts>(op
                          {.body_bytes = options.max_body_bytes, .connections = options.max_queue + kSpareConnections});
 }
 
-Server::~Server() { parts_->listener.drain(); }
+Server::~Server() {
+  parts_->listener.drain([&] { return parts_->routes.computing(); });
+}
 
 }  // namespace lockstep

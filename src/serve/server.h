@@ -24,7 +24,7 @@ class Server {
  public:
   /// Throws an InputError if the address can't be had or the model can't be loaded.
   explicit Server(const ServerOptions& options);
-  /// Takes no more connections, and waits until every request that has come is answered.
+  /// Takes no more connections, and waits until every request that has come is answered, but not for slow clients.
   ~Server();
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;

@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <span>
+#include <utility>
 
 #include "lockstep/version.h"
-#include "serve/http.h"
 
 namespace lockstep {
 namespace {
 
 /// Where each code point starts in UTF-8 `text`, and then where the text ends.
-std::vector<size_t> byte_offsets(std::string_view text) {
-  std::vector<size_t> offsets;
+std::vector<uint32_t> byte_offsets(std::string_view text) {
+  std::vector<uint32_t> offsets;
+  offsets.reserve(text.size() + 1);
   for (size_t i = 0; i <= text.size(); ++i) {
     if (i == text.size() || (text[i] & 0xC0) != 0x80) offsets.push_back(i);
   }
@@ -49,10 +49,9 @@ Json ranked_classes(const Json& prediction, const ModelInfo& model, size_t most)
   return classes;
 }
 
-Json embedding_shape(const Json& embedding, const ModelInfo& model, int64_t dimensions, bool normalize) {
-  const auto all = embedding.get<std::vector<double>>();
+Json embedding_shape(std::span<const float> embedding, const ModelInfo& model, int64_t dimensions, bool normalize) {
   Json rows = Json::array();
-  for (auto first = all.begin(); first != all.end(); first += model.width) {
+  for (auto first = embedding.begin(); first != embedding.end(); first += model.width) {
     std::vector<double> row(first, first + dimensions);
     if (normalize) {
       const double length = std::sqrt(std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
@@ -63,20 +62,26 @@ Json embedding_shape(const Json& embedding, const ModelInfo& model, int64_t dime
   return model.pooling == "none" ? rows : rows[0];
 }
 
-std::string token_list(std::string_view text, const std::vector<Token>& tokens, bool with_special) {
-  // Written straight out: as Json, the tokens of a long text would take hundreds of times its size.
-  const std::vector<size_t> bytes = byte_offsets(text);
-  std::string list = "[";
+TokenList::TokenList(std::string text, const std::vector<Token>& tokens, bool with_special) : text_(std::move(text)) {
+  const std::vector<uint32_t> bytes = byte_offsets(text_);
+  pieces_.reserve(tokens.size());
   for (const Token& token : tokens) {
-    const bool special = token.end == 0;
-    if (special && !with_special) continue;
-    const size_t start = bytes.at(token.start);
-    const size_t stop = bytes.at(token.end);
-    list += fmt::format(R"({}{{"id":{},"text":{},"special":{},"start":{},"stop":{}}})", list.size() > 1 ? "," : "",
-                        token.id, json_body(special ? token.text : text.substr(start, stop - start)), special,
-                        special ? "null" : std::to_string(start), special ? "null" : std::to_string(stop));
+    if (token.end == 0) added_.emplace(token.id, token.text);
+    if (token.end != 0 || with_special) pieces_.push_back({token.id, bytes.at(token.start), bytes.at(token.end)});
   }
-  return list + ']';
+}
+
+void TokenList::write_to(const Write& write) const {
+  write("[");
+  for (const char* comma = ""; const auto [id, start, stop] : pieces_) {
+    const bool special = stop == 0;
+    const std::string entry =
+        fmt::format(R"({}{{"id":{},"text":{},"special":{},"start":{},"stop":{}}})", std::exchange(comma, ","), id,
+                    json_body(special ? added_.at(id) : text_.substr(start, stop - start)), special,
+                    special ? "null" : std::to_string(start), special ? "null" : std::to_string(stop));
+    if (!write(entry)) return;
+  }
+  write("]");
 }
 
 Json server_info(const ModelInfo& model, const ServerOptions& options) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "lockstep/model.h"
+#include "serve/http.h"
 #include "serve/server.h"
 
 // What Lockstep's answers look like in text-embeddings-inference's form.
@@ -17,10 +20,28 @@ Json ranked_classes(const Json& prediction, const ModelInfo& model, size_t most)
 
 /// The first `dimensions` of each `width` numbers in `embedding`, scaled to length 1 if asked. With no pooling that is
 /// a row a token, and else one vector.
-Json embedding_shape(const Json& embedding, const ModelInfo& model, int64_t dimensions, bool normalize);
+Json embedding_shape(std::span<const float> embedding, const ModelInfo& model, int64_t dimensions, bool normalize);
 
-/// The tokens of `text` as the JSON `[{"id", "text", "special", "start", "stop"}, ...]`, with offsets in bytes.
-std::string token_list(std::string_view text, const std::vector<Token>& tokens, bool with_special);
+/// The tokens of a text, in 12 bytes each until they are written.
+class TokenList {
+ public:
+  TokenList(std::string text, const std::vector<Token>& tokens, bool with_special);
+
+  size_t size() const { return pieces_.size(); }
+  /// As the JSON `[{"id", "text", "special", "start", "stop"}, ...]`, with offsets in bytes.
+  void write_to(const Write& write) const;
+
+ private:
+  struct Piece {
+    int32_t id;
+    uint32_t start;
+    uint32_t stop;  ///< 0 for a token that was added to the text.
+  };
+
+  std::string text_;
+  std::vector<Piece> pieces_;
+  std::map<int32_t, std::string> added_;  ///< The names of those tokens, by id.
+};
 
 /// The body of `/info`.
 Json server_info(const ModelInfo& model, const ServerOptions& options);

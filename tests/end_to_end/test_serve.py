@@ -2,10 +2,12 @@
 
 import http.client
 import json
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import lockstep
 import numpy as np
@@ -283,6 +285,49 @@ def test_sigterm_lets_the_requests_that_have_come_finish(slow_writer):
         response = busy.getresponse()
         assert (response.status, len(json.load(response))) == (200, 4)
         assert served.process.wait(timeout=60) == 0
+
+
+def test_sigterm_does_not_wait_for_ever_for_slow_clients(classifier):
+    with serving(classifier) as served:
+        head = b"POST /tokenize HTTP/1.1\r\nContent-Length: 100000\r\n"
+        clients = [socket.create_connection(("127.0.0.1", served.port)) for _ in range(2)]
+        clients[0].sendall(head + b"\r\n")
+        clients[1].sendall(head + b"X-Slow: ")
+        served.post("/predict", "a")  # By now both have been accepted.
+        served.process.terminate()
+        for _ in range(60):
+            for client in clients:
+                with suppress(OSError):
+                    client.send(b" ")
+            with suppress(subprocess.TimeoutExpired):
+                served.process.wait(timeout=0.5)
+        assert served.process.poll() == 0
+
+
+def test_a_long_answer_is_whole_and_is_not_held_as_text(classifier):
+    def peak_bytes():
+        return int(Path(f"/proc/{served.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+    count = 300_000
+    with serving(classifier) as served:
+        [[first, mark, last]] = served.post("/tokenize", "!")
+        before = peak_bytes()
+        marks = [mark | {"start": i, "stop": i + 1} for i in range(count)]
+        assert served.post("/tokenize", ["!" * count, "!"]) == [[first, *marks, last], [first, mark, last]]
+        assert peak_bytes() - before < 120 * count
+
+
+def test_a_long_answer_is_whole_when_the_server_is_stopping(tiny_bert):
+    body = json.dumps({"inputs": ["a " * 60] * 50}).encode()
+    with serving(tiny_bert, pooling="none") as served, served.connect() as late:
+        expected = json.loads(served.send("POST", "/embed", body)[1])
+        assert np.shape(expected) == (50, 62, 36)
+        late.request("POST", "/embed", body[:-1], {"Content-Length": len(body)})
+        served.post("/embed", "a")  # By now it has been accepted.
+        served.process.terminate()
+        next(line for line in served.process.stderr if "stopping" in line)
+        late.send(body[-1:])
+        assert json.load(late.getresponse()) == expected
 
 
 def test_a_port_in_use_is_refused(server, classifier):
