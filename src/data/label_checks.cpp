@@ -112,7 +112,7 @@ std::optional<JoinedLabel> find_joined_label(const LabelCounts& counts) {
   return doubtful;
 }
 
-std::vector<std::string> doubts_about_classes(const LabelCounts& counts, bool taken_whole) {
+std::vector<std::string> doubts_about_classes(const LabelCounts& counts, SettledLabels settled) {
   std::vector<std::string> doubts;
   for (const auto& [label, count] : counts) {
     if (std::ranges::count(kWordsForMissing, fold_name(label)) == 0 && !is_number_for_missing(label, counts)) continue;
@@ -120,7 +120,7 @@ std::vector<std::string> doubts_about_classes(const LabelCounts& counts, bool ta
         fmt::format("the label {} counts as a class, with {}\nIf it marks a missing label, pass --missing-labels={}",
                     quote(label), count_of(count, "example"), quote(label)));
   }
-  if (look_like_quantities(counts)) {
+  if (!settled.classes && look_like_quantities(counts)) {
     doubts.push_back(fmt::format(
         "{} different whole numbers each count as a class\nIf they are quantities, pass --regression.", counts.size()));
   }
@@ -130,7 +130,7 @@ std::vector<std::string> doubts_about_classes(const LabelCounts& counts, bool ta
                     "--label-column.",
                     quote(counts.begin()->first)));
   }
-  if (const auto joined = taken_whole ? std::nullopt : find_joined_label(counts)) {
+  if (const auto joined = settled.whole ? std::nullopt : find_joined_label(counts)) {
     doubts.push_back(
         fmt::format("the label {} looks like several labels, but counts as one\nPass --multi-label to split it.",
                     quote(joined->label)));

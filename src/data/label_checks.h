@@ -34,9 +34,14 @@ struct JoinedLabel {
 
 std::optional<JoinedLabel> find_joined_label(const LabelCounts& counts);
 
-/// Warnings, each naming a flag, for classes that look like something else: marks of a missing label, quantities, or
-/// several labels joined. Not for the values of a regression. `taken_whole` says that the user or the format has
-/// settled where a label ends.
-std::vector<std::string> doubts_about_classes(const LabelCounts& counts, bool taken_whole = false);
+/// What a flag or the format has already said, and so needs no warning.
+struct SettledLabels {
+  bool whole = false;    ///< Each is one label.
+  bool classes = false;  ///< They are no quantities.
+};
+
+/// Warnings, each naming a flag, for classes that look like something else: marks of a missing label, quantities,
+/// texts, or several labels joined. Not for the values of a regression.
+std::vector<std::string> doubts_about_classes(const LabelCounts& counts, SettledLabels settled = {});
 
 }  // namespace lockstep

@@ -96,7 +96,7 @@ TEST(LabelCells, MarkedRowsAreLeftOutAndCounted) {
        {"text,label\na,\nb,x\n", "{\"text\": \"a\", \"label\": null}\n{\"text\": \"b\", \"label\": \"x\"}\n",
         "{\"text\": \"a\"}\n{\"text\": \"b\", \"label\": \"x\"}\n"}) {
     EXPECT_THAT(error_of(bytes), HasSubstr("--missing-labels"));
-    EXPECT_THAT(labelled(bytes, {.missing_labels = ""}), ElementsAre("b=x"));
+    EXPECT_THAT(labelled(bytes, {.missing_labels = "NA"}), ElementsAre("b=x"));
   }
   EXPECT_THAT(warnings_of("text,label\na,[]\nb,['x']\n"), ElementsAre(HasSubstr("--missing-labels=[]")));
   EXPECT_THAT(labelled("text,label\na,[]\nb,['x']\n", {.missing_labels = "[]"}), ElementsAre("b=x"));
@@ -108,6 +108,8 @@ TEST(LabelCells, NumbersTakeTheGivenNamesInLaterFilesToo) {
       file_of("text,label\na,1\nb,0.0\nc,-1\n", Shape::labelled, {.labels = "no,yes", .missing_labels = "-1"});
   EXPECT_THAT(shown(file.records), ElementsAre("a=yes", "b=no"));
   EXPECT_THAT(labelled("text,label\na,0\nb,yes\nc,-1\n", {}, file.layout.columns), ElementsAre("a=no", "b=yes"));
+  EXPECT_THAT(labelled("text,label\na,1\nb,2\n", {.labels = "1,2"}), ElementsAre("a=1", "b=2"));
+  EXPECT_THAT(labelled("text,label\na,0\nb,1\n", {.labels = "1,2"}), ElementsAre("a=1", "b=2"));
   EXPECT_THAT(error_of("text,label\na,1\nb,2\n", {.labels = "no,yes"}), AllOf(HasSubstr(":3:"), HasSubstr("from 0")));
 }
 

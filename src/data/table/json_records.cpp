@@ -152,9 +152,10 @@ class JsonSource final : public RecordSource {
   std::string reason_to_leave_out(const FlatObject& object) const {
     const Columns& columns = maker_->columns();
     const std::optional<Column>& answer = columns.label ? columns.label : columns.target;
-    const bool unanswered = export_->omits_missing_label && answer && columns.indicators.empty() &&
-                            as_cell(find_key(object.fields, answer->name)).empty();
-    return object.left_out.empty() && unanswered ? "with no annotation" : object.left_out;
+    if (!object.left_out.empty() || !answer || !columns.indicators.empty()) return object.left_out;
+    const Json* value = find_key(object.fields, answer->name);
+    if (export_->omits_missing_label && as_cell(value).empty()) return "with no annotation";
+    return layout_.columns.missing_labels && (value == nullptr || value->is_null()) ? "with no label" : "";
   }
 
   std::optional<Record> make(const FlatObject& object) {
@@ -197,12 +198,10 @@ class JsonSource final : public RecordSource {
   void check_label(const FlatObject& object, const std::string& key) const {
     const Json* value = find_key(object.fields, key);
     if (value == nullptr || value->is_null()) {
-      if (layout_.columns.missing_labels &&
-          (!request_.options.multi_label || MissingLabels(layout_.columns.missing_labels).contains("")))
-        return;
-      reject("{}: {}\nGive it a label, or leave out such rows with --missing-labels=\"\"", lines_.where(object.line),
+      reject("{}: {}\n{}", lines_.where(object.line),
              value == nullptr ? fmt::format("the key {} is missing, though other lines have it", quote(key))
-                              : fmt::format("{} holds null, but a label was expected", quote(key)));
+                              : fmt::format("{} holds null, but a label was expected", quote(key)),
+             kEmptyLabelAdvice);
     }
     // A list of lists or objects must not pass for one long label.
     if (value->is_primitive() || parse_labels(value->dump())) return;

@@ -1,5 +1,7 @@
 #include "models/loading/model_card.h"
 
+#include <array>
+
 namespace lockstep {
 namespace {
 
@@ -7,11 +9,20 @@ Json column_json(const std::optional<Column>& column) {
   return column ? Json{{"name", column->name}, {"number", column->number}} : Json();
 }
 
+Column as_column(const Json& column, const std::string& where) {
+  return {json_field<std::string>(column, "name", "", where), json_field(column, "number", 0, where)};
+}
+
 std::optional<Column> read_column(const Json& columns, const std::string& role, const std::string& where) {
   const Json column = json_field(columns, role, Json(), where);
-  if (column.is_null()) return std::nullopt;
-  return Column{json_field<std::string>(column, "name", "", where), json_field(column, "number", 0, where)};
+  return column.is_null() ? std::nullopt : std::optional(as_column(column, where));
 }
+
+constexpr auto kRememberedFlags = std::to_array<std::pair<const char*, std::optional<std::string> Columns::*>>(
+    {{"delimiter", &Columns::delimiter},
+     {"encoding", &Columns::encoding},
+     {"labels", &Columns::labels},
+     {"missing_labels", &Columns::missing_labels}});
 
 }  // namespace
 
@@ -45,9 +56,12 @@ ModelCard ModelCard::read(const std::filesystem::path& path) {
                            .label = read_column(columns, "label", where),
                            .target = read_column(columns, "target", where),
                            .count = json_field(columns, "count", 0, where)};
-    if (columns.contains("delimiter"))
-      card.columns->delimiter = json_field<std::string>(columns, "delimiter", "", where);
-    if (columns.contains("encoding")) card.columns->encoding = json_field<std::string>(columns, "encoding", "", where);
+    for (const auto& [key, field] : kRememberedFlags) {
+      if (columns.contains(key)) *card.columns.*field = json_field<std::string>(columns, key, "", where);
+    }
+    for (const Json& column : json_field(columns, "indicators", Json::array(), where))
+      card.columns->indicators.push_back(as_column(column, where));
+    card.columns->label_separator = json_field<std::string>(columns, "label_separator", ",", where)[0];
     card.columns->text_named = json_field(columns, "text_named", false, where);
   }
   return card;
@@ -62,8 +76,11 @@ void ModelCard::write(const std::filesystem::path& folder) const {
                        {"target", column_json(columns->target)},
                        {"count", columns->count},
                        {"text_named", columns->text_named}};
-    if (columns->delimiter) file["columns"]["delimiter"] = *columns->delimiter;
-    if (columns->encoding) file["columns"]["encoding"] = *columns->encoding;
+    for (const auto& [key, field] : kRememberedFlags) {
+      if (*columns.*field) file["columns"][key] = *(*columns.*field);
+    }
+    for (const Column& column : columns->indicators) file["columns"]["indicators"].push_back(column_json(column));
+    if (columns->label_separator != ',') file["columns"]["label_separator"] = std::string(1, columns->label_separator);
   }
   file["files"] = files;
   write_json(folder / kFile, file);

@@ -13,6 +13,8 @@ OptionGroups classify_options() {
     {"Classification", {"train"}, {
       {"head", &ClassifyOptions::head, "pooler|cls|nsp", "what the classifier reads, or starts from (default: pooler)",
        kAny, kFixed},
+      {"single-label", &InputOptions::single_label, "", "each example has one label, though a cell looks like several",
+       kAny, kShared, "multi-label"},
     }},
   };
 }

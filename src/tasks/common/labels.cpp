@@ -121,8 +121,8 @@ Target Labels::encode(const LabelCell& cell) const {
     target.value = static_cast<float>(parse_number(cell.labels[0]).value_or(NAN));
     if (!std::isfinite(target.value)) {
       reject(
-          "{}:{}: label {} is not a number, which regression needs\nCorrect this row, or train with --no-regression if "
-          "the labels are classes.",
+          "{}:{}: label {} is not a number, which regression needs\nLeave out such rows with --missing-labels, or "
+          "train with --no-regression if the labels are classes.",
           cell.file, cell.line, quote(cell.labels[0]));
     }
     return target;
@@ -131,8 +131,8 @@ Target Labels::encode(const LabelCell& cell) const {
     target.classes.push_back(index_of(label));
     if (target.classes.back() < 0) {
       reject(
-          "{}:{}: label {} does not occur in {}, which has: {}\nAdd examples of it to the training file, or remove "
-          "this row.",
+          "{}:{}: label {} does not occur in {}, which has: {}\nAdd examples of it to the training file, or leave out "
+          "its rows with --missing-labels.",
           cell.file, cell.line, quote(label), source_, list_names(names_));
     }
   }
@@ -179,9 +179,6 @@ void Labels::warn_of_doubtful(const Log& log) const {
     const std::string folded = as_read(name);
     if (const auto [other, added] = by_folded_name.emplace(folded, name); !added) {
       log.warn("the labels {} and {} look alike, and count as two", quote(other->second), quote(name));
-    }
-    if (folded == "nan" || folded == "null" || folded == "n/a" || folded == "#n/a") {
-      log.warn("the label {} counts as a class; remove those rows if it marks a missing label", quote(name));
     }
   }
 }

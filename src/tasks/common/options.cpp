@@ -34,7 +34,7 @@ OptionGroups text_task_options() {
 OptionGroups label_column_options() {
   return {
     {"Input (detected when left out)", {"train", "evaluate", "predict", "embed", "tokenize"}, {
-      {"label-column", &InputOptions::label_column, "COLUMN", "the label"},
+      {"label-column", &InputOptions::label_column, "COLUMN", "the label; A,B,C for a column of 0 and 1 for each label"},
     }},
   };
 }
@@ -46,7 +46,11 @@ OptionGroups label_options() {
        kAny, kFixed, "multi-label"},
     }},
     {"Classification", {"train", "evaluate", "predict", "serve", "convert"}, {
-      {"multi-label", &InputOptions::multi_label, "", "an example may have several labels, split at commas"},
+      {"multi-label", &InputOptions::multi_label, "", "an example may have several labels, split at commas or the like"},
+    }},
+    {"Classification", {"train", "evaluate"}, {
+      {"missing-labels", &InputOptions::missing_labels, "A,B,...",
+       "labels that mark a row as having none, such as NA or -1"},
     }},
     {"Classification", {"train", "evaluate", "predict", "serve"}, {
       {"threshold", &LabelOptions::threshold, "P", "the score at which one of several labels is chosen",

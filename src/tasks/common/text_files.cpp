@@ -1,17 +1,22 @@
 #include "tasks/common/text_files.h"
 
+#include <cmath>
 #include <unordered_set>
 
 #include "base/digest.h"
+#include "base/numbers.h"
+#include "data/label_checks.h"
 #include "tasks/common/holdout.h"
+#include "tasks/common/options.h"
 
 namespace lockstep {
 namespace {
 
-Layout append_file(const std::string& path, Shape shape, const std::optional<Columns>& trained, const Context& context,
-                   std::vector<SourcedRecord>& records) {
-  RecordFile file = read_records(path, shape, context.options.get<InputOptions>(), trained);
-  context.log.note("{}: {}; {}", path, count_of(std::ssize(file.records), "row"), file.layout.description);
+Layout append_file(const std::string& path, Shape shape, const InputOptions& options,
+                   const std::optional<Columns>& trained, const Log& log, std::vector<SourcedRecord>& records) {
+  RecordFile file = read_records(path, shape, options, trained);
+  log.note("{}: {}; {}", path, count_of(std::ssize(file.records), "row"), file.layout.description);
+  file.layout.accounting.report(path, log);
   if (trained && trained->text_pair.has_value() != file.layout.columns.text_pair.has_value()) {
     const auto kind = [](const Columns& columns) { return columns.text_pair ? "pairs of texts" : "single texts"; };
     reject("{}: found {}, but the training data has {}\nName the columns with --text-column and --text-pair-column.",
@@ -28,6 +33,23 @@ void check_no_commas(const std::vector<SourcedRecord>& records, const std::vecto
     reject("{}:{}: the label {} could be one label or several\nPass --multi-label to split it at commas.", record.file,
            record.line, quote(record.labels[0]));
   }
+}
+
+void warn_of_doubtful_classes(const TextData& data, const Context& context) {
+  LabelCounts counts;
+  for (const Record& record : data.training) {
+    for (const std::string& label : record.labels) ++counts[label];
+  }
+  const bool fractions = std::ranges::any_of(counts, [](const auto& each) {
+    const std::optional<double> number = parse_number(each.first);
+    return number && *number != std::floor(*number);
+  });
+  const std::optional<bool> regression = context.options.get<LabelOptions>().regression;
+  if (regression.value_or(fractions)) return;
+  const bool several = data.layout.several_labels;
+  const SettledLabels settled{.whole = several || context.options.get<InputOptions>().single_label,
+                              .classes = several || regression.has_value()};
+  for (const std::string& doubt : doubts_about_classes(counts, settled)) context.log.warn("{}", doubt);
 }
 
 void report_overlap(const TextData& data, const Log& log) {
@@ -50,12 +72,13 @@ Excerpt SourcedRecord::excerpt() const {
 
 TextData read_training_data(Shape shape, const Context& context) {
   const auto& files = context.options.get<FileOptions>();
+  InputOptions input = context.options.get<InputOptions>();
   TextData data;
   std::vector<std::string_view> unsplit;  // The files whose label cells were each taken whole.
   const auto append = [&](const std::string& path, std::vector<SourcedRecord>& records) {
     const bool first = data.training.empty();
-    const Layout layout =
-        append_file(path, shape, first ? std::nullopt : std::optional(data.layout.columns), context, records);
+    const Layout layout = append_file(path, shape, input, first ? std::nullopt : std::optional(data.layout.columns),
+                                      context.log, records);
     if (first) data.layout = layout;
     if (!layout.several_labels) unsplit.emplace_back(path);
     return layout.several_labels;
@@ -63,6 +86,9 @@ TextData read_training_data(Shape shape, const Context& context) {
   for (const std::string& path : files.train) {
     if (append(path, data.training)) data.layout.several_labels = true;
   }
+  if (shape == Shape::labelled) warn_of_doubtful_classes(data, context);
+  // As `evaluate` will read it, whose model says so. A few rows may not show that labels come as lists.
+  input.multi_label |= data.layout.several_labels;
   if (files.valid) append(*files.valid, data.validation);
   if (data.layout.several_labels) check_no_commas(data.training, unsplit);
   if (files.valid_fraction) data.validation = hold_out(data.training, *files.valid_fraction, context.seed());
@@ -72,8 +98,8 @@ TextData read_training_data(Shape shape, const Context& context) {
 
 TextData read_evaluation_data(Shape shape, const Pretrained& model, const Context& context) {
   TextData data;
-  data.layout = append_file(*context.options.get<FileOptions>().data, shape,
-                            model.card ? model.card->columns : std::nullopt, context, data.validation);
+  data.layout = append_file(*context.options.get<FileOptions>().data, shape, context.options.get<InputOptions>(),
+                            model.card ? model.card->columns : std::nullopt, context.log, data.validation);
   return data;
 }
 

@@ -15,7 +15,9 @@ TextInput::TextInput(const Context& context, const std::optional<Columns>& train
   if (!group_.leads() || !data) return;
   const std::string& path = *data;
   stream_ = std::make_unique<RecordStream>(path, Shape::text, context.options.get<InputOptions>(), trained);
-  log_.note("{}: {}", path == "-" ? "standard input" : path, stream_->layout().description);
+  const std::string name = path == "-" ? "standard input" : path;
+  log_.note("{}: {}", name, stream_->layout().description);
+  stream_->layout().accounting.report(name, log_);
 }
 
 std::vector<Json> TextInput::read(size_t most) {

@@ -72,6 +72,9 @@ void CorpusReader::open(const File& file) {
   } else if (file.form == Form::records) {
     records_ = std::make_unique<RecordStream>(file.path, Shape::text, options_);
     describe(records_->layout().description);
+    const Accounting& accounting = records_->layout().accounting;
+    const auto is_same = [&](const auto& other) { return other.second.table() == accounting.table(); };
+    if (std::ranges::none_of(accounts_, is_same)) accounts_.emplace_back(file.path.string(), accounting);
   } else {
     describe(fmt::format("{} is empty", file.path.filename().string()));
   }
@@ -113,6 +116,13 @@ void CorpusReader::add_text(std::string_view text) {
 
 void CorpusReader::describe(const std::string& form) {
   if (std::ranges::count(descriptions_, form) == 0) descriptions_.push_back(form);
+}
+
+void CorpusReader::report(const Log& log) const {
+  for (const auto& [file, accounting] : accounts_) {
+    if (!accounting.columns.empty()) log.note("{}:", file);
+    accounting.report(file, log);
+  }
 }
 
 std::string CorpusReader::description() const { return list_names(descriptions_, 4); }

@@ -33,6 +33,8 @@ class CorpusReader {
   int64_t bytes_total() const { return bytes_total_; }
   /// Each way that the files so far were read, once.
   std::string description() const;
+  /// Says what became of the columns or keys of each file of records so far.
+  void report(const Log& log) const;
 
  private:
   enum class Form { empty, plain, records };
@@ -59,6 +61,7 @@ class CorpusReader {
   int64_t bytes_read_ = 0;
   int64_t bytes_total_ = 0;
   std::vector<std::string> descriptions_;
+  std::vector<std::pair<std::string, Accounting>> accounts_;  ///< By file, of those that differ.
 };
 
 }  // namespace lockstep

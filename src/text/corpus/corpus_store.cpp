@@ -128,6 +128,7 @@ void build(CorpusReader reader, const Tokenizer& tokenizer, int threads, const L
     progress.update(reader.bytes_read());
   }
   for (auto& block : running) stream.add(block.get());
+  reader.report(log);
 
   const CorpusStore::Summary summary = stream.finish();
   file.end_section();

@@ -56,7 +56,7 @@ char find_separator(const LabelCounts& counts) {
 }
 
 /// Class numbers are listed in rising order, and decimals have no such habit. Half stars would pass, but vary little.
-bool look_like_listed_numbers(const LabelCounts& counts) {
+bool look_like_listed_numbers(const LabelCounts& counts, std::string_view column) {
   std::set<int64_t> seconds;
   for (const auto& [label, count] : counts) {
     const Texts parts = split_at_commas(label);
@@ -67,7 +67,9 @@ bool look_like_listed_numbers(const LabelCounts& counts) {
     if (!counts.contains(parts[0]) && !counts.contains(parts[1])) continue;
     seconds.insert(*second);
   }
-  return !std::ranges::all_of(seconds, [](int64_t second) { return second % 5 == 0; }) && seconds.size() > 2;
+  const bool plural = fold_name(column) == "labels" || fold_name(column) == "categories";
+  return !std::ranges::all_of(seconds, [](int64_t second) { return second % 5 == 0; }) &&
+         (plural || seconds.size() > 2);
 }
 
 std::optional<std::string> given_or_trained(const std::optional<std::string>& given, const RecordRequest& request,
@@ -121,6 +123,12 @@ LabelCells::LabelCells(Layout& layout, const RecordRequest& request, std::span<c
   } else {
     detect_one_label(labelled, counts, request, delimiter);
   }
+  const auto is_named = [&](const std::string& cell) {
+    const auto is_name = [&](const std::string& label) { return std::ranges::count(names_, label) > 0; };
+    return std::ranges::all_of(as_list(cell).value_or(Labels{cell}), is_name);
+  };
+  already_named_ = request.trained ? !request.trained->labels : !names_.empty() && all_labels(counts, is_named);
+  if (already_named_) columns.labels.reset();
   if (multi_hot_ && !columns.labels) columns.labels = list_names(names_, names_.size());
 }
 
@@ -171,8 +179,7 @@ void LabelCells::detect_one_label(const Sample& sample, const LabelCounts& count
         "Write numbers with a decimal point and no commas, or pass --multi-label.",
         file_, (*first)->line, quote(label_cell(**first)));
   }
-  const std::string name = fold_name(column_.name);
-  if (open_question && (name == "labels" || name == "categories" || look_like_listed_numbers(counts))) {
+  if (open_question && look_like_listed_numbers(counts, column_.name)) {
     ask_if_several(sample, std::string(label_cell(**first)));
   }
 }
@@ -247,8 +254,8 @@ std::optional<Texts> LabelCells::read_cell(const Row& row) const {
   }
   if (!list) {
     if (cell.empty()) {
-      reject("{}:{}: the label ({}) is empty\nFill it in, or leave out such rows with --missing-labels=\"\"", file_,
-             row.line, column_title(column_.name, column_.number));
+      reject("{}:{}: the label ({}) is empty\n{}", file_, row.line, column_title(column_.name, column_.number),
+             kEmptyLabelAdvice);
     }
     list = {std::string(cell)};
     if (decimal_commas_ && is_number(cell)) std::ranges::replace(list->front(), ',', '.');
@@ -294,12 +301,13 @@ Texts LabelCells::by_position(const Labels& bits, const Row& row) const {
 }
 
 std::string LabelCells::name_of(std::string label, const Row& row) const {
-  if (names_.empty()) return label;
+  const bool is_name = std::ranges::count(names_, label) > 0;
+  if (names_.empty() || (is_name && already_named_)) return label;
   const std::optional<double> number = parse_number(label);
   if (number && *number >= 0 && *number < static_cast<double>(names_.size())) {
     if (const auto index = static_cast<size_t>(*number); static_cast<double>(index) == *number) return names_[index];
   }
-  if (std::ranges::count(names_, label) > 0) return label;
+  if (is_name) return label;
   reject(
       "{}:{}: found the label {}, but --labels names the numbers from 0 to {}\n"
       "Give a name for each number, counting from 0, or leave out such rows with --missing-labels={}",

@@ -11,6 +11,9 @@
 
 namespace lockstep {
 
+constexpr std::string_view kEmptyLabelAdvice =
+    "Fill it in, or pass --missing-labels NA, which leaves out rows with an empty label too.";
+
 /// Reads the labels of each row, in the way that a sample of rows shows them to be written.
 class LabelCells {
  public:
@@ -46,6 +49,7 @@ class LabelCells {
   MissingLabels missing_;
   bool only_one_;
   std::optional<char> separator_;  ///< Under `--multi-label`.
+  bool already_named_ = false;     ///< The cells hold names, though those may be numbers themselves.
   bool lists_ = false;
   bool bare_lists_ = false;   ///< [a, b]
   bool bit_strings_ = false;  ///< 0110
