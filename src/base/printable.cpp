@@ -20,8 +20,8 @@ std::string printable(std::string_view text) {
   size_t copied = 0;
   for (size_t at = 0; at < text.size();) {
     const auto* bytes = reinterpret_cast<const uint8_t*>(text.data() + at);
-    int32_t code = 0;
-    const auto size = utf8proc_iterate(bytes, static_cast<utf8proc_ssize_t>(text.size() - at), &code);
+    int32_t code = bytes[0];
+    const auto size = code < 0x80 ? 1 : utf8proc_iterate(bytes, static_cast<utf8proc_ssize_t>(text.size() - at), &code);
     const size_t next = at + (size > 0 ? size : 1);
     if (size <= 0 || steers_terminal(code)) {
       shown += text.substr(copied, at - copied);

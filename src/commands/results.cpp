@@ -1,17 +1,24 @@
 #include "commands/results.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstring>
 
 #include "base/error.h"
+#include "base/printable.h"
+#include "launch/job.h"
 
 namespace lockstep {
 
 namespace fs = std::filesystem;
 
 void print(std::string_view text) {
+  // mpirun gives a worker a terminal for its output wherever that goes, but none for its errors.
+  const bool on_terminal = isatty(STDOUT_FILENO) != 0 && (isatty(STDERR_FILENO) != 0 || !Job::launched());
+  const std::string escaped = on_terminal ? printable(text) : "";
+  if (on_terminal) text = escaped;
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     fail("standard output: can't write to it: {}", std::strerror(errno));
   }

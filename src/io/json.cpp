@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "base/printable.h"
 #include "io/files.h"
 
 namespace lockstep {
@@ -90,7 +91,7 @@ void write_json(const std::filesystem::path& path, const Json& value) { write_fi
 std::string json_line(const Json& value, int digits) {
   std::string line;
   append(line, value, digits);
-  return line;
+  return printable(line);
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #include "train/facts.h"
 
 #include "base/digest.h"
+#include "base/printable.h"
 #include "options/values.h"
 
 namespace lockstep {
@@ -43,7 +44,8 @@ void check_resumable(const RunState& saved, const Facts& facts, int64_t steps,
   // Going by the checkpoint's list lets a later release add an option, and still resume what this one saved.
   for (const auto& [name, before] : saved.facts) {
     const auto now = facts.find(name);
-    if (now == facts.end() || now->second == before) continue;
+    // An older checkpoint has the control characters in a value unescaped.
+    if (now == facts.end() || printable(now->second) == printable(before)) continue;
     reject("--resume: {} is {}, but was {} in {}\n{}", name, now->second, before, checkpoint.string(), kAdvice);
   }
   if (saved.step > steps) {

@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "base/printable.h"
+
 namespace lockstep {
 namespace {
 
@@ -16,7 +18,8 @@ class JsonLinesFormat final : public AnswerFormat {
       const Json kept = renamed_apart(answer.kept, taken_);
       lines += '{';
       // Not through json_line, which would round the user's numbers.
-      for (const auto& [key, value] : kept.items()) lines += fmt::format("{}: {}, ", json_line(key), value.dump());
+      for (const auto& [key, value] : kept.items())
+        lines += fmt::format("{}: {}, ", json_line(key), printable(value.dump()));
       if (answer.value.empty() && !kept.empty()) lines.resize(lines.size() - 2);
       lines += json_line(answer.value).substr(1) + '\n';
     }
