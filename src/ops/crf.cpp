@@ -1,6 +1,7 @@
 #include "ops/crf.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "ops/autograd.h"
@@ -85,6 +86,23 @@ Tensor crf_best_paths(const CrfScores& scores) {
   Tensor tags = at::empty({scores.emissions.size(0)}, at::kLong);
   cpu::best_chain_paths(HostChains(scores).chains(), elements<int64_t>(tags));
   return tags;
+}
+
+CrfPosterior::CrfPosterior(const CrfScores& scores)
+    : tags_(scores.emissions.size(1)),
+      transitions_(to_vector<float>(scores.transitions.detach())),
+      marginals_(scores.emissions.numel()),
+      totals_(marginals_.size()),
+      arrivals_(marginals_.size()) {
+  const CrfScores on_host{scores.emissions.cpu(), scores.transitions.cpu(), scores.first.cpu(), scores.last.cpu(),
+                          scores.lengths};
+  cpu::chain_posteriors(HostChains(on_host).chains(), {marginals_, totals_, arrivals_});
+}
+
+double CrfPosterior::before(int64_t row, int64_t previous, int64_t tag) const {
+  const double way = totals_[((row - 1) * tags_) + previous] + transitions_[(previous * tags_) + tag];
+  // Where `tag` is forbidden the difference is rounding noise of any size, but then nothing depends on it.
+  return std::exp(std::min(0.0, way - arrivals_[(row * tags_) + tag]));
 }
 
 Tensor Operations::crf_loss(const CrfScores& scores, const Tensor& tags) { return lockstep::crf_loss(scores, tags); }

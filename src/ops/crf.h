@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "ops/tensor.h"
 
@@ -27,7 +28,24 @@ Tensor crf_loss(const CrfScores& scores, const Tensor& tags);
 /// Viterbi: the tags ([rows] int64) of each sequence's best path.
 Tensor crf_best_paths(const CrfScores& scores);
 
-/// The same in plain ATen: what other devices run, and the oracle in tests.
+/// The probabilities of tags under the CRF, by the forward-backward algorithm, on the host. Rows are packed ones.
+class CrfPosterior {
+ public:
+  explicit CrfPosterior(const CrfScores& scores);
+
+  double marginal(int64_t row, int64_t tag) const { return marginals_[(row * tags_) + tag]; }
+  /// Of `previous` at the row before, which is in the same sequence, given `tag` at `row`.
+  double before(int64_t row, int64_t previous, int64_t tag) const;
+
+ private:
+  int64_t tags_;
+  std::vector<float> transitions_;
+  std::vector<float> marginals_;  ///< These three are as in cpu::ChainPosteriors.
+  std::vector<double> totals_;
+  std::vector<double> arrivals_;
+};
+
+/// `crf_loss` and `crf_best_paths` in plain ATen: what other devices run, and the oracle in tests.
 Tensor reference_crf_loss(const CrfScores& scores, const Tensor& tags);
 Tensor reference_crf_best_paths(const CrfScores& scores);
 

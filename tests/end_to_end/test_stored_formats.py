@@ -32,7 +32,10 @@ def test_a_stored_model_predicts_as_transformers_does(enter):
 def test_a_stored_model_predicts_what_it_did_then(name, run, task, enter):
     enter(name)
     then = json_lines((ROOT / "tests/data" / name / f"new/{task}.jsonl").read_text())
-    assert answers("predict", model=run, data=f"new/{task}.txt") == near(then)
+    now = answers("predict", model=run, data=f"new/{task}.txt")
+    for entity in (entity for line in now for entity in line.get("entities", [])):
+        assert 0 < entity.pop("score") <= 1  # Entities had none then.
+    assert now == near(then)
 
 
 @pytest.mark.parametrize(("name", "run", "task"), RUNS)

@@ -1,7 +1,10 @@
 """`train tag`, and `evaluate` and `predict` on its models."""
 
+import collections
+import itertools
 import json
 import random
+import re
 import shutil
 
 import pytest
@@ -15,7 +18,9 @@ from harness import (
     Trained,
     answers,
     assert_same_training,
+    near,
     refused,
+    run,
     unavailable,
     write_jsonl,
     write_tsv,
@@ -183,7 +188,7 @@ def test_spans_slice_the_original_text(taggers):
 
 def test_predictions_keep_their_order_on_several_workers(taggers, files):
     options = {"model": taggers["crf"].folder, "data": files["valid"]}
-    assert answers("predict", workers=2, batch_size=3, **options) == answers("predict", **options)
+    assert answers("predict", workers=2, batch_size=3, **options) == near(answers("predict", **options))
 
 
 def test_metrics_match_seqeval(half_trained, files):
@@ -292,12 +297,100 @@ def test_only_global_pointer_finds_nested_entities(tiny_bert, tmp_path):
 
 
 @pytest.mark.parametrize("head", HEADS)
-def test_a_stored_head_is_kept_only_for_the_same_tags(head, taggers, files, tmp_path):
+def test_a_stored_head_is_kept_unless_it_shares_no_type(head, taggers, files, tmp_path):
     options = {"model": taggers[head].folder, "steps": 1, "lr": 0}
     assert Trained("tag", tmp_path / "same", train=files["train"], **options).weights == taggers[head].weights
     other = tmp_path / "other.conll"
-    other.write_text(files["train"].read_text().replace("-good", "-nice"))
-    assert "new weights" in Trained("tag", tmp_path / "other", train=other, **options).notes
+    other.write_text(files["train"].read_text().replace("-good", "-nice").replace("-bad", "-poor"))
+    assert "new weights" in run("train", "tag", train=other, dry_run=True, **options).stderr
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_a_head_keeps_its_rows_by_name_when_types_come_and_go(head, taggers, files, tmp_path):
+    # "good" was the second type, and becomes the first.
+    changed = tmp_path / "changed.conll"
+    changed.write_text(files["train"].read_text().replace("-bad", "-poor") + "\nfilm\tB-work\n")
+    trained = Trained("tag", tmp_path / "out", model=taggers[head].folder, train=changed, steps=1, lr=0)
+    assert "new: poor, work; dropped: bad" in trained.notes
+    old, new = (load_file(each.folder / "model.safetensors") for each in (taggers[head], trained))
+    if head == "global-pointer":
+        layer, before, after = "global_pointer", list(range(128, 256)), list(range(128))
+    else:
+        layer, before, after = "classifier", [0, 3, 4], [0, 1, 2]
+    for name in (f"{layer}.weight", f"{layer}.bias"):
+        assert torch.equal(new[name][after], old[name][before])
+    if head == "crf":
+        assert torch.equal(new["crf.transitions"][after][:, after], old["crf.transitions"][before][:, before])
+
+
+@pytest.mark.parametrize("head", ["softmax", "crf"])
+def test_a_score_is_the_probability_of_all_sequences_with_the_entity(head, half_trained, files, tmp_path):
+    folder = half_trained.folder
+    if head == "crf":
+        folder = Trained("tag", tmp_path / "crf", model=folder, head="crf", train=files["train"], steps=3).folder
+    rows = [[PLAIN[0], *GOOD[2:4], PLAIN[1]], [BAD[0], GOOD[0], *BAD[2:4]]]
+    logits, names = transformers_logits(folder, rows)
+    moves = load_file(folder / "model.safetensors").get("crf.transitions", torch.zeros(5, 5))
+    lines = answers("predict", model=folder, data=write_jsonl(tmp_path / "in.jsonl", [{"tokens": r} for r in rows]))
+    assert any(line["entities"] for line in lines)
+    for line, scores in zip(lines, logits, strict=True):
+        masses = collections.Counter()
+        for path in itertools.product(range(len(names)), repeat=len(scores)):
+            tags = [names[i] for i in path]
+            if head == "crf" and any(b[0] == "I" and a[2:] != b[2:] for a, b in itertools.pairwise(["O", *tags])):
+                continue
+            mass = (scores[range(len(path)), path].sum() + moves[path[:-1], path[1:]].sum()).exp().item()
+            masses.update(dict.fromkeys([None, *get_entities(tags)], mass))
+        expected = [masses[entity] / masses[None] for entity in get_entities(line["tags"])]
+        assert [entity["score"] for entity in line["entities"]] == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_pointer_scores_what_it_finds_above_a_half(tiny_bert, files, tmp_path):
+    Trained("tag", tmp_path, model=tiny_bert, train=files["valid"], head="global-pointer", steps=1)
+    lines = answers("predict", model=tmp_path, data=files["valid"])
+    scores = [entity["score"] for line in lines for entity in line["entities"]]
+    assert 0.5 < min(scores) < max(scores) <= 1
+
+
+def test_the_report_shows_the_text_around_a_documents_wrong_entities(taggers, tmp_path):
+    filler = (PLAIN * 20, ["O"] * 20 * len(PLAIN))
+    document = joined([filler, (["xyz", ",", PLAIN[0], ",", "xyz"], ["O", "O", "B-bad", "O", "O"]), filler])
+    data = write_conll(tmp_path / "long.conll", [(GOOD[:1], ["B-good"]), document])
+    trained = Trained("tag", tmp_path / "out", model=taggers["crf"].folder, train=data, valid=data, steps=1, lr=0)
+    report = (trained.folder / "report.html").read_text()
+    assert re.search(f"…[^<]+ xyz , {PLAIN[0]} , xyz [^<]+…", report)
+    assert "long.conll:3, from character" in report
+
+
+@pytest.mark.parametrize("head", ["crf", "global-pointer"])
+def test_any_type_survives_training_saving_and_predicting(head, tiny_bert, tmp_path):
+    generator = random.Random(HEADS.index(head))
+    pieces = [",", "|", " x", "B-", "O", "_", "é", '"', "\\", "\n.", "=", "人", "<b>", "%s", "{}"]
+    types = ["Person, real", "_", *(f"{''.join(generator.choices(pieces, k=3))}{i}".strip() for i in range(3))]
+    rows = [{"text": word, "entities": [[0, len(word), name]]} for word, name in zip(GOOD, types, strict=True)]
+    data = write_jsonl(tmp_path / "types.jsonl", rows)
+    Trained("tag", tmp_path / "out", model=tiny_bert, train=data, head=head, lr=0.01, steps=30, dropout=0)
+    lines = answers("predict", model=tmp_path / "out", data=data)
+    assert [[entity["type"] for entity in line["entities"]] for line in lines] == [[name] for name in types]
+
+
+def test_a_dry_run_shows_tags_and_counts_entities(tiny_bert):
+    cases = ROOT / "tests/data/cases"
+    options = {"model": tiny_bert, "train": cases / "integer-tags/int.jsonl", "dry_run": True}
+    result = run("train", "tag", labels="O,B-PER,I-PER,B-LOC,I-LOC", **options)
+    assert json.loads(result.stdout) == {"examples": 16, "labels": {"LOC": 16, "PER": 16}}
+    assert re.search(r"/B-PER [^/]+/I-PER [^/]+/B-LOC", result.stderr)
+    assert re.search(r'unused +"pos_tags"', result.stderr)
+    result = run("train", "tag", **options | {"train": cases / "two-tag-columns/germ.tsv"})
+    assert re.search("warning: .*column 4 holds tags too", result.stderr)
+
+
+def test_too_many_types_for_a_head_are_refused_or_get_another(tiny_bert, tmp_path):
+    data = write_conll(tmp_path / "many.conll", [(["a"], [f"B-t{i}"]) for i in range(1100)])
+    options = {"model": tiny_bert, "train": data, "dry_run": True}
+    assert "head: softmax" in run("train", "tag", **options).stderr
+    for head in ("crf", "global-pointer"):
+        assert "--head softmax" in refused("train", "tag", head=head, **options)
 
 
 def test_a_head_from_transformers_is_put_in_our_order(tiny_bert, files, tmp_path):

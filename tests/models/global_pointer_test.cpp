@@ -57,17 +57,20 @@ TEST(GlobalPointer, ScoresEachSpanOfALongSequenceOnceUpToTheLongest) {
   double missed = 1;
   double spurious = 1;
   std::vector<TypedSpan> positive;
+  std::vector<double> sigmoids;
   for (int64_t start = 0; start < kRows; ++start) {
     for (int64_t end = start + 1; end <= std::min(kRows, start + kLongest); ++end) {
       const double score = (turned(start, 0) * std::conj(turned(end - 1, 2))).real() / std::numbers::sqrt2;
       const bool is_wanted = std::ranges::binary_search(wanted, TypedSpan{start, end});
       (is_wanted ? missed : spurious) += std::exp(is_wanted ? -score : score);
       if (score > 0) positive.push_back({start, end});
+      if (score > 0) sigmoids.push_back(1 / (1 + std::exp(-score)));
     }
   }
   const GlobalPointer pointer(projected, 1, kLongest);
   EXPECT_NEAR(pointer.loss(wanted).item<double>(), std::log(missed) + std::log(spurious), 1e-5);
   EXPECT_EQ(pointer.spans(), positive);
+  EXPECT_TRUE(to_tensor(pointer.probabilities(positive), at::kCPU).allclose(to_tensor(sigmoids, at::kCPU), 0, 1e-5));
 }
 
 }  // namespace

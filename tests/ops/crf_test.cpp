@@ -59,6 +59,8 @@ class Crf : public testing::TestWithParam<CrfForm> {
   }
 };
 
+class CrfPosteriors : public Crf {};
+
 // The file holds what bert4keras 0.11.5 gave for random inputs.
 TEST_P(Crf, MatchesWhatBert4kerasRecorded) {
   const Json recorded = read_json(test::test_data("bert4keras_crf.json"));
@@ -105,6 +107,23 @@ TEST_P(Crf, MatchesSummingOverAllPaths) {
     EXPECT_NEAR(loss.item<double>() / expected.item<double>(), 1, 1e-6) << spread;
     EXPECT_TRUE(gradients_of(loss, scores).allclose(gradients_of(expected, scores), 0, 1e-5)) << spread;
     EXPECT_EQ(to_vector<int64_t>(GetParam().best_paths(scores)), to_vector<int64_t>(at::cat(best))) << spread;
+  }
+}
+
+TEST_F(CrfPosteriors, MatchSummingOverAllPaths) {
+  const std::vector<int64_t> lengths = {1, 4};
+  for (const double spread : {2.0, 1000.0}) {
+    const CrfScores scores = random_scores(lengths, spread);
+    const CrfPosterior posterior(scores);
+    const Tensor paths = all_paths(4);
+    const Tensor probabilities = scores_of_paths(scores, 1, paths).softmax(0);
+    for (int64_t cell = 0; cell < 3 * 3 * 3; ++cell) {
+      const auto [step, from, to] = std::tuple(1 + (cell / 9), cell / 3 % 3, cell % 3);
+      const Tensor through = probabilities * paths.select(1, step).eq(to);
+      EXPECT_NEAR(posterior.marginal(1 + step, to), through.sum().item<double>(), 1e-6);
+      EXPECT_NEAR(posterior.marginal(1 + step, to) * posterior.before(1 + step, from, to),
+                  (through * paths.select(1, step - 1).eq(from)).sum().item<double>(), 1e-6);
+    }
   }
 }
 

@@ -234,14 +234,14 @@ std::string counted_as(const Convention& convention) {
   return &convention == &kConventions[kByCodePoints] ? "" : fmt::format("; offsets count {}", convention.meaning);
 }
 
-}  // namespace
-
 std::vector<std::string> offset_conventions() {
   std::vector<std::string> names;
   names.reserve(kConventions.size());
   for (const Convention& convention : kConventions) names.emplace_back(convention.name);
   return names;
 }
+
+}  // namespace
 
 std::string place_spans(std::span<GivenSentence> sentences, const std::optional<std::string>& convention,
                         const std::string& file, Accounting& accounting) {

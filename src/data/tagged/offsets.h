@@ -30,9 +30,6 @@ struct GivenSentence {
   bool joined = false;              ///< The file has only those, and the text is made of them.
 };
 
-/// The values of --offsets.
-std::vector<std::string> offset_conventions();
-
 /// Fills in the entities of a file's sentences. Offsets count code points with the end exclusive, unless `convention`
 /// names another way, or another plainly fits the texts where that does not. Returns what to add to the file's
 /// description, and warns where doubt remains. Throws an InputError for a span that does not fit its text.

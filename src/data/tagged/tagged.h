@@ -58,7 +58,6 @@ class TaggedStream {
 
   /// Its `description`, `accounting` and `kept`, as far as the start of the file shows.
   const Layout& layout() const;
-  const std::string& description() const { return layout().description; }
   /// The next sentences, `most` at the most. Returns fewer rather than wait on a pipe, and none only at the end.
   std::vector<TaggedSentence> next(size_t most);
 

@@ -72,4 +72,18 @@ std::vector<TypedSpan> GlobalPointer::spans() const {
   return found;
 }
 
+std::vector<double> GlobalPointer::probabilities(std::span<const TypedSpan> spans) const {
+  const at::NoGradGuard no_gradient;
+  const auto column = [&](int64_t TypedSpan::* field) {
+    std::vector<int64_t> values(spans.size());
+    std::ranges::transform(spans, values.begin(), field);
+    return to_tensor(values, keys_.device());
+  };
+  const Tensor types = column(&TypedSpan::type);
+  const Tensor starts = column(&TypedSpan::start);
+  const Tensor ends = column(&TypedSpan::end);
+  const Tensor scores = (queries_.index({types, starts}) * keys_.index({types, ends - 1})).sum(1, false, at::kDouble);
+  return to_vector<double>(scores.sigmoid() * (ends - starts).le(longest_));
+}
+
 }  // namespace lockstep

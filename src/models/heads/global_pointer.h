@@ -29,6 +29,8 @@ class GlobalPointer {
   Tensor loss(std::span<const TypedSpan> wanted) const;
   /// The spans that score above 0, in order.
   std::vector<TypedSpan> spans() const;
+  /// The sigmoid of each span's score; 0 for one that is too long.
+  std::vector<double> probabilities(std::span<const TypedSpan> spans) const;
 
  private:
   /// [types, starts, ends]: of the spans that start in one block of rows. Both count from `first_row`.

@@ -5,6 +5,12 @@
 namespace lockstep {
 namespace {
 
+constexpr int64_t kMostTypes = 10'000;
+/// The CRF's work on each word grows with the square of the tags, and passes a small encoder's about here.
+constexpr int64_t kMostCrfTags = 1'024;
+/// GlobalPointer has 128 outputs for each type, and a score for each type and pair of words.
+constexpr int64_t kMostPointerTypes = 256;
+
 /// What `parse` makes of one of the card's options.
 template <typename Parse>
 auto card_fact(const Pretrained& model, const std::string& name, Parse parse) {
@@ -37,6 +43,22 @@ TagDesign TagDesign::of(const Pretrained& model) {
                    .unit = card_fact(model, "tag-unit", parse_unit)};
   if (design.finds_spans()) design.longest_span = card_fact(model, "longest-span", parse_span_length);
   return design;
+}
+
+bool TagDesign::is_within_limits() const {
+  if (head == "crf") return tags.size() <= kMostCrfTags;
+  return std::ssize(tags.types()) <= (finds_spans() ? kMostPointerTypes : kMostTypes);
+}
+
+void TagDesign::check_limits(const std::string& files) const {
+  if (is_within_limits()) return;
+  const std::string found = fmt::format("{}: there are {}", files, count_of(std::ssize(tags.types()), "entity type"));
+  if (std::ssize(tags.types()) > kMostTypes) {
+    reject("{}, but the limit is {}\nIf they are ids or names, and the types are elsewhere, pass --label-column.",
+           found, count_of(kMostTypes, "type"));
+  }
+  reject("{}, and so {}, but --head {} takes {} at the most\nUse --head softmax.", found, count_of(tags.size(), "tag"),
+         head, finds_spans() ? count_of(kMostPointerTypes, "type") : count_of(kMostCrfTags, "tag"));
 }
 
 void TagDesign::add_to(ModelCard& card) const {

@@ -19,7 +19,16 @@ struct TagDesign {
 
   /// That of a model that Lockstep or Transformers trained to tag. Throws an InputError if its labels are no tags.
   static TagDesign of(const Pretrained& model);
+  /// Whether a head of this kind can be trained for these tags in reasonable time and memory.
+  bool is_within_limits() const;
+  /// Throws an InputError if not. `files` are those that the tags came from.
+  void check_limits(const std::string& files) const;
   void add_to(ModelCard& card) const;
 };
+
+/// What a tagger's folder remembers of its training file.
+inline std::optional<Columns> trained_columns(const Pretrained& model) {
+  return model.card ? model.card->columns : std::nullopt;
+}
 
 }  // namespace lockstep

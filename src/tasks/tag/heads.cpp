@@ -1,29 +1,33 @@
 #include "tasks/tag/heads.h"
 
-#include <array>
 #include <cmath>
 
-#include "models/heads/classifier.h"
 #include "models/heads/global_pointer.h"
 #include "ops/crf.h"
+#include "text/tagging/entity_probability.h"
 
 namespace lockstep {
 namespace {
 
-constexpr const char* kTransitions = "crf.transitions";
-/// Each tag's score at the start of a sentence, and at its end. Only a CRF that came from bert4keras has them.
-constexpr std::array kEndScores = {"crf.start", "crf.end"};
-
 /// Named as in BertForTokenClassification.
 Linear tag_classifier(const TagSet& tags, TextModel& model, IfMissing missing) {
   const EncoderConfig& config = model.files.config;
-  return model.weights.fp32_linear({"classifier"}, config.width, tags.size(), normal_values(config.initial_deviation),
+  return model.weights.fp32_linear({kTagClassifier}, config.width, tags.size(), normal_values(config.initial_deviation),
                                    missing);
+}
+
+std::vector<double> probabilities_under(const TagPosterior& posterior, const TagSet& tags,
+                                        std::span<const Entity> entities) {
+  std::vector<double> probabilities(entities.size());
+  std::ranges::transform(entities, probabilities.begin(),
+                         [&](const Entity& entity) { return entity_probability(entity, tags, posterior); });
+  return probabilities;
 }
 
 class SoftmaxHead : public TagHead {
  public:
-  SoftmaxHead(const TagSet& tags, TextModel& model, IfMissing missing) : dense_(tag_classifier(tags, model, missing)) {}
+  SoftmaxHead(const TagSet& tags, TextModel& model, IfMissing missing)
+      : tags_(tags), dense_(tag_classifier(tags, model, missing)) {}
 
   const Linear& dense() const override { return dense_; }
   Tensor loss(const Tensor& outputs, const TagBatch& batch) const override {
@@ -31,7 +35,17 @@ class SoftmaxHead : public TagHead {
   }
   TagChoice choose(const Tensor& outputs, const TagBatch& /*batch*/) const override { return {outputs.argmax(1)}; }
 
+  std::vector<double> probabilities(const Tensor& outputs, std::span<const Entity> entities) const override {
+    const Tensor softmax = outputs.softmax(1).cpu();
+    const auto marginal = [values = elements<float>(softmax), size = outputs.size(1)](int32_t step, int32_t tag) {
+      return values[(step * size) + tag];
+    };
+    const auto before = [&](int32_t step, int32_t previous, int32_t /*tag*/) { return marginal(step - 1, previous); };
+    return probabilities_under({static_cast<int32_t>(outputs.size(0)), marginal, before}, tags_, entities);
+  }
+
  private:
+  TagSet tags_;
   Linear dense_;
 };
 
@@ -39,7 +53,8 @@ class SoftmaxHead : public TagHead {
 class CrfHead : public TagHead {
  public:
   CrfHead(const TagSet& tags, TextModel& model, double rate_scale, IfMissing missing)
-      : operations_(*model.weights.compute().operations),
+      : tags_(tags),
+        operations_(*model.weights.compute().operations),
         dense_(tag_classifier(tags, model, missing)),
         transitions_(model.weights.add({kTransitions}, {tags.size(), tags.size()}, constant_values(0), missing)) {
     transitions_.rate_scale = static_cast<float>(rate_scale);
@@ -68,15 +83,24 @@ class CrfHead : public TagHead {
 
   const Linear& dense() const override { return dense_; }
   Tensor loss(const Tensor& outputs, const TagBatch& batch) const override {
-    return operations_.crf_loss(scores(outputs, batch), to_tensor(batch.tags, outputs.device()));
+    return operations_.crf_loss(scores(outputs, batch.lengths), to_tensor(batch.tags, outputs.device()));
   }
   TagChoice choose(const Tensor& outputs, const TagBatch& batch) const override {
-    return {operations_.crf_best_paths(scores(outputs, batch))};
+    return {operations_.crf_best_paths(scores(outputs, batch.lengths))};
+  }
+
+  std::vector<double> probabilities(const Tensor& outputs, std::span<const Entity> entities) const override {
+    const std::vector<int64_t> lengths = {outputs.size(0)};
+    const CrfPosterior posterior(scores(outputs, lengths));
+    return probabilities_under({.length = static_cast<int32_t>(lengths[0]),
+                                .marginal = std::bind_front(&CrfPosterior::marginal, &posterior),
+                                .before = std::bind_front(&CrfPosterior::before, &posterior)},
+                               tags_, entities);
   }
 
  private:
-  CrfScores scores(const Tensor& outputs, const TagBatch& batch) const {
-    return {with_end_scores(outputs, batch.lengths), transitions_.value + moves_, first_, last_, batch.lengths};
+  CrfScores scores(const Tensor& outputs, const std::vector<int64_t>& lengths) const {
+    return {with_end_scores(outputs, lengths), transitions_.value + moves_, first_, last_, lengths};
   }
 
   Tensor with_end_scores(const Tensor& outputs, const std::vector<int64_t>& lengths) const {
@@ -88,6 +112,7 @@ class CrfHead : public TagHead {
         .index_add(0, ends - 1, for_each_sentence(ends_[1]));
   }
 
+  TagSet tags_;
   Operations& operations_;
   Linear dense_;
   Parameter& transitions_;
@@ -100,11 +125,10 @@ class CrfHead : public TagHead {
 class PointerHead : public TagHead {
  public:
   PointerHead(const TagDesign& design, TextModel& model, IfMissing missing)
-      : tags_(design.tags), types_(tags_.types()), longest_(design.longest_span) {
-    constexpr int64_t kQuerySize = 64;
+      : tags_(design.tags), longest_(design.longest_span) {
     const int64_t width = model.files.config.width;
-    dense_ = model.weights.fp32_linear({"global_pointer"}, width, std::ssize(types_) * 2 * kQuerySize,
-                                       normal_values(1 / std::sqrt(width)), missing);
+    dense_ = model.weights.fp32_linear({kPointerLayer}, width, std::ssize(tags_.types()) * kPointerOutputs,
+                                       pointer_values(width), missing);
     // A score is a product of two of its outputs, and at the encoder's rate it is still near its start after a short
     // run.
     dense_.weight->rate_scale = dense_.bias->rate_scale = 10;
@@ -115,11 +139,7 @@ class PointerHead : public TagHead {
   Tensor loss(const Tensor& outputs, const TagBatch& batch) const override {
     std::vector<Tensor> losses;
     for (const Tensor& rows : outputs.split_with_sizes(batch.lengths)) {
-      std::vector<TypedSpan> wanted;
-      for (const Entity& entity : batch.examples[losses.size()]->sentence.entities) {
-        wanted.push_back({entity.start, entity.end, std::ranges::find(types_, entity.type) - types_.begin()});
-      }
-      losses.push_back(GlobalPointer(rows, std::ssize(types_), longest_).loss(wanted));
+      losses.push_back(pointer(rows).loss(typed(batch.examples[losses.size()]->sentence.entities)));
     }
     return at::stack(losses).sum();
   }
@@ -129,8 +149,8 @@ class PointerHead : public TagHead {
     std::vector<int64_t> tags;
     for (const Tensor& rows : outputs.split_with_sizes(batch.lengths)) {
       std::vector<Entity>& found = choice.entities.emplace_back();
-      for (const auto& [start, end, type] : GlobalPointer(rows, std::ssize(types_), longest_).spans()) {
-        found.push_back({static_cast<int32_t>(start), static_cast<int32_t>(end), types_[type]});
+      for (const auto& [start, end, type] : pointer(rows).spans()) {
+        found.push_back({static_cast<int32_t>(start), static_cast<int32_t>(end), tags_.types()[type]});
       }
       std::ranges::copy(tags_.encode(found, static_cast<int32_t>(rows.size(0))), std::back_inserter(tags));
     }
@@ -138,52 +158,30 @@ class PointerHead : public TagHead {
     return choice;
   }
 
+  std::vector<double> probabilities(const Tensor& outputs, std::span<const Entity> entities) const override {
+    return pointer(outputs).probabilities(typed(entities));
+  }
+
  private:
+  GlobalPointer pointer(const Tensor& rows) const { return {rows, std::ssize(tags_.types()), longest_}; }
+
+  std::vector<TypedSpan> typed(std::span<const Entity> entities) const {
+    std::vector<TypedSpan> spans;
+    for (const auto& [start, end, type] : entities) spans.push_back({start, end, tags_.index_of(type)});
+    return spans;
+  }
+
   TagSet tags_;
-  std::vector<std::string> types_;
   int64_t longest_;
   Linear dense_;
 };
 
-/// The stored tagger's number for each of `tags`; none unless it has just those.
-std::vector<int64_t> stored_tag_numbers(const Pretrained& model, const TagSet& tags) {
-  const bool tagger = model.card ? model.card->task == "tag" : model.config.is_of_class("BertForTokenClassification");
-  if (!tagger) return {};
-  const std::vector<std::string> stored = model.config.label_names();
-  const std::vector<std::string> wanted = tags.names();
-  if (!std::ranges::is_permutation(stored, wanted)) return {};
-  std::vector<int64_t> numbers(wanted.size());
-  std::ranges::transform(wanted, numbers.begin(),
-                         [&](const std::string& name) { return std::ranges::find(stored, name) - stored.begin(); });
-  return numbers;
-}
-
-void reorder_crf(StoredWeights& stored, const Tensor& order) {
-  const int64_t tags = order.size(0);
-  if (stored.has(kTransitions))
-    stored.replace(kTransitions, stored.read(kTransitions, {tags, tags}).index_select(0, order).index_select(1, order));
-  for (const char* name : kEndScores) {
-    if (stored.has(name)) stored.replace(name, stored.read(name, {tags}).index_select(0, order));
-  }
-}
-
-void keep_matching_head(TextModel& model, const TagSet& tags) {
-  StoredWeights* stored = model.weights.stored();
-  if (stored == nullptr) return;
-  const std::vector<int64_t> numbers = stored_tag_numbers(model.files, tags);
-  if (numbers.empty()) {
-    for (const char* prefix : {"classifier.", "crf.", "global_pointer."}) stored->hide(prefix);
-  } else if (stored->has("classifier.weight")) {
-    Classifier::start_from(model, "classifier", numbers);
-    reorder_crf(*stored, to_tensor(numbers, at::kCPU));
-  }
-}
-
 }  // namespace
+
+Initializer pointer_values(int64_t width) { return normal_values(1 / std::sqrt(width)); }
 
 std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model, double crf_lr_multiplier,
                                        IfMissing missing) {
-  if (missing == IfMissing::initialize) keep_matching_head(model, design.tags);
   if (design.finds_spans()) return std::make_unique<PointerHead>(design, model, missing);
   if (design.head == "softmax") return std::make_unique<SoftmaxHead>(design.tags, model, missing);
   return std::make_unique<CrfHead>(design.tags, model, crf_lr_multiplier, missing);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -23,10 +24,22 @@ class TagHead {
   /// Summed over the batch's targets. `outputs` is of `dense`: [units, outputs] in fp32.
   virtual Tensor loss(const Tensor& outputs, const TagBatch& batch) const = 0;
   virtual TagChoice choose(const Tensor& outputs, const TagBatch& batch) const = 0;
+  /// For each of `entities`, which count units, the probability that the head gives to just that range and type.
+  /// `outputs` are those of one example.
+  virtual std::vector<double> probabilities(const Tensor& outputs, std::span<const Entity> entities) const = 0;
 };
 
-/// Adds the head's parameters to `model`. Where new ones are allowed, a stored head is kept only if it has the same
-/// tags.
+constexpr const char* kTagClassifier = "classifier";
+constexpr const char* kPointerLayer = "global_pointer";
+constexpr int64_t kPointerOutputs = int64_t{2} * 64;  ///< For each type: its query and its key.
+constexpr const char* kTransitions = "crf.transitions";
+/// Each tag's score at the start of a sentence, and at its end. Only a CRF that came from bert4keras has them.
+constexpr std::array kEndScores = {"crf.start", "crf.end"};
+
+/// How GlobalPointer's layer starts.
+Initializer pointer_values(int64_t width);
+
+/// Adds the head's parameters to `model`.
 std::unique_ptr<TagHead> make_tag_head(const TagDesign& design, TextModel& model, double crf_lr_multiplier,
                                        IfMissing missing);
 

@@ -1,5 +1,6 @@
 #include "tasks/tag/options.h"
 
+#include "data/input_options.h"
 #include "models/options.h"
 
 namespace lockstep {
@@ -7,6 +8,9 @@ namespace lockstep {
 // clang-format off
 OptionGroups tag_options() {
   return {
+    {"Input (detected when left out)", {"train", "evaluate"}, {
+      {"offsets", &InputOptions::offsets, "UNIT", "what spans count: code-points, inclusive, utf-16, words and others"},
+    }},
     {"Tagging", {"train"}, {
       {"head", &TagOptions::head, "crf|softmax|global-pointer", "global-pointer finds nested entities", kAny, kFixed},
       {"crf-lr-multiplier", &TagOptions::crf_lr_multiplier, "X", "the transitions' rate, over --lr (default: 100)",

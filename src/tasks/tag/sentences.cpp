@@ -14,16 +14,8 @@ std::vector<Entity> given_entities(const TaggedSentence& sentence) {
   return sentence.split ? entities_of(sentence.tags) : sentence.entities;
 }
 
-std::map<std::string, int64_t> count_types(const Sentences& sentences) {
-  std::map<std::string, int64_t> counts;
-  for (const TaggedSentence& sentence : sentences.all) {
-    for (const Entity& entity : given_entities(sentence)) ++counts[entity.type];
-  }
-  return counts;
-}
-
 void report_types(const TaggedData& data, const Log& log) {
-  std::map<std::string, int64_t> counts = count_types(data.training);
+  std::map<std::string, int64_t> counts = data.training.count_types();
   std::vector<std::string> parts;
   for (const std::string& type : data.tags.types()) parts.push_back(fmt::format("{} ({})", type, counts[type]));
   log.note("entities: {}; {} in {}", list_names(parts), count_of(data.tags.size(), "tag"),
@@ -49,40 +41,45 @@ void report_shared_sentences(const TaggedData& data, const Log& log) {
 void Sentences::read(const std::string& path, const std::optional<Columns>& trained, const Context& context) {
   TaggedFile file = read_tagged(path, context.options.get<InputOptions>(), trained);
   context.log.note("{}: {}; {}", path, count_of(std::ssize(file.sentences), "sentence"), file.description);
+  file.accounting.report(path, context.log);
   if (all.empty()) columns = file.columns;
-  std::ranges::move(file.sentences, std::back_inserter(all));
-  files.resize(all.size(), path);
+  for (TaggedSentence& sentence : file.sentences) {
+    if (sentence.file.empty()) sentence.file = path;
+    all.push_back(std::move(sentence));
+  }
 }
 
-std::vector<std::string> Sentences::types() const {
-  std::vector<std::string> names;
-  for (const auto& [type, count] : count_types(*this)) names.push_back(type);
-  return names;
+std::map<std::string, int64_t> Sentences::count_types() const {
+  std::map<std::string, int64_t> counts;
+  for (const TaggedSentence& sentence : all) {
+    for (const Entity& entity : given_entities(sentence)) ++counts[entity.type];
+  }
+  return counts;
 }
 
 void Sentences::check_types(const TagSet& tags, const std::string& owner) const {
-  const std::vector<std::string> known = tags.types();
   for (size_t i = 0; i < all.size(); ++i) {
     for (const Entity& entity : given_entities(all[i])) {
-      if (std::ranges::count(known, entity.type) > 0) continue;
+      if (!tags.ids_of(entity.type).empty()) continue;
       reject(
           "{}:{}: the entity type {} does not occur in {}, which has: {}\nTrain on examples of it, or remove it here.",
-          files[i], all[i].tag_lines.empty() ? all[i].line : all[i].tag_lines[entity.start], quote(entity.type), owner,
-          list_names(known));
+          all[i].file, all[i].tag_lines.empty() ? all[i].line : all[i].tag_lines[entity.start], quote(entity.type),
+          owner, list_names(tags.types()));
     }
   }
 }
 
 std::string Sentences::where(size_t sentence) const {
-  return fmt::format("{}:{}", files[sentence], all[sentence].line);
+  return fmt::format("{}:{}", all[sentence].file, all[sentence].line);
 }
 
 TaggedData read_tagged_data(const Context& context) {
   const auto& files = context.options.get<FileOptions>();
   const std::string names = list_names(files.train, 3);
   Sentences training;
-  for (const std::string& path : files.train) training.read(path, std::nullopt, context);
-  const std::vector<std::string> types = training.types();
+  for (const std::string& path : files.train) training.read(path, training.columns, context);
+  std::vector<std::string> types;
+  for (const auto& [type, count] : training.count_types()) types.push_back(type);
   if (types.empty()) {
     reject(
         "{}: there is no entity to learn from\nExpected tags such as B-PER, or spans. If they are in another column, "
@@ -92,10 +89,8 @@ TaggedData read_tagged_data(const Context& context) {
 
   TaggedData data{.tags = TagSet(detect_scheme(training.all), types), .unit = detect_unit(training.all)};
   data.training = std::move(training);
-  if (files.valid) data.validation.read(*files.valid, std::nullopt, context);
-  if (files.valid_fraction)
-    data.validation = {hold_out(data.training.all, *files.valid_fraction, context.seed()),
-                       hold_out(data.training.files, *files.valid_fraction, context.seed())};
+  if (files.valid) data.validation.read(*files.valid, data.training.columns, context);
+  if (files.valid_fraction) data.validation = {hold_out(data.training.all, *files.valid_fraction, context.seed())};
   data.validation.check_types(data.tags, names);
   report_types(data, context.log);
   if (!data.validation.all.empty()) report_shared_sentences(data, context.log);

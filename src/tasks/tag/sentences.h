@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,14 +15,13 @@ namespace lockstep {
 /// Tagged sentences that know their files.
 struct Sentences {
   std::vector<TaggedSentence> all;
-  std::vector<std::string_view> files;  ///< One for each sentence; they point into the options.
-  std::optional<Columns> columns;       ///< Those that the options named, for the model's card.
+  std::optional<Columns> columns;  ///< Those of the first file that later ones follow, for the model's card too.
 
   /// Adds the sentences of a file, and prints how it was read.
   void read(const std::string& path, const std::optional<Columns>& trained, const Context& context);
 
-  /// The types of the entities, sorted.
-  std::vector<std::string> types() const;
+  /// How many entities there are of each type.
+  std::map<std::string, int64_t> count_types() const;
   /// Throws an InputError at the first entity of a type that `tags` lacks. `owner` names where those come from.
   void check_types(const TagSet& tags, const std::string& owner) const;
   /// "file:line" of the start of a sentence.

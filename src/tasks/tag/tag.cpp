@@ -1,9 +1,9 @@
 #include "tasks/tag/tag.h"
 
 #include "collective/leader.h"
-#include "tasks/common/given_input.h"
 #include "tasks/common/pretrained.h"
 #include "tasks/common/show.h"
+#include "tasks/tag/predictor.h"
 #include "tasks/tag/review.h"
 #include "tasks/tag/tagger.h"
 #include "text/metrics/entity_counts.h"
@@ -13,10 +13,6 @@ namespace {
 
 Json scores_json(const Scores& scores) {
   return {{"precision", scores.precision}, {"recall", scores.recall}, {"f1", scores.f1}};
-}
-
-std::optional<Columns> trained_columns(const Pretrained& model) {
-  return model.card ? model.card->columns : std::nullopt;
 }
 
 /// Its sums are the units, those with the right tag, and then in evaluation the EntityCounts.
@@ -44,7 +40,7 @@ class TagTask : public Task {
     if (!batch.training()) {
       const std::vector<Tagging> found = tagger_.taggings(choice, batch);
       sums.push_back(count_entities(found, batch));
-      outcome.review = review_taggings(*tagger_.head, outputs, choice, found, batch);
+      outcome.review = review_taggings(*tagger_.head, outputs, found, batch);
     }
     outcome.sums = at::cat(sums);
     return outcome;
@@ -52,7 +48,16 @@ class TagTask : public Task {
 
   std::string show(const Batch& any) const override {
     const auto& batch = static_cast<const TagBatch&>(any);
-    return batch.passes.empty() ? "no tokens" : show_tokens(batch.passes[0].packed.ids, tagger_.text.files.tokenizer);
+    if (batch.examples.empty()) return "no tokens";
+    const auto& [sentence, windows, tags, where] = *batch.examples[0];
+    const std::vector<std::string> names = tagger_.design.tags.names();
+    std::vector<std::string> pieces;
+    for (int32_t unit = 0; unit < sentence.size(); ++unit) {
+      for (int32_t i = sentence.offsets[unit]; i < sentence.offsets[unit + 1]; ++i)
+        pieces.emplace_back(text().files.tokenizer.token(sentence.ids[i]));
+      if (names[tags[unit]] != "O") pieces.back() += '/' + names[tags[unit]];
+    }
+    return abridge(pieces);
   }
 
   Json metrics(const Tally& tally) const override {
@@ -63,9 +68,13 @@ class TagTask : public Task {
     if (!tally.sums.empty()) std::ranges::copy(std::span(tally.sums).subspan(2), counts.counts().begin());
     Json metrics = scores_json(counts.overall());
     metrics["accuracy"] = accuracy;
+    // Appending, since looking up each new key would take time that grows with the square of the types.
+    auto& by_type = (metrics["by_type"] = Json::object()).get_ref<Json::object_t&>();
+    by_type.reserve(counts.types().size());
     for (size_t type = 0; type < counts.types().size(); ++type) {
-      Json& own = metrics["by_type"][counts.types()[type]] = scores_json(counts.of_type(type));
+      Json own = scores_json(counts.of_type(type));
       own["support"] = counts.of_type(type).support;
+      by_type.emplace_back(counts.types()[type], std::move(own));
     }
     return metrics;
   }
@@ -93,81 +102,6 @@ class TagTask : public Task {
   Group group_;
 };
 
-/// A query is a text, or a list of words.
-class TagPredictor : public Predictor {
- public:
-  TagPredictor(std::unique_ptr<TaggedStream> input, Pretrained pretrained, TagDesign design, const Context& context)
-      : input_(std::move(input)),
-        tagger_(std::move(pretrained), std::move(design), IfMissing::refuse, context),
-        names_(tagger_.design.tags.names()) {}
-
-  std::vector<Json> read(size_t most) override {
-    std::vector<Json> inputs;
-    for (const TaggedSentence& sentence : input_->next(most))
-      inputs.push_back(sentence.split ? Json(sentence.words) : Json(sentence.text));
-    return inputs;
-  }
-
-  Accepted accept(const Json& given) const override {
-    Json sentence = given_sentence(given, trained_columns(tagger_.text.files));
-    const int64_t pieces = std::ssize(aligned(sentence).ids);
-    return {.input = std::move(sentence), .tokens = pieces + 2};
-  }
-
-  ModelTraits traits() const override { return {.text = &tagger_.text, .labels = names_}; }
-
-  std::vector<Json> answer(std::span<const Query> share) override {
-    std::vector<TagExample> examples(share.size());
-    TagBatch batch;
-    for (size_t i = 0; i < share.size(); ++i) {
-      examples[i] = example_of(share[i].input);
-      batch.add(examples[i], 0);
-    }
-    std::vector<Tagging> found;
-    if (!batch.examples.empty()) found = tagger_.taggings(tagger_.head->choose(tagger_.outputs(batch), batch), batch);
-
-    std::vector<Json> lines;
-    auto next = found.begin();
-    for (const TagExample& example : examples) {
-      const bool split = share[lines.size()].input.is_array();
-      lines.push_back(line_of(example.sentence.text, example.sentence.size() > 0 ? *next++ : Tagging(), split));
-    }
-    return lines;
-  }
-
- private:
-  AlignedSentence aligned(const Json& input) const {
-    const TaggedSentence given = input.is_array()
-                                     ? TaggedSentence{.split = true, .words = input.get<std::vector<std::string>>()}
-                                     : TaggedSentence{.text = input.get<std::string>()};
-    return align(given, tagger_.text.files.tokenizer, tagger_.design.unit);
-  }
-
-  TagExample example_of(const Json& input) const {
-    const Pretrained& model = tagger_.text.files;
-    TagExample example{.sentence = aligned(input)};
-    example.windows = cut_into_windows(example.sentence, model.tokenizer, model.max_length);
-    return example;
-  }
-
-  Json line_of(const std::string& text, const Tagging& found, bool split) const {
-    Json line = {{"entities", Json::array()}};
-    const std::vector<std::string_view> texts = entity_texts(text, found.entities);
-    for (size_t i = 0; i < texts.size(); ++i) {
-      const auto& [start, end, type] = found.entities[i];
-      line["entities"].push_back({{"text", texts[i]}, {"type", type}, {"start", start}, {"end", end}});
-    }
-    if (!split) return line;
-    Json& tags = line["tags"] = Json::array();
-    for (const int32_t tag : found.tags) tags.push_back(names_[tag]);
-    return line;
-  }
-
-  std::unique_ptr<TaggedStream> input_;  ///< On the leader only.
-  Tagger tagger_;
-  std::vector<std::string> names_;
-};
-
 Pretrained open_for_tagging(const OptionValues& options, const Log& log) {
   Pretrained pretrained = open_pretrained(options, log);
   if (pretrained.keras) pretrained.keras->require_whole_head();
@@ -180,20 +114,36 @@ std::unique_ptr<TagExamples> examples_of(std::string_view title, const Sentences
   return std::make_unique<TagExamples>(title, sentences, design.tags, design.unit, design.terms(), model, log);
 }
 
+/// All but its longest span, of which it has only any that a stored GlobalPointer has learned.
+TagDesign design_for(const TaggedData& data, const Pretrained& pretrained, const Context& context) {
+  const std::optional<std::string>& asked = context.options.get<TagOptions>().head;
+  const bool continued = pretrained.card && pretrained.card->task == "tag";
+  const TagDesign stored = continued ? TagDesign::of(pretrained) : TagDesign{.head = "crf", .tags = data.tags};
+  TagDesign design{.head = asked.value_or(stored.head), .tags = data.tags, .unit = data.unit};
+  if (context.recipe == Recipe::plain) return design;  // The release had no limits, and its runs resume.
+  if (!asked && design.head == "crf" && !design.is_within_limits()) {
+    design.head = "softmax";
+    context.log.note("head: softmax, since {} are too many for a CRF", count_of(design.tags.size(), "tag"));
+  }
+  design.check_limits(list_names(context.options.get<FileOptions>().train, 3));
+  design.longest_span = stored.longest_span;
+  return design;
+}
+
 Problem tagging_for_training(const Context& context) {
   TagOptions own = context.options.get<TagOptions>();
   const TaggedData data = read_tagged_data(context);
   Pretrained pretrained =
       open_for_tagging(context.options.with_default(&KerasHead::crf_lr_multiplier, own.crf_lr_multiplier), context.log);
-  const bool continued = pretrained.card && pretrained.card->task == "tag";
-  if (!own.head) own.head = continued ? TagDesign::of(pretrained).head : "crf";
+  TagDesign design = design_for(data, pretrained, context);
+  own.head = design.head;
   own.crf_lr_multiplier = own.crf_rate_scale();
-  TagDesign design{.head = *own.head, .tags = data.tags, .unit = data.unit};
 
   Problem problem;
+  problem.summary["labels"] = data.training.count_types();
   auto training = examples_of("training", data.training, design, pretrained, context.log);
   training->prepare_for_training(own.negative_rate, pretrained, context.log);
-  design.longest_span = training->longest();
+  design.longest_span = std::max(design.longest_span, training->longest());
   problem.training = std::move(training);
   if (!data.validation.all.empty())
     problem.validation = examples_of("validation", data.validation, design, pretrained, context.log);
@@ -219,15 +169,7 @@ Problem tagging_for_evaluation(const Context& context) {
 }
 
 std::unique_ptr<Predictor> tagging_for_prediction(const Context& context) {
-  Pretrained pretrained = open_for_tagging(context.options, context.log);
-  TagDesign design = TagDesign::of(pretrained);
-  std::unique_ptr<TaggedStream> input;
-  if (const auto& data = context.options.get<FileOptions>().data; data && context.group.leads()) {
-    const std::string& path = *data;
-    input = std::make_unique<TaggedStream>(path, context.options.get<InputOptions>(), trained_columns(pretrained));
-    context.log.note("{}: {}", path == "-" ? "standard input" : path, input->description());
-  }
-  return std::make_unique<TagPredictor>(std::move(input), std::move(pretrained), std::move(design), context);
+  return make_tag_predictor(open_for_tagging(context.options, context.log), context);
 }
 
 }  // namespace

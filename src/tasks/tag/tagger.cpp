@@ -1,11 +1,13 @@
 #include "tasks/tag/tagger.h"
 
+#include "tasks/tag/stored_head.h"
+
 namespace lockstep {
 
 Tagger::Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, const Context& context)
-    : design(std::move(wanted)),
-      text(std::move(pretrained), context.seed(), context.compute),
-      head(make_tag_head(design, text, context.options.get<TagOptions>().crf_rate_scale(), missing)) {
+    : design(std::move(wanted)), text(std::move(pretrained), context.seed(), context.compute) {
+  if (missing == IfMissing::initialize) adapt_stored_head(text, design, context);
+  head = make_tag_head(design, text, context.options.get<TagOptions>().crf_rate_scale(), missing);
   text.finish_loading(context.log);
 }
 
@@ -29,8 +31,8 @@ std::vector<Tagging> Tagger::taggings(const TagChoice& choice, const TagBatch& b
   auto first = tags.begin();
   for (size_t i = 0; i < all.size(); first += batch.lengths[i++]) {
     all[i].tags.assign(first, first + batch.lengths[i]);
-    all[i].entities = batch.examples[i]->sentence.in_text(choice.entities.empty() ? design.tags.decode(all[i].tags)
-                                                                                  : choice.entities[i]);
+    all[i].units = choice.entities.empty() ? design.tags.decode(all[i].tags) : choice.entities[i];
+    all[i].entities = batch.examples[i]->sentence.in_text(all[i].units);
   }
   return all;
 }

@@ -9,6 +9,7 @@ namespace lockstep {
 struct Tagging {
   std::vector<int32_t> tags;     ///< [units]
   std::vector<Entity> entities;  ///< In code points of the text, in order.
+  std::vector<Entity> units;     ///< The same, counting units.
 };
 
 /// An encoder with a head that tags. Every batch here has a unit.

@@ -90,13 +90,6 @@ void add_units(AlignedSentence& aligned, const CodePoints& text, Span part, cons
   }
 }
 
-/// The units that an entity touches; none if it yields no piece.
-Entity in_units(const Entity& entity, std::span<const Span> spans) {
-  const auto first = std::ranges::upper_bound(spans, entity.start, {}, &Span::end);
-  const auto last = std::ranges::lower_bound(spans, entity.end, {}, &Span::start);
-  return {static_cast<int32_t>(first - spans.begin()), static_cast<int32_t>(last - spans.begin()), entity.type};
-}
-
 /// Tokenizes the parts of the text between `cuts` one by one.
 AlignedSentence align_parts(const TaggedSentence& sentence, const CodePoints& text, const std::set<int32_t>& cuts,
                             const Tokenizer& tokenizer, TagUnit unit) {
@@ -113,7 +106,7 @@ AlignedSentence align_parts(const TaggedSentence& sentence, const CodePoints& te
     }
     start = end;
   }
-  for (const Entity& entity : sentence.entities) aligned.entities.push_back(in_units(entity, aligned.spans));
+  for (const Entity& entity : sentence.entities) aligned.entities.push_back(aligned.in_units(entity));
   return aligned;
 }
 
@@ -171,6 +164,12 @@ std::vector<Entity> AlignedSentence::in_text(std::vector<Entity> found) const {
     entity.end = spans.at(entity.end - 1).end;
   }
   return found;
+}
+
+Entity AlignedSentence::in_units(const Entity& entity) const {
+  const auto first = std::ranges::upper_bound(spans, entity.start, {}, &Span::end);
+  const auto last = std::ranges::lower_bound(spans, entity.end, {}, &Span::start);
+  return {static_cast<int32_t>(first - spans.begin()), static_cast<int32_t>(last - spans.begin()), entity.type};
 }
 
 AlignedSentence align(const TaggedSentence& sentence, const Tokenizer& tokenizer, TagUnit unit) {

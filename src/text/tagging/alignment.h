@@ -49,6 +49,8 @@ struct AlignedSentence {
   int32_t size() const { return static_cast<int32_t>(spans.size()); }
   /// Entities that count units, as entities that count code points of `text`.
   std::vector<Entity> in_text(std::vector<Entity> found) const;
+  /// The other way: the units that an entity touches; none if it yields no piece.
+  Entity in_units(const Entity& entity) const;
 };
 
 /// A word that yields no piece keeps its place as [UNK], as does an entity. Entities that would share a piece are

@@ -112,6 +112,8 @@ class Lattice {
     }
   }
 
+  double total(int64_t step, int64_t tag) const { return totals_[step][tag]; }
+
  private:
   /// A scaled sum below this may have underflowed, as when every likely previous tag has a forbidden transition.
   static constexpr double kSmallestSum = 1e-200;
@@ -222,6 +224,23 @@ double chain_loss(const Chains& chains, std::span<const int64_t> tags, const Cha
     gradients.transitions[cell] = static_cast<float>(sum);
   }
   return std::accumulate(losses.begin(), losses.end(), 0.0);
+}
+
+void chain_posteriors(const Chains& chains, const ChainPosteriors& posteriors) {
+  const Arrivals arrivals(chains);
+  parallel_items(std::ssize(chains.offsets) - 1, [&](int64_t index) {
+    const Chain chain(chains, index);
+    Lattice lattice(chain, arrivals);
+    lattice.forward();
+    Table moves(chain.tags, chain.tags);
+    lattice.backward(posteriors.marginals, moves);
+    for (int64_t step = 0; step < chain.length; ++step) {
+      for (int64_t tag = 0; tag < chain.tags; ++tag) {
+        posteriors.totals[chain.cell(step, tag)] = lattice.total(step, tag);
+        posteriors.arrivals[chain.cell(step, tag)] = lattice.total(step, tag) - chain.score(step, tag);
+      }
+    }
+  });
 }
 
 void best_chain_paths(const Chains& chains, std::span<int64_t> tags) {

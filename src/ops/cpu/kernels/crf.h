@@ -24,6 +24,15 @@ struct ChainGradients {
 /// The negative log-likelihood of `tags`, summed over the sequences.
 double chain_loss(const Chains& chains, std::span<const int64_t> tags, const ChainGradients& gradients);
 
+/// Each is [rows, tags], and overwritten.
+struct ChainPosteriors {
+  std::span<float> marginals;  ///< The probability of each tag.
+  std::span<double> totals;    ///< The log of the sum over the paths that end in it.
+  std::span<double> arrivals;  ///< The same without its own score.
+};
+
+void chain_posteriors(const Chains& chains, const ChainPosteriors& posteriors);
+
 void best_chain_paths(const Chains& chains, std::span<int64_t> tags);
 
 }  // namespace lockstep::cpu
