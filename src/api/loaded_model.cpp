@@ -19,8 +19,8 @@ void refuse_options_of_files_and_workers(const Options& options) {
   };
   refuse("model", "the model is named by the first argument");
   for (const char* name : {"workers", "servers", "hosts"}) refuse(name, "a loaded model computes in this process");
-  for (const char* name : {"data", "output", "config", "text-column", "text-pair-column", "label-column",
-                           "target-column", "node-column"}) {
+  for (const char* name : {"data", "output", "output-format", "keep-columns", "config", "text-column",
+                           "text-pair-column", "label-column", "target-column", "node-column"}) {
     refuse(name, "a loaded model takes its inputs from memory, and returns its answers");
   }
 }

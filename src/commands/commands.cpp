@@ -68,17 +68,16 @@ void print_summary(const Json& summary) {
 void run_predictor(const Job& job, const std::function<Context()>& prepare,
                    const std::function<std::unique_ptr<Answerer>(const Context&)>& make) {
   Context context;
-  std::optional<Results> results;
+  std::optional<AnswerOutput> output;
   std::unique_ptr<Answerer> predictor;
   job.world().together([&] {
     context = prepare();
-    if (job.world().leads()) results.emplace(context.options.get<FileOptions>());
+    if (job.world().leads()) output.emplace(context.options, context.log);
     predictor = make(context);
   });
   const ModelPart used = context.options.command().name == "tokenize" ? ModelPart::all_but_weights : ModelPart::all;
   confirm_same_model(context.options.get<ModelOptions>(), used, job.world(), context.log);
-  stream_answers(*predictor, context, [&](std::string_view lines) { results->write(lines); });
-  on_leader(job.world(), [&] { results->finish(); });
+  stream_answers(*predictor, context, output);
 }
 
 }  // namespace

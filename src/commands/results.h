@@ -18,6 +18,9 @@ class Results {
   explicit Results(const FileOptions& files);
 
   void write(std::string_view text);
+  /// Whether what was written can still be changed, by `overwrite_start`.
+  bool is_file() const { return file_.has_value(); }
+  void overwrite_start(std::string_view bytes) { file_->overwrite_start(bytes); }
   void finish();
 
  private:

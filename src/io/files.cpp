@@ -85,6 +85,11 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::string_view bytes) { write_all(file_, bytes, path_); }
 
+void AtomicFile::overwrite_start(std::string_view bytes) {
+  if (lseek(file_.get(), 0, SEEK_SET) != 0) fail_to("write it", path_);
+  write(bytes);
+}
+
 void AtomicFile::commit() {
   if (fsync(file_.get()) != 0) fail_to("write it", path_);
   rename_durably(partial_, path_);

@@ -55,6 +55,8 @@ class AtomicFile {
 
   /// Appends, unbuffered.
   void write(std::string_view bytes);
+  /// Replaces the first bytes. Only `commit` may follow.
+  void overwrite_start(std::string_view bytes);
   /// Syncs the bytes to disk, and renames the file into place.
   void commit();
 

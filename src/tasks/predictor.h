@@ -11,6 +11,12 @@ namespace lockstep {
 
 struct TextModel;
 
+/// One input, as the leader reads it from `--data`.
+struct InputRow {
+  Json input;  ///< For a Query.
+  Json kept;   ///< The cells of `--keep-columns`, as an object; else null. They stay on the leader.
+};
+
 /// One input of `predict` or `embed`, on its way to the worker that answers it.
 struct Query {
   int64_t position = 0;  ///< In the whole input, from 0.
@@ -37,7 +43,7 @@ class Answerer {
   virtual ~Answerer() = default;
 
   /// The next inputs, `most` at the most; none only at the end.
-  virtual std::vector<Json> read(size_t most) = 0;
+  virtual std::vector<InputRow> read(size_t most) = 0;
   /// One object for each query, in order. Every worker calls it in every round, with an empty share too.
   virtual std::vector<Json> answer(std::span<const Query> share) = 0;
   /// The same as JSON Lines.
@@ -46,6 +52,9 @@ class Answerer {
     for (const Json& line : answer(share)) lines += json_line(line) + '\n';
     return lines;
   }
+  /// An answer with every key that some answers lack, and an item in each list that may be empty, for a table's header.
+  /// Null will do where any answer shows all that.
+  virtual Json example_answer() const { return {}; }
   /// Every worker calls it after the last round.
   virtual void finish() {}
 };

@@ -1,6 +1,7 @@
 #include "train/options.h"
 
 #include "base/error.h"
+#include "data/input_options.h"
 #include "models/options.h"
 
 namespace lockstep {
@@ -19,6 +20,10 @@ OptionGroups file_options() {
     {"Files", {"evaluate", "predict", "embed", "tokenize"}, {
       {"data", &FileOptions::data, "FILE", "the input; - for standard input", kAny, kLocal},
       {"output", &FileOptions::output, "FILE", "write the results here instead of to standard output"},
+    }},
+    {"Files", {"predict", "embed"}, {
+      {"output-format", &FileOptions::output_format, "jsonl|csv|tsv|npy", "npy is for vectors (default: jsonl)"},
+      {"keep-columns", &InputOptions::keep_columns, "A,B,...", "input columns to copy into each result, or all"},
     }},
   };
 }

@@ -10,6 +10,7 @@ struct FileOptions {
   std::optional<double> valid_fraction;
   std::optional<std::string> data;
   std::optional<std::string> output;
+  std::optional<std::string> output_format;
 
   bool validates() const { return valid || valid_fraction; }
 };

@@ -130,7 +130,7 @@ class ClassifyPredictor : public Predictor {
     model_.text.finish_loading(context.log);
   }
 
-  std::vector<Json> read(size_t most) override { return input_.read(most); }
+  std::vector<InputRow> read(size_t most) override { return input_.read(most); }
 
   Accepted accept(const Json& given) const override {
     return input_.accept(given, model_.text.files, model_.text.files.max_length);

@@ -12,6 +12,7 @@ OptionGroups input_options() {
       {"delimiter", &InputOptions::delimiter, "CHAR", "between cells: a character, or tab, comma, semicolon or space"},
       {"header", &InputOptions::header, "", "whether the first row names the columns"},
       {"encoding", &InputOptions::encoding, "NAME", "such as utf-8, gb18030 or windows-1252"},
+      {"sheet", &InputOptions::sheet, "NAME", "of a workbook in which several hold data"},
     }},
   };
 }

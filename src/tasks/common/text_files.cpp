@@ -113,6 +113,10 @@ void TokenCounts::add(const Encoding& encoding, const Tokenizer& tokenizer) {
 void TokenCounts::report(std::string_view title, const Pretrained& model, const Log& log) const {
   log.note("{}: {}, {}; {} truncated to {} tokens", title, count_of(examples, "example"), count_of(tokens, "token"),
            truncated, model.max_length);
+  if (truncated * 10 > examples) {
+    log.warn("{}: {}% of the examples were truncated to {} tokens\nRaise --max-length, if the model allows.", title,
+             truncated * 100 / examples, model.max_length);
+  }
   if (unknown * 10 > tokens) {
     log.warn("{}% of those tokens are not in the vocabulary of {}\nA --model for this text's language will do better.",
              unknown * 100 / tokens, model.source->name());

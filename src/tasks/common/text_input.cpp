@@ -20,10 +20,10 @@ TextInput::TextInput(const Context& context, const std::optional<Columns>& train
   stream_->layout().accounting.report(name, log_);
 }
 
-std::vector<Json> TextInput::read(size_t most) {
-  std::vector<Json> inputs;
+std::vector<InputRow> TextInput::read(size_t most) {
+  std::vector<InputRow> inputs;
   for (Record& record : stream_->next(most)) {
-    Json& texts = inputs.emplace_back(Json::array({std::move(record.text)}));
+    Json& texts = inputs.emplace_back(Json::array({std::move(record.text)}), std::move(record.kept)).input;
     if (record.text_pair) texts.push_back(std::move(*record.text_pair));
   }
   return inputs;
@@ -67,7 +67,7 @@ PackedTokens TextInput::pack(std::span<const Query> share, const Tokenizer& toke
 
 void TextInput::report_truncation() const {
   const int64_t count = group_.sum(truncated_);
-  if (count > 0) log_.note("{} truncated to the maximum length", count_of(count, "input was", "inputs were"));
+  if (count > 0) log_.warn("{} truncated to the maximum length", count_of(count, "input was", "inputs were"));
 }
 
 }  // namespace lockstep

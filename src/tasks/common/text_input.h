@@ -21,7 +21,7 @@ class TextInput {
 
   /// Known on the leader only.
   bool has_pairs() const { return stream_ && stream_->layout().columns.text_pair.has_value(); }
-  std::vector<Json> read(size_t most);
+  std::vector<InputRow> read(size_t most);
   /// For Predictor::accept. `longest` is the most tokens that are read without a cut, if there is such a limit.
   Accepted accept(const Json& given, const Pretrained& model, std::optional<int64_t> longest) const;
   /// The same for a model that takes no pairs.

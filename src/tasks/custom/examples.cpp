@@ -29,7 +29,7 @@ Tensor owned_rows(const Tensor& tensor) {
 
 void CustomRows::read(const std::string& path, const Context& context) {
   const auto& form = context.options.get<InputOptions>();
-  Lookahead lines(path, Detect::from_whole_file, form.encoding);
+  Lookahead lines(path, Detect::from_whole_file, form);
   if (form.input_format ? form.input_format != "jsonl" : !holds_json_objects(lines)) {
     reject("{}: the task {} learns from JSON Lines\nWrite each example as {{\"text\": ...}}, with its targets.",
            lines.name(), context.options.command().task);

@@ -59,7 +59,7 @@ class CustomPredictor : public Predictor {
     if (input_.has_pairs()) files().require_pairs();
   }
 
-  std::vector<Json> read(size_t most) override { return input_.read(most); }
+  std::vector<InputRow> read(size_t most) override { return input_.read(most); }
   Accepted accept(const Json& given) const override { return input_.accept(given, files(), files().max_length); }
   ModelTraits traits() const override { return {&model_.text()}; }
   void finish() override { input_.report_truncation(); }

@@ -23,7 +23,7 @@ class Embedder : public Predictor {
     context.log.note("pooling: {}{}", recipe_.pooling, recipe_.normalize ? ", scaled to length 1" : "");
   }
 
-  std::vector<Json> read(size_t most) override { return input_.read(most); }
+  std::vector<InputRow> read(size_t most) override { return input_.read(most); }
   Accepted accept(const Json& given) const override { return input_.accept(given, model_->files, recipe_.max_length); }
   ModelTraits traits() const override { return {model_}; }
 
@@ -92,7 +92,7 @@ class TokenLister : public Answerer {
     if (input_.has_pairs() && options_.max_length == 2) reject("--max-length 2: a pair has 3 special tokens");
   }
 
-  std::vector<Json> read(size_t most) override { return input_.read(most); }
+  std::vector<InputRow> read(size_t most) override { return input_.read(most); }
 
   std::vector<Json> answer(std::span<const Query> share) override {
     std::vector<Json> answers;

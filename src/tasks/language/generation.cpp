@@ -65,7 +65,7 @@ class Writer : public Predictor {
         group_(context.group),
         log_(context.log) {}
 
-  std::vector<Json> read(size_t most) override { return input_.read(most); }
+  std::vector<InputRow> read(size_t most) override { return input_.read(most); }
   ModelTraits traits() const override { return {&model_.text}; }
 
   Accepted accept(const Json& given) const override {
@@ -87,7 +87,7 @@ class Writer : public Predictor {
   void finish() override {
     const int64_t count = group_.sum(truncated_);
     if (count == 0) return;
-    log_.note("{} truncated to the {} {}, which leaves room for --max-target-length",
+    log_.warn("{} truncated to the {} {}, which leaves room for --max-target-length",
               count_of(count, "input was", "inputs were"), keep_ == Keep::start ? "first" : "last",
               count_of(generator_.prompt_room(), "token"));
   }

@@ -53,7 +53,7 @@ class MaskFiller : public Predictor {
         group_(context.group),
         log_(context.log) {}
 
-  std::vector<Json> read(size_t most) override { return input_.read(most); }
+  std::vector<InputRow> read(size_t most) override { return input_.read(most); }
   Accepted accept(const Json& given) const override { return input_.accept_single(given, model_.text.files, {}); }
   ModelTraits traits() const override { return {&model_.text}; }
 
@@ -70,6 +70,10 @@ class MaskFiller : public Predictor {
       fill(std::span(windows).subspan(first, std::min(batch_size_, windows.size() - first)), answers);
     }
     return answers;
+  }
+
+  Json example_answer() const override {
+    return {{"masks", Json::array({likeliest(at::zeros({model_.text.files.tokenizer.size()}))})}};
   }
 
   void finish() override {

@@ -33,10 +33,10 @@ class NodePredictor : public Predictor {
     log_.note("{}", stream_->description());
   }
 
-  std::vector<Json> read(size_t most) override {
-    std::vector<Json> inputs;
+  std::vector<InputRow> read(size_t most) override {
+    std::vector<InputRow> inputs;
     for (NodeQuery& query : stream_->next(most)) {
-      Json& input = inputs.emplace_back(Json::array({std::move(query.id)}));
+      Json& input = inputs.emplace_back(Json::array({std::move(query.id)})).input;
       if (query.node) input.push_back(*query.node);
       unknown_ += query.node ? 0 : 1;
     }
@@ -69,6 +69,15 @@ class NodePredictor : public Predictor {
       line.update(is_known(query) ? *next++ : Json{{"error", "this node is not in the graph"}});
     }
     return lines;
+  }
+
+  Json example_answer() const override {
+    Json example = {{"node", ""}};
+    example.update(answers_ == vectors_of
+                       ? Json{{"embedding", std::vector<float>(model_->width())}}
+                       : label_predictions(model_->labels(), at::zeros({1, model_->labels().outputs()})).front());
+    example["error"] = "";
+    return example;
   }
 
   void finish() override {

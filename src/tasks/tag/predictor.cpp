@@ -18,12 +18,14 @@ class TagPredictor : public Predictor {
         tagger_(std::move(pretrained), std::move(design), IfMissing::refuse, context),
         names_(tagger_.design.tags.names()) {}
 
-  std::vector<Json> read(size_t most) override {
-    std::vector<Json> inputs;
+  std::vector<InputRow> read(size_t most) override {
+    std::vector<InputRow> inputs;
     for (const TaggedSentence& sentence : input_->next(most))
-      inputs.push_back(sentence.split ? Json(sentence.words) : Json(sentence.text));
+      inputs.push_back({sentence.split ? Json(sentence.words) : Json(sentence.text), sentence.kept});
     return inputs;
   }
+
+  Json example_answer() const override { return {{"entities", Json::array({entity_json("", {}, 0)})}}; }
 
   Accepted accept(const Json& given) const override {
     Json sentence = given_sentence(given, trained_columns(tagger_.text.files));
