@@ -200,7 +200,7 @@ class JsonSource final : public RecordSource {
     if (value == nullptr || value->is_null()) {
       reject("{}: {}\n{}", lines_.where(object.line),
              value == nullptr ? fmt::format("the key {} is missing, though other lines have it", quote(key))
-                              : fmt::format("{} holds null, but a label was expected", quote(key)),
+                              : fmt::format("{} holds \"null\", but a label was expected", quote(key)),
              kEmptyLabelAdvice);
     }
     // A list of lists or objects must not pass for one long label.
