@@ -111,7 +111,7 @@ void Child::read_from(Stream& stream) {
     const std::string line = stream.rest.substr(0, end);
     // A worker that is killed in the middle of an event leaves a torn one, which the next mark ends.
     const std::string_view text = std::string_view(line).substr(line.rfind(kEventMark) + 1);
-    Json event = &stream == &events_ ? Json::parse(text, nullptr, /*allow_exceptions=*/false) : Json{{"note", line}};
+    Json event = &stream == &events_ ? try_parse_json(text) : Json{{"note", line}};
     if (event.is_object()) unread_.push_back(std::move(event));
   }
 }

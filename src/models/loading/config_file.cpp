@@ -89,10 +89,15 @@ void ConfigFile::describe_head(const std::string& architecture, const std::vecto
     file.erase(stale);
   }
   file["architectures"] = Json::array({architecture});
+  if (labels.empty()) return;
+  Json::object_t names;
+  Json::object_t ids;
   for (size_t id = 0; id < labels.size(); ++id) {
-    file["id2label"][std::to_string(id)] = labels[id];
-    file["label2id"][labels[id]] = id;
+    names.emplace_back(std::to_string(id), labels[id]);
+    ids.emplace_back(labels[id], id);  // The labels differ, and a search for each would be quadratic.
   }
+  file["id2label"] = std::move(names);
+  file["label2id"] = std::move(ids);
 }
 
 }  // namespace lockstep
