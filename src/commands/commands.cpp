@@ -11,6 +11,9 @@
 #include "commands/device.h"
 #include "commands/results.h"
 #include "commands/stream.h"
+#include "report/class_results.h"
+#include "report/html/page.h"
+#include "report/metric_names.h"
 #include "tasks/common/pretrained.h"
 #include "tasks/embed/embed.h"
 #include "tasks/tasks.h"
@@ -65,6 +68,20 @@ void print_summary(const Json& summary) {
   if (!send_event("result", json_line(summary))) print(json_line(summary) + '\n');
 }
 
+/// Opens the file of `--report`, if there is one, so that a bad path is refused before any work.
+void open_report(FileOptions files, std::optional<Results>& page) {
+  if (!files.report) return;
+  const auto place = [](const std::string& path) {
+    std::error_code unreachable;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path == "-" ? "/dev/stdout" : path),
+                                             unreachable);
+  };
+  if (place(*files.report) == place(files.output.value_or("-")))
+    reject("--report {}: the metrics go there too\nGive the page a file of its own.", *files.report);
+  files.output = files.report;
+  page.emplace(files, "--report");
+}
+
 void run_predictor(const Job& job, const std::function<Context()>& prepare,
                    const std::function<std::unique_ptr<Answerer>(const Context&)>& make) {
   Context context;
@@ -106,8 +123,8 @@ void run_train(const Invocation& invocation, const Job& job) {
   if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
   context.on_metrics = [](const Json& line) { send_event("metrics", json_line(line)); };
 
-  Json summary = train(problem, context, *output);
-  summary["peak_memory_mb"] = peak_memory_mb(group);
+  const Json trained = train(problem, context, *output);
+  const Json summary = with_own_fields({}, trained, {{"peak_memory_mb", peak_memory_mb(group)}});
   on_leader(group, [&] { print_summary(summary); });
 }
 
@@ -115,9 +132,11 @@ void run_evaluate(const Invocation& invocation, const Job& job) {
   const Group& group = job.world();
   Context context;
   std::optional<Results> results;
+  std::optional<Results> page;
   Problem problem;
   group.together([&] {
     context = trained_context(invocation, job);
+    if (group.leads()) open_report(context.options.get<FileOptions>(), page);
     if (group.leads()) results.emplace(context.options.get<FileOptions>());
     check_all_can_read({*context.options.get<FileOptions>().data}, context);
     problem = task_named(context.options.command().task, invocation.tasks).for_evaluation(context);
@@ -127,10 +146,17 @@ void run_evaluate(const Invocation& invocation, const Job& job) {
 
   const int64_t at_once = context.options.get<BatchOptions>().batch_size;
   const auto workers = static_cast<int>(context.options.get<MachineOptions>().workers);
-  const Json metrics =
+  Review review;
+  Json metrics =
       evaluate(*problem.task, *problem.validation, at_once * workers,
-               {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log);
+               {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log, &review);
   on_leader(group, [&] {
+    if (page) {
+      page->write(evaluation_page(*context.options.get<ModelOptions>().model, *context.options.get<FileOptions>().data,
+                                  context.options, metrics, review));
+      page->finish();
+    }
+    if (Json by_class = metrics_by_class(review); !by_class.is_null()) metrics["by_class"] = std::move(by_class);
     if (send_event("result", json_line(metrics))) return;
     results->write(json_line(metrics) + '\n');
     results->finish();

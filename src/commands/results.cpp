@@ -24,20 +24,20 @@ void print(std::string_view text) {
   }
 }
 
-Results::Results(const FileOptions& files) : path_(files.output.value_or("-")) {
+Results::Results(const FileOptions& files, std::string_view flag) : path_(files.output.value_or("-")) {
   if (path_ == "-" || path_ == "/dev/stdout") return;
   std::error_code absent;
-  if (fs::is_directory(path_, absent)) reject("--output {}: this is a folder, where a file was expected", path_);
+  if (fs::is_directory(path_, absent)) reject("{} {}: this is a folder, where a file was expected", flag, path_);
   if (fs::is_other(path_, absent)) {
     stream_ = Descriptor(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
-    if (stream_.get() < 0) reject("--output {}: can't write it: {}", path_, std::strerror(errno));
+    if (stream_.get() < 0) reject("{} {}: can't write it: {}", flag, path_, std::strerror(errno));
     return;
   }
-  if (fs::equivalent(path_, *files.data, absent)) reject("--output {}: this is --data, which would be lost", path_);
+  if (fs::equivalent(path_, *files.data, absent)) reject("{} {}: this is --data, which would be lost", flag, path_);
   try {
     file_.emplace(fs::is_symlink(path_, absent) ? fs::weakly_canonical(path_) : fs::path(path_));
   } catch (const Error& error) {
-    reject("--output {}", error.what());
+    reject("{} {}", flag, error.what());
   }
 }
 

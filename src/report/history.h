@@ -26,6 +26,7 @@ class History {
 
   /// In the order first seen, without `event` and `step`.
   const std::vector<std::string>& columns() const { return columns_; }
+  bool has_column(const std::string& name) const { return places_.contains(name); }
   const std::vector<Row>& rows() const { return rows_; }
   /// (step, value) of the rows of `event` that have `column`.
   std::vector<Point> series(std::string_view event, const std::string& column) const;

@@ -19,7 +19,7 @@ MetricsLog::MetricsLog(std::filesystem::path folder, int64_t step) : folder_(std
   std::string kept;
   for (const auto part : std::views::split(earlier, '\n')) {
     const std::string_view line(part.begin(), part.end());
-    const Json event = Json::parse(line, nullptr, /*allow_exceptions=*/false);  // A killed run may have torn the last.
+    const Json event = try_parse_json(line);  // A killed run may have torn the last.
     if (!event.is_object() || json_field(event, "step", step + 1, path.string()) > step) continue;
     kept.append(line) += '\n';
     history_.add(event);
@@ -34,7 +34,7 @@ void MetricsLog::write(const Json& line) {
   lines_.append(text + '\n');
 
   const size_t columns = history_.columns().size();
-  const History::Row& row = history_.add(Json::parse(text));  // Rounded, as a resumed run will read it.
+  const History::Row& row = history_.add(try_parse_json(text));  // Rounded, as a resumed run will read it.
   if (history_.columns().size() == columns) {
     table_.append(csv_row(row, columns));
   } else {
@@ -45,6 +45,12 @@ void MetricsLog::write(const Json& line) {
 
 void MetricsLog::write_report(const RunSummary& run) const {
   write_file(folder_ / kReportFile, report_page(run, history_));
+}
+
+void MetricsLog::print_verdict(const RunSummary& run, const Log& log) const {
+  const Verdict verdict = judge_run(run, history_);
+  if (!verdict.baseline.empty()) log.note("baseline: {}", verdict.baseline);
+  for (const std::string& warning : verdict.warnings) log.warn("{}", warning);
 }
 
 void MetricsLog::remove_all(const std::filesystem::path& folder) {

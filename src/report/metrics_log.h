@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "base/log.h"
 #include "report/event_file.h"
 #include "report/html/page.h"
 
@@ -19,6 +20,8 @@ class MetricsLog {
   /// `line` has an `event` and a `step`.
   void write(const Json& line);
   void write_report(const RunSummary& run) const;
+  /// Prints what the report says of the kept model's worth.
+  void print_verdict(const RunSummary& run, const Log& log) const;
 
   /// Removes what one has written in `folder`, and nothing else.
   static void remove_all(const std::filesystem::path& folder);

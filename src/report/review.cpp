@@ -46,19 +46,22 @@ void Review::add(Mistake mistake) {
 }
 
 void Review::merge(const Review& other) {
-  if (other.kind_ != Kind::none) kind_ = other.kind_;
+  if (other.kind_ != Kind::none) std::tie(kind_, averaging_) = std::tie(other.kind_, other.averaging_);
   for (const auto& [names, count] : other.confusion_) confusion_[names] += count;
   for (const Mistake& mistake : other.mistakes_) add(mistake);
 }
 
 void to_json(Json& json, const Review& review) {
-  json = {{"kind", review.kind_}, {"confusion", Json::array()}, {"mistakes", review.mistakes_}};
+  json = {{"kind", review.kind_},
+          {"averaging", review.averaging_},
+          {"confusion", Json::array()},
+          {"mistakes", review.mistakes_}};
   Json& cells = json["confusion"];
   for (const auto& [names, count] : review.confusion_) cells.push_back({names.first, names.second, count});
 }
 
 void from_json(const Json& json, Review& review) {
-  review = Review(json.at("kind").get<Review::Kind>());
+  review = Review(json.at("kind").get<Review::Kind>(), json.value("averaging", ""));
   json.at("mistakes").get_to(review.mistakes_);
   for (const Json& cell : json.at("confusion")) {
     review.confusion_[{cell.at(0).get<std::string>(), cell.at(1).get<std::string>()}] = cell.at(2).get<int64_t>();

@@ -46,13 +46,15 @@ class Review {
   static constexpr size_t kMostMistakes = 30;
 
   Review() = default;
-  explicit Review(Kind kind) : kind_(kind) {}
+  /// `averaging` ends the sentence "Precision, recall and F1 are", for classes and labels.
+  explicit Review(Kind kind, std::string averaging = "") : kind_(kind), averaging_(std::move(averaging)) {}
 
   void count(const std::string& expected, const std::string& predicted) { ++confusion_[{expected, predicted}]; }
   void add(Mistake mistake);
   void merge(const Review& other);
 
   Kind kind() const { return kind_; }
+  const std::string& averaging() const { return averaging_; }
   const Confusion& confusion() const { return confusion_; }
   /// The gravest first, kMostMistakes at the most.
   const std::vector<Mistake>& mistakes() const { return mistakes_; }
@@ -62,6 +64,7 @@ class Review {
 
  private:
   Kind kind_ = Kind::none;
+  std::string averaging_;
   Confusion confusion_;
   std::vector<Mistake> mistakes_;
 };

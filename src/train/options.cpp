@@ -25,6 +25,9 @@ OptionGroups file_options() {
       {"output-format", &FileOptions::output_format, "jsonl|csv|tsv|npy", "npy is for vectors (default: jsonl)"},
       {"keep-columns", &InputOptions::keep_columns, "A,B,...", "input columns to copy into each result, or all"},
     }},
+    {"Files", {"evaluate"}, {
+      {"report", &FileOptions::report, "FILE", "also write an HTML page of the results by class and the mistakes"},
+    }},
   };
 }
 

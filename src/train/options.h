@@ -11,6 +11,7 @@ struct FileOptions {
   std::optional<std::string> data;
   std::optional<std::string> output;
   std::optional<std::string> output_format;
+  std::optional<std::string> report;
 
   bool validates() const { return valid || valid_fraction; }
 };

@@ -12,6 +12,7 @@
 #include "models/loading/model_card.h"
 #include "ops/parameter.h"
 #include "optim/parameter_set.h"
+#include "report/criterion.h"
 #include "report/review.h"
 #include "train/share.h"
 
@@ -74,12 +75,6 @@ struct Tally {
   std::vector<double> sums;
   std::vector<double> records;
   bool training = false;
-};
-
-/// A metric that can pick the best model.
-struct Criterion {
-  std::string name;
-  bool lower_is_better = false;
 };
 
 /// A model with its loss and metrics, written as if for one device.

@@ -8,6 +8,7 @@
 #include "launch/signals.h"
 #include "launch/watchdog.h"
 #include "options/config_file.h"
+#include "report/metric_names.h"
 #include "report/metrics_log.h"
 #include "train/facts.h"
 #include "train/output/checkpoints.h"
@@ -165,19 +166,18 @@ class Trainer {
     const Tally tally =
         make_tally(std::exchange(state_.unlogged_totals, {}), std::exchange(state_.unlogged_targets, 0), true);
     const double epoch = static_cast<double>(state_.step) / static_cast<double>(plan_.steps_per_epoch);
-    Json line = {{"event", "train"},
-                 {"step", state_.step},
-                 {"epoch", epoch},
-                 {"loss", tally.loss},
-                 {"lr", *optimizer_.lr * rate_factor()},
-                 {"grad_norm", gradient_norm_},
-                 {"examples", state_.examples},
-                 {"tokens", state_.tokens},
-                 {"seconds", state_.seconds},
-                 {"data_seconds", state_.data_seconds},
-                 {"wait_seconds", state_.wait_seconds}};
-    line.update(problem_.task->metrics(tally));
-    write_metrics(line);
+    const Json own = {{"event", "train"},
+                      {"step", state_.step},
+                      {"epoch", epoch},
+                      {"loss", tally.loss},
+                      {"lr", *optimizer_.lr * rate_factor()},
+                      {"grad_norm", gradient_norm_},
+                      {"examples", state_.examples},
+                      {"tokens", state_.tokens},
+                      {"seconds", state_.seconds},
+                      {"data_seconds", state_.data_seconds},
+                      {"wait_seconds", state_.wait_seconds}};
+    write_metrics(with_own_fields(own, problem_.task->metrics(tally)));
     const auto [done, unit] =
         state_.tokens > 0 ? std::pair(state_.tokens, "tokens") : std::pair(state_.examples, "examples");
     std::string detail =
@@ -193,31 +193,28 @@ class Trainer {
     const Json metrics =
         evaluate(*problem_.task, *problem_.validation, batch_size_, plan_.division, group_, log_, &review);
     if (!std::isfinite(metrics["loss"].get<double>())) stop_diverged("validation loss", state_.step);
-    const bool best = is_best(metrics);
+    const bool gains = !state_.has_best() || merit(metrics) > merit(state_.best_metrics);
+    const bool best = gains || wins_tie(metrics);
     if (best) {
       save_model();
       state_.best_metrics = metrics;
       state_.best_review = std::move(review);
       state_.best_step = state_.step;
     }
-    state_.evaluations_since_best = best ? 0 : state_.evaluations_since_best + 1;
+    state_.evaluations_since_best = gains ? 0 : state_.evaluations_since_best + 1;
     swap_averages();
 
-    Json line = {{"event", "eval"}, {"step", state_.step}};
-    line.update(metrics);
-    write_metrics(line);
+    write_metrics(with_own_fields({{"event", "eval"}, {"step", state_.step}}, metrics));
     write_report();
     log_.note("validation at step {}: {}{}", state_.step, brief(metrics), best ? "  (best so far)" : "");
   }
 
-  bool is_best(const Json& metrics) const {
-    if (!state_.has_best()) return true;
-    // A metric such as 0 / 0 loses to any number. A checkpoint holds it as null.
-    const auto merit = [&criterion = *plan_.criterion](const Json& all) {
-      const double value = all[criterion.name].is_number() ? all[criterion.name].get<double>() : NAN;
-      return std::isnan(value) ? -HUGE_VAL : criterion.lower_is_better ? -value : value;
-    };
-    return merit(metrics) > merit(state_.best_metrics);
+  double merit(const Json& metrics) const { return plan_.criterion->merit_of(metrics); }
+
+  /// The first model to reach an accuracy of 1 is often barely right, so a tie goes to the lower loss.
+  bool wins_tie(const Json& metrics) const {
+    const Json& best = state_.best_metrics;
+    return context_.recipe != Recipe::plain && merit(metrics) == merit(best) && metrics["loss"] < best["loss"];
   }
 
   void swap_averages() const {
@@ -236,16 +233,21 @@ class Trainer {
     });
   }
 
+  RunSummary run_summary() const {
+    return {.options = plan_.options,
+            .title = output_.path(),
+            .workers = plan_.division.workers,
+            .step = state_.step,
+            .planned_steps = plan_.steps,
+            .training_counts = training_counts_,
+            .criterion = plan_.criterion.value_or(Criterion()),
+            .best_step = state_.has_best() ? std::optional(state_.best_step) : std::nullopt,
+            .metrics = state_.best_metrics,
+            .review = state_.best_review};
+  }
+
   void write_report() const {
-    const RunSummary run = {plan_.options,
-                            output_.path(),
-                            plan_.division.workers,
-                            length_.best_metric.value_or(""),
-                            state_.step,
-                            plan_.steps,
-                            state_.has_best() ? std::optional(state_.best_step) : std::nullopt,
-                            state_.best_review};
-    on_leader(group_, [&] { metrics_log_->write_report(run); });
+    on_leader(group_, [&] { metrics_log_->write_report(run_summary()); });
   }
 
   /// A step's loss is from before its update, so the last update has yet to show in one.
@@ -286,7 +288,8 @@ class Trainer {
     Json summary = {{"steps", state_.step}};
     if (problem_.validation) {
       summary["best_step"] = state_.best_step;
-      summary.update(state_.best_metrics);
+      summary = with_own_fields(summary, state_.best_metrics);
+      on_leader(group_, [&] { metrics_log_->print_verdict(run_summary(), log_); });
     } else {
       swap_averages();
       save_model();
@@ -310,6 +313,7 @@ class Trainer {
   std::optional<Stepper> stepper_;  ///< Made once the starting weights are final.
   Batches batches_;
   Waits waits_;
+  LabelCounts training_counts_ = problem_.summary.value("labels", LabelCounts());
   std::optional<MetricsLog> metrics_log_;
   RunState state_;
   std::vector<StepReport> unread_;

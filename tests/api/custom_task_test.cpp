@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "io/files.h"
 #include "lockstep/task.h"
 #include "support/files.h"
 
@@ -99,6 +100,31 @@ TEST(CustomTask, AMetricThatIsNoNumberDoesNotStayTheBest) {
        "--train", rows, "--valid", rows, "--steps", "12", "--output", folder.path() / "model"},
       {define<LateMetric>("y", "")});
   EXPECT_THAT(testing::internal::GetCapturedStdout(), HasSubstr(R"("best_step": 12)"));
+}
+
+/// Its metrics have the names of fields that Lockstep logs.
+class Namesake : public Regression {
+ public:
+  explicit Namesake(custom::Setup& setup) : Regression(setup, summed) {}
+
+  Json metrics(const std::vector<double>& /*counts*/) const override {
+    return {{"wait_seconds", 7}, {"peak_memory_mb", 8}, {"by_class", 9}};
+  }
+};
+
+TEST(CustomTask, AMetricWithOneOfOurNamesIsKeptBesideOurField) {
+  const test::Scratch folder;
+  const auto rows = folder.write("rows.jsonl", "{\"text\": \"a\", \"y\": 1}\n{\"text\": \"b\", \"y\": 2}\n");
+  testing::internal::CaptureStdout();
+  run_command_line(
+      {"train", "y", "--model", test::test_data("../../examples/tiny-model"), "--from-scratch", "--threads", "1",
+       "--train", rows, "--valid", rows, "--steps", "1", "--output", folder.path() / "model"},
+      {define<Namesake>("y", "")});
+  const std::string metrics = R"("wait_seconds": 7, "peak_memory_mb": 8, "by_class": 9)";
+  EXPECT_THAT(testing::internal::GetCapturedStdout(), HasSubstr(metrics + R"(, "lockstep_peak_memory_mb": [)"));
+  EXPECT_THAT(read_file(folder.path() / "model/metrics.jsonl"),
+              HasSubstr(R"("lockstep_wait_seconds": 0.0, )" + metrics));
+  EXPECT_THAT(read_file(folder.path() / "model/report.html"), HasSubstr("<dt>wait_seconds<dd>7"));
 }
 
 }  // namespace

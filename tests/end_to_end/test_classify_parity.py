@@ -103,12 +103,18 @@ def test_metrics_match_scikit_learn_and_scipy(problem):
     if peer.config.problem_type == "regression":
         pearson, spearman = scipy.stats.pearsonr(logits[:, 0], truth), scipy.stats.spearmanr(logits[:, 0], truth)
         expected = {"pearson": pearson.statistic, "spearman": spearman.statistic}
+        expected["rmse"] = sklearn.metrics.root_mean_squared_error(truth, logits[:, 0])
+        expected["mae"] = sklearn.metrics.mean_absolute_error(truth, logits[:, 0])
+        expected["r2"] = sklearn.metrics.r2_score(truth, logits[:, 0])
     else:
         predicted, average = (logits.argmax(1), "macro") if truth.dim() == 1 else (logits > 0, "micro")
         scores = sklearn.metrics.precision_recall_fscore_support(truth, predicted, average=average, zero_division=0)
         expected = dict(zip(["precision", "recall", "f1"], scores, strict=False))
         expected["accuracy"] = sklearn.metrics.accuracy_score(truth, predicted)
     [ours] = answers("evaluate", model=options["model"], data=options["train"], batch_size=5)
+    if peer.config.problem_type != "regression":
+        each = sklearn.metrics.f1_score(truth, predicted, average=None, zero_division=0)
+        assert sorted(own["f1"] for own in ours.pop("by_class").values()) == pytest.approx(sorted(each))
     assert ours == pytest.approx({"count": 12, "loss": output.loss.item(), **expected}, abs=1e-4)
 
 

@@ -161,7 +161,7 @@ def test_a_fault_is_reported_and_spoils_nothing(fault, more, warning, options_of
     options = options_of("classify", **more)
     trained = Trained("classify", tmp_path / "gpu", **options)
     assert warning in trained.notes
-    assert trained.notes.count("warning:") == 1
+    assert trained.notes.partition("validation at step")[0].count("warning:") == 1
     tolerances = {"loss": 0.03, "norm": 0.1} if fault == "flash" else {}
     assert_same_training(trained, Trained("classify", tmp_path / "cpu", **options | {"device": "cpu"}), **tolerances)
 

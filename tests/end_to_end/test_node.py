@@ -104,6 +104,7 @@ def test_a_checkpoint_resumes_in_another_layout(options, tmp_path, optimizer, be
 def test_the_best_model_evaluates_as_it_validated(files, by_id):
     assert by_id.summary["recall"] == max(by_id.series("recall", "eval"))
     [metrics] = answers("evaluate", model=by_id.folder, data=files["valid"], workers=2, batch_size=3)
+    assert sum(each["support"] for each in metrics.pop("by_class").values()) == metrics["count"]
     assert metrics == pytest.approx({name: by_id.summary[name] for name in metrics}, rel=1e-5)
 
 

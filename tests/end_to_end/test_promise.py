@@ -80,7 +80,7 @@ def test_the_same_command_gives_the_same_bytes(machine, options, tmp_path):
 
 def test_evaluate_and_predict_agree_on_three_workers(alone, review_files):
     [metrics] = answers("evaluate", model=alone.folder, data=review_files["valid"], workers=3, batch_size=2)
-    assert metrics["count"] == 11
+    assert sum(each["support"] for each in metrics.pop("by_class").values()) == metrics["count"] == 11
     assert metrics == pytest.approx({name: alone.summary[name] for name in metrics}, rel=1e-5)
 
     texts = "\n".join(text for text, _ in reviews(50, seed=3))

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 import pytest
-from harness import ROOT, Trained, answers, refused, resumed_from, reviews, write_jsonl, write_tsv
+from harness import ROOT, Trained, answers, json_lines, refused, resumed_from, reviews, write_jsonl, write_tsv
 from sklearn.metrics import precision_recall_fscore_support
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
@@ -19,10 +19,10 @@ MARKUP = '<script>alert("中")</script> &amp; \''
 class Report(html.parser.HTMLParser):
     """The page as a browser reads it: its tags, the rows of each table, and the titles that show on hovering."""
 
-    def __init__(self, run):
+    def __init__(self, path):
         super().__init__()
         self.tags, self.attributes, self.tables, self.texts, self.open = set(), set(), {}, [], None
-        self.source = (run.folder / "report.html").read_text()
+        self.source = path.read_text()
         self.feed(self.source)
 
     def handle_starttag(self, tag, attributes):
@@ -52,6 +52,10 @@ class Report(html.parser.HTMLParser):
     def confusion(self):
         cells = (re.fullmatch("(.*) → (.*): ([0-9]+)", text) for text in self.texts)
         return {(cell[1], cell[2]): int(cell[3]) for cell in cells if cell}
+
+
+def report_of(run):
+    return Report(run.folder / "report.html")
 
 
 def flat(line, prefix=""):
@@ -114,15 +118,25 @@ def test_the_report_reviews_the_model_that_was_kept(classified, options, valid):
     assert classified.summary["best_step"] < 20
     lines = answers("predict", model=classified.folder, data=options["valid"])
     truth, found = [label for _, label in valid], [line["label"] for line in lines]
-    report = Report(classified)
+    report = report_of(classified)
     assert report.confusion() == Counter(zip(truth, found, strict=True))
 
     names = sorted(set(truth))
     by_class = zip(names, *precision_recall_fscore_support(truth, found, labels=names, zero_division=0), strict=True)
-    assert [row[:6] for row in report.table("classes")] == [
-        [name, str(support), str(found.count(name)), f"{precision:.3f}", f"{recall:.3f}", f"{f1:.3f}"]
+    trained = Counter(row["label"] for row in json_lines(options["train"].read_text()))
+    assert sorted(row[:7] for row in report.table("classes")) == [
+        [
+            name,
+            str(support),
+            str(found.count(name)),
+            f"{precision:.3f}",
+            f"{recall:.3f}",
+            f"{f1:.3f}",
+            str(trained[name]),
+        ]
         for name, precision, recall, f1, support in by_class
     ]
+    assert report.table("classes") == sorted(report.table("classes"), key=lambda row: row[5])
     wrong = [
         [text, f"{options['valid']}:{number}", label, line["label"], f"{line['score']:.3f}"]
         for number, ((text, label), line) in enumerate(zip(valid, lines, strict=True), 1)
@@ -132,7 +146,7 @@ def test_the_report_reviews_the_model_that_was_kept(classified, options, valid):
 
 
 def test_the_report_draws_the_metrics_the_rate_and_the_speed(classified):
-    drawn = re.findall("<figcaption>(.*?)<", Report(classified).source)
+    drawn = re.findall("<figcaption>(.*?)<", report_of(classified).source)
     assert drawn == [
         "loss",
         "accuracy",
@@ -146,7 +160,7 @@ def test_the_report_draws_the_metrics_the_rate_and_the_speed(classified):
 
 
 def test_users_text_stays_text_and_the_page_stands_alone(classified):
-    report = Report(classified)
+    report = report_of(classified)
     assert MARKUP in [row[0] for row in report.table("classes")]
     assert not report.tags & {"script", "link", "img", "iframe"}
     assert not report.attributes & {"src", "href"}
@@ -159,12 +173,12 @@ def test_a_resumed_run_has_each_step_once_and_the_same_review(classified, option
     assert_all_files_agree(resumed)
     assert event_times(resumed)[:26] == event_times(classified)[:26]
     assert event_times(resumed)[26] > event_times(classified)[-1]
-    assert Report(resumed).tables == Report(classified).tables
-    assert Report(resumed).confusion() == Report(classified).confusion()
+    assert report_of(resumed).tables == report_of(classified).tables
+    assert report_of(resumed).confusion() == report_of(classified).confusion()
 
 
 def test_the_review_is_the_same_on_three_workers(classified, options, tmp_path):
-    three, one = Report(Trained("classify", tmp_path, workers=3, **options)), Report(classified)
+    three, one = report_of(Trained("classify", tmp_path, workers=3, **options)), report_of(classified)
     assert three.confusion() == one.confusion()
     assert three.tables == one.tables
 
@@ -175,7 +189,7 @@ def test_overwriting_leaves_nothing_of_the_earlier_run_but_others_files(options,
     fresh = {"steps": 2, "valid": None, "eval_every": None, "best_metric": None}
     again = Trained("classify", tmp_path, overwrite=True, **options | fresh)
     assert_all_files_agree(again)
-    assert not Report(again).tables
+    assert not report_of(again).tables
     assert (tmp_path / "runs/notes.txt").read_text() == "mine"
 
 
@@ -190,7 +204,7 @@ def test_a_taggers_review_agrees_with_its_metrics(head, tmp_path):
     files = {name: EXAMPLES / f"tag/{name}.conll" for name in ("train", "valid")}
     run = Trained("tag", tmp_path, head=head, steps=20, eval_every=20, lr=2e-3, **TINY, **files)
     assert_all_files_agree(run)
-    report = Report(run)
+    report = report_of(run)
     assert {row[0]: (int(row[1]), row[5]) for row in report.table("classes")} == {
         name: (own["support"], f"{own['f1']:.3f}") for name, own in run.summary["by_type"].items()
     }
@@ -215,7 +229,7 @@ def test_several_labels_are_reviewed_one_by_one(tiny_bert, tmp_path):
     run = Trained("classify", tmp_path / "run", model=tiny_bert, train=data, valid=data, steps=2)
     found = Counter(label for line in answers("predict", model=run.folder, data=data) for label in line["labels"])
     expected = Counter(label for row in rows for label in row["label"])
-    assert [row[:3] for row in Report(run).table("classes")] == [
+    assert sorted(row[:3] for row in report_of(run).table("classes")) == [
         [name, str(expected[name]), str(found[name])] for name in sorted(expected)
     ]
 
@@ -223,7 +237,7 @@ def test_several_labels_are_reviewed_one_by_one(tiny_bert, tmp_path):
 def test_a_regression_shows_its_largest_errors(tiny_bert, tmp_path):
     data = write_tsv(tmp_path / "rows.tsv", [(text, i + 0.5) for i, (text, _) in enumerate(reviews(40))])
     run = Trained("classify", tmp_path / "run", model=tiny_bert, train=data, valid=data, steps=1)
-    assert [float(row[2]) for row in Report(run).table("mistakes")] == [39.5 - i for i in range(30)]
+    assert [float(row[2]) for row in report_of(run).table("mistakes")] == [39.5 - i for i in range(30)]
 
 
 @pytest.mark.parametrize(
@@ -239,6 +253,6 @@ def test_the_other_tasks_can_be_watched_too(task, files, curve, tables, tmp_path
     options = {name: EXAMPLES / task / file for name, file in files.items()} | ({} if task == "node" else TINY)
     run = Trained(task, tmp_path, steps=2, **options)
     assert_all_files_agree(run)
-    report = Report(run)
+    report = report_of(run)
     assert {"loss", curve, "learning rate"} <= set(report.texts)
     assert set(report.tables) == tables

@@ -1,10 +1,10 @@
 #include "report/html/review_sections.h"
 
 #include <algorithm>
-#include <tuple>
+#include <numeric>
+#include <ranges>
 
-#include "base/numbers.h"
-#include "base/statistics.h"
+#include "report/class_results.h"
 #include "report/html/confusion_matrix.h"
 #include "report/html/html.h"
 
@@ -15,69 +15,49 @@ using Kind = Review::Kind;
 
 constexpr size_t kMostAtAGlance = 10;  ///< Classes.
 
-struct ClassResult {
-  std::string name;
-  Matches matches;
-
-  double errors() const { return matches.actual + matches.predicted - (2 * matches.both); }
-};
-
-/// Numbers come in their own order, so that 10 follows 9.
-bool precedes(const ClassResult& a, const ClassResult& b) {
-  const std::optional<double> first = parse_number(a.name);
-  const std::optional<double> second = parse_number(b.name);
-  return std::tuple(!first, first, std::string_view(a.name)) < std::tuple(!second, second, std::string_view(b.name));
-}
-
-std::vector<ClassResult> results_by_class(const Review::Confusion& confusion) {
-  std::map<std::string, Matches> matches;
-  for (const auto& [names, count] : confusion) {
-    matches[names.first].actual += static_cast<double>(count);
-    matches[names.second].predicted += static_cast<double>(count);
-    if (names.first == names.second) matches[names.first].both += static_cast<double>(count);
-  }
-  matches.erase("");
-  std::vector<ClassResult> results;
-  results.reserve(matches.size());
-  for (const auto& [name, counts] : matches) results.push_back({name, counts});
-  std::ranges::sort(results, precedes);
-  return results;
-}
-
-/// Keeps the `most` with the most errors, and returns a note if that leaves any out.
-std::string keep_worst(std::vector<ClassResult>& results, size_t most) {
+/// Keeps the `most` with the most errors, in their order, and returns a note if that leaves any out.
+std::string keep_most_confused(std::vector<ClassResult>& results, size_t most) {
   if (results.size() <= most) return "";
   const std::string note =
       fmt::format("<p>These are the {} of {} with the most errors.</p>\n", most, grouped(std::ssize(results)));
-  std::ranges::stable_sort(results, std::greater(), &ClassResult::errors);
-  results.resize(most);
-  std::ranges::sort(results, precedes);
+  std::vector<size_t> places(results.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::stable_sort(places, std::greater(), [&](size_t place) { return results[place].errors(); });
+  places.resize(most);
+  std::ranges::sort(places);
+  std::vector<ClassResult> kept;
+  kept.reserve(most);
+  for (const size_t place : places) kept.push_back(results[place]);
+  results = std::move(kept);
   return note;
 }
 
-std::string class_section(std::vector<ClassResult> results, Kind kind) {
-  constexpr size_t kMostRows = 500;
-  std::string note = keep_worst(results, kMostRows);
-  if (results.size() > kMostAtAGlance) {
-    std::ranges::stable_sort(results, {}, [](const ClassResult& result) { return scores_of(result.matches).f1; });
-    note += fmt::format("<p>{} rows, the lowest F1 first.</p>\n", results.size());
-  }
-  std::string rows;
-  for (const auto& [name, matches] : results) {
-    const Scores scores = scores_of(matches);
-    rows += fmt::format(
-        R"(<tr><td class="text">{}<td>{}<td>{}<td>{:.3f}<td>{:.3f}<td>{:.3f}<td class="bar"><i style="width:{:.0f}%"></i>)"
-        "\n",
-        escape_html(name), grouped(static_cast<int64_t>(matches.actual)),
-        grouped(static_cast<int64_t>(matches.predicted)), scores.precision, scores.recall, scores.f1, scores.f1 * 100);
-  }
+std::string class_row(const ClassResult& result, const LabelCounts& training) {
+  const auto& [name, matches] = result;
+  const Scores scores = scores_of(matches);
+  const auto trained = training.find(name);
   return fmt::format(
-      "<h2>Results by {0}</h2>\n{1}<div class=\"long\"><table id=\"classes\"><tr><th class=\"text\">{0}<th>expected"
-      "<th>predicted<th>precision<th>recall<th>F1<th>\n{2}</table></div>\n",
+      R"(<tr><td class="text">{}<td>{}<td>{}<td>{:.3f}<td>{:.3f}<td>{:.3f}{}<td class="bar"><i style="width:{:.0f}%"></i>)"
+      "\n",
+      escape_html(name), grouped(static_cast<int64_t>(matches.actual)),
+      grouped(static_cast<int64_t>(matches.predicted)), scores.precision, scores.recall, scores.f1,
+      training.empty() ? "" : "<td>" + grouped(trained != training.end() ? trained->second : 0), scores.f1 * 100);
+}
+
+std::string class_section(const std::vector<ClassResult>& results, Kind kind, const LabelCounts& training) {
+  constexpr size_t kMostRows = 500;
+  const std::vector<ClassResult> sorted = worst_first(results);
+  std::string rows;
+  for (const ClassResult& result : sorted | std::views::take(kMostRows)) rows += class_row(result, training);
+  const std::string shown =
+      sorted.size() > kMostRows ? fmt::format(" These are {} of {}.", kMostRows, grouped(std::ssize(sorted))) : "";
+  return fmt::format(
+      "<h2>Results by {0}</h2>\n<p>The lowest F1 comes first.{1}</p>\n<div class=\"long\"><table id=\"classes\"><tr>"
+      "<th class=\"text\">{0}<th>expected<th>predicted<th>precision<th>recall<th>F1{2}<th>\n{3}</table></div>\n",
       kind == Kind::entities ? "entity type"
       : kind == Kind::labels ? "label"
                              : "class",
-      note, rows);
+      shown, training.empty() ? "" : "<th>in training", rows);
 }
 
 /// What a large matrix makes hard to pick out.
@@ -100,7 +80,7 @@ std::string commonest_confusions(const Review::Confusion& confusion) {
 
 std::string confusion_section(std::vector<ClassResult> results, const Review& review) {
   constexpr size_t kMostNames = 100;
-  std::string html = "<h2>Confusion matrix</h2>\n" + keep_worst(results, kMostNames);
+  std::string html = "<h2>Confusion matrix</h2>\n" + keep_most_confused(results, kMostNames);
   std::vector<std::string> names(results.size());
   std::ranges::transform(results, names.begin(), &ClassResult::name);
   if (review.kind() == Kind::entities) {
@@ -134,11 +114,11 @@ std::string mistake_section(const Review& review) {
 
 }  // namespace
 
-std::string review_sections(const Review& review) {
+std::string review_sections(const Review& review, const LabelCounts& training) {
   if (review.kind() == Kind::none) return "";
   const std::vector<ClassResult> results = results_by_class(review.confusion());
   std::string html;
-  if (!results.empty()) html += class_section(results, review.kind());
+  if (!results.empty()) html += class_section(results, review.kind(), training);
   // Several labels an example are each right or wrong alone, so none is taken for another.
   if (!results.empty() && review.kind() != Kind::labels) html += confusion_section(results, review);
   return html + mistake_section(review);

@@ -24,6 +24,9 @@ dl, dd, figure { margin: 0 }
 .cards .chosen { border-color: var(--orange) }
 .cards dt { color: var(--faint) }
 .cards dd { font-size: 24px; font-weight: 600 }
+.cards + p { margin-top: 12px }
+.warning { padding: 8px 14px; border-left: 4px solid var(--orange); background: var(--panel); color: var(--ink);
+  white-space: pre-line }
 
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(320px, 100%), 1fr)); gap: 18px 26px }
 figcaption { font-weight: 600 }

@@ -78,7 +78,7 @@ class LabelledTexts : public Examples {
 class ClassifyTask : public Task {
  public:
   ClassifyTask(std::unique_ptr<ClassifyModel> model, Columns columns, const Context& context)
-      : model_(std::move(model)), columns_(std::move(columns)), group_(context.group) {
+      : model_(std::move(model)), columns_(std::move(columns)), group_(context.group), recipe_(context.recipe) {
     model_->text.finish_loading(context.log);
   }
 
@@ -104,7 +104,7 @@ class ClassifyTask : public Task {
   Json metrics(const Tally& tally) const override {
     return label_metrics(model_->labels, tally, model_->labels.is_binary());
   }
-  std::vector<Criterion> criteria() const override { return label_criteria(model_->labels); }
+  std::vector<Criterion> criteria() const override { return label_criteria(model_->labels, recipe_); }
 
   std::map<std::string, std::string> facts() const override { return model_->text.facts(model_->labels.names()); }
 
@@ -119,6 +119,7 @@ class ClassifyTask : public Task {
   std::unique_ptr<ClassifyModel> model_;
   Columns columns_;
   Group group_;
+  Recipe recipe_;
 };
 
 class ClassifyPredictor : public Predictor {
@@ -194,8 +195,10 @@ Problem for_evaluation(const Context& context) {
   auto model = std::make_unique<ClassifyModel>(std::move(pretrained), context);
 
   Problem problem;
-  problem.validation =
+  auto examples =
       std::make_unique<LabelledTexts>("data", data.validation, model->labels, model->text.files, context.log);
+  examples->keep_excerpts(data.validation);
+  problem.validation = std::move(examples);
   problem.task = std::make_unique<ClassifyTask>(std::move(model), data.layout.columns, context);
   return problem;
 }

@@ -38,10 +38,38 @@ Outcome score_values(const Tensor& logits, std::span<const Target> targets, bool
           .records = training ? std::vector<double>() : to_vector<double>(pairs)};
 }
 
-Json correlations(const std::vector<double>& records) {
+/// What `Outcome::records` holds here: two numbers an example.
+std::vector<Point> points_of(const std::vector<double>& records) {
   std::vector<Point> points;
   for (size_t i = 0; i < records.size(); i += 2) points.emplace_back(records[i], records[i + 1]);
-  return {{"pearson", pearson(points)}, {"spearman", spearman(points)}};
+  return points;
+}
+
+Json regression_metrics(const std::vector<Point>& points) {
+  const auto [rmse, mae, r2] = regression_errors(points);
+  return {{"rmse", rmse},
+          {"mae", mae},
+          {"r2", r2 ? Json(*r2) : Json()},
+          {"pearson", pearson(points)},
+          {"spearman", spearman(points)}};
+}
+
+/// For two classes: each example's probability of the positive one, as `predict` gives it, and whether that is right.
+std::vector<double> positive_scores(const Labels& labels, const Tensor& logits, const Tensor& truth) {
+  return to_vector<double>(at::stack({logits.softmax(1), truth}, 2).select(1, labels.positive()));
+}
+
+Json ranking_metrics(const std::vector<Point>& points) {
+  const std::optional<RankingScores> scores = ranking_scores(points);
+  return {{"auc", scores ? Json(scores->auc) : Json()},
+          {"average_precision", scores ? Json(scores->average_precision) : Json()}};
+}
+
+/// How `label_metrics` averages, for the report.
+std::string averaging_of(const Labels& labels) {
+  if (labels.is_binary()) return "binary: those of the positive class, " + quote(labels.names()[labels.positive()]);
+  if (labels.kind() == Kind::several) return "micro averages, over all the labels of all examples";
+  return labels.kind() == Kind::classes ? "macro averages, in which each class counts the same" : "";
 }
 
 Json prediction_line(const Labels& labels, std::span<const float> outputs) {
@@ -118,7 +146,8 @@ Outcome score_labels(const Labels& labels, const Tensor& logits, std::span<const
   }
   const Tensor predicted = logits.argmax(1, true).eq(at::arange(labels.outputs(), logits.options().dtype(at::kLong)));
   return {at::cross_entropy_loss(logits, truth.argmax(1), {}, at::Reduction::Sum),
-          count_matches(predicted, truth.gt(0))};
+          count_matches(predicted, truth.gt(0)),
+          labels.is_binary() && !training ? positive_scores(labels, logits, truth) : std::vector<double>()};
 }
 
 Review review_labels(const Labels& labels, const Tensor& logits, std::span<const Target> targets,
@@ -127,7 +156,7 @@ Review review_labels(const Labels& labels, const Tensor& logits, std::span<const
                              : labels.kind() == Kind::several ? std::pair(Review::Kind::labels, &judge_several)
                                                               : std::pair(Review::Kind::values, &judge_value);
   const std::vector<float> all = outputs_of(labels, logits);
-  Review review(kind);
+  Review review(kind, averaging_of(labels));
   for (size_t row = 0; row < targets.size(); ++row) {
     const auto outputs = std::span(all).subspan(row * labels.outputs(), labels.outputs());
     std::optional<Mistake> mistake = judge(labels, outputs, targets[row], review);
@@ -139,7 +168,8 @@ Review review_labels(const Labels& labels, const Tensor& logits, std::span<const
 }
 
 Json label_metrics(const Labels& labels, const Tally& tally, bool detailed) {
-  if (labels.kind() == Kind::regression) return tally.training ? Json::object() : correlations(tally.records);
+  if (labels.kind() == Kind::regression)
+    return tally.training ? Json::object() : regression_metrics(points_of(tally.records));
   const std::vector<Matches> matches = matches_by_label(tally.sums, labels.outputs());
   const Scores scores = labels.is_binary()               ? scores_of(matches[labels.positive()])
                         : labels.kind() == Kind::several ? micro_mean(matches)
@@ -147,11 +177,16 @@ Json label_metrics(const Labels& labels, const Tally& tally, bool detailed) {
   Json metrics = {{"accuracy", tally.sums[0] / static_cast<double>(tally.targets)}};
   if (!tally.training || detailed) metrics.update({{"precision", scores.precision}, {"recall", scores.recall}});
   if (!tally.training) metrics["f1"] = scores.f1;
+  if (!tally.training && labels.is_binary()) metrics.update(ranking_metrics(points_of(tally.records)));
   return metrics;
 }
 
-std::vector<Criterion> label_criteria(const Labels& labels) {
-  if (labels.kind() == Kind::regression) return {{"spearman"}, {"pearson"}};
+std::vector<Criterion> label_criteria(const Labels& labels, Recipe recipe) {
+  if (labels.kind() == Kind::regression) {
+    if (recipe == Recipe::plain) return {{"spearman"}, {"pearson"}};
+    return {{"rmse", true}, {"mae", true}, {"r2"}, {"pearson"}, {"spearman"}};
+  }
+  if (labels.is_binary()) return {{"accuracy"}, {"precision"}, {"recall"}, {"f1"}, {"auc"}, {"average_precision"}};
   if (labels.kind() == Kind::several) return {{"f1"}, {"accuracy"}, {"precision"}, {"recall"}};
   return {{"accuracy"}, {"precision"}, {"recall"}, {"f1"}};
 }

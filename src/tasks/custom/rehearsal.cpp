@@ -75,6 +75,8 @@ void rehearse(const CustomModel& model, const CustomExamples& examples) {
 Json checked_metrics(const CustomModel& model, const std::vector<double>& counts) {
   Json metrics = model.task().metrics(counts);
   if (!metrics.is_object()) fail("the task {}: its metrics are no JSON object", model.name());
+  // This list is closed, since a longer one would refuse tasks that work. Our other fields yield their names to a
+  // task's metrics: see `with_own_fields`.
   for (const char* ours : {"event", "step", "steps", "best_step", "epoch", "count", "loss", "lr", "grad_norm",
                            "examples", "tokens", "seconds", "data_seconds"}) {
     if (metrics.contains(ours)) fail("the task {}: {} is taken, and can't name a metric", model.name(), quote(ours));

@@ -183,7 +183,9 @@ Problem seq2seq_evaluation(const Context& context) {
   Generator generator(pretrained, PromptKind::prefix, context.options);
 
   Problem problem;
-  problem.validation = std::make_unique<TextPairs>("data", data.validation, pretrained, generator, context.log);
+  auto examples = std::make_unique<TextPairs>("data", data.validation, pretrained, generator, context.log);
+  examples->keep_excerpts(data.validation);
+  problem.validation = std::move(examples);
   auto model = std::make_unique<LanguageModel>(std::move(pretrained), IfMissing::refuse, context);
   problem.task = std::make_unique<Seq2seqTask>(std::move(model), std::move(generator), ModelCard(), context.group);
   return problem;

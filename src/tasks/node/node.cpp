@@ -19,7 +19,7 @@ const std::map<std::string, std::string> kSharedDefaults = {{"batch-size", "512"
 
 class NodeTask : public Task {
  public:
-  explicit NodeTask(std::unique_ptr<NodeModel> model) : model_(std::move(model)) {}
+  NodeTask(std::unique_ptr<NodeModel> model, Recipe recipe) : model_(std::move(model)), recipe_(recipe) {}
 
   std::vector<Parameter*> parameters() override { return model_->parameters(); }
   std::vector<ParameterSet*> parameter_sets() override { return model_->parameter_sets(); }
@@ -48,7 +48,7 @@ class NodeTask : public Task {
   }
 
   Json metrics(const Tally& tally) const override { return label_metrics(model_->labels(), tally, true); }
-  std::vector<Criterion> criteria() const override { return label_criteria(model_->labels()); }
+  std::vector<Criterion> criteria() const override { return label_criteria(model_->labels(), recipe_); }
 
   std::map<std::string, std::string> facts() const override {
     Digest names;
@@ -64,6 +64,7 @@ class NodeTask : public Task {
 
  private:
   std::unique_ptr<NodeModel> model_;
+  Recipe recipe_;
 };
 
 /// What can be told before a large graph is read.
@@ -153,7 +154,7 @@ Problem node_training(const Context& context) {
   if (!validation.empty()) {
     problem.validation = std::make_unique<NodeExamples>(std::move(validation), model->sampler(), digest);
   }
-  problem.task = std::make_unique<NodeTask>(std::move(model));
+  problem.task = std::make_unique<NodeTask>(std::move(model), context.recipe);
   return problem;
 }
 
@@ -164,7 +165,7 @@ Problem node_evaluation(const Context& context) {
   Problem problem;
   problem.validation = std::make_unique<NodeExamples>(encode_labels(file, model->labels(), graph.ids()),
                                                       model->sampler(), graph.digest());
-  problem.task = std::make_unique<NodeTask>(std::move(model));
+  problem.task = std::make_unique<NodeTask>(std::move(model), context.recipe);
   return problem;
 }
 
