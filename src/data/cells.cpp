@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace lockstep {
 namespace {
@@ -21,25 +22,49 @@ bool take_digits(std::string_view& text) {
   return count > 0;
 }
 
-/// Python quotes a string with apostrophes unless it holds one.
-std::string with_json_quotes(std::string_view list) {
-  std::string json;
-  char open = 0;
-  for (size_t i = 0; i < list.size(); ++i) {
-    const char letter = list[i];
-    if (letter == '\\' && i + 1 < list.size()) {
-      json += list[++i] == '\'' ? "'" : list.substr(i - 1, 2);
-    } else if (letter == open || (open == 0 && (letter == '\'' || letter == '"'))) {
-      open = open == 0 ? letter : '\0';
-      json += '"';
+/// Appends the string that `text` starts with, in JSON's quotes, and returns how many bytes it took.
+size_t append_python_string(std::string_view text, std::string& json) {
+  json += '"';
+  size_t i = 1;
+  for (; i < text.size() && text[i] != text.front(); ++i) {
+    if (text[i] == '\\' && i + 1 < text.size()) {
+      ++i;
+      json += text[i] == '\'' ? "'" : text[i] == 'x' ? "\\u00" : text.substr(i - 1, 2);
     } else {
-      json += letter == '"' ? "\\\"" : list.substr(i, 1);
+      json += text[i] == '"' ? "\\\"" : text.substr(i, 1);
+    }
+  }
+  if (i < text.size()) json += '"';
+  return i + 1;
+}
+
+}  // namespace
+
+std::string python_as_json(std::string_view text) {
+  std::string json;
+  bool spaced = false;
+  for (size_t i = 0; i < text.size();) {
+    const char letter = text[i] == '(' ? '[' : text[i] == ')' ? ']' : text[i];
+    if (letter == ' ' || letter == '\t' || letter == '\n') {
+      spaced = !json.empty();
+      ++i;
+      continue;
+    }
+    const bool closes = letter == ']' || letter == '}';
+    if (closes && json.ends_with(',')) json.pop_back();
+    const bool starts_item = !closes && letter != ',' && letter != ':';
+    if (std::exchange(spaced, false) && starts_item &&
+        std::string_view("[{,:").find(json.back()) == std::string_view::npos)
+      json += ',';
+    if (letter == '\'' || letter == '"') {
+      i += append_python_string(text.substr(i), json);
+    } else {
+      json += letter;
+      ++i;
     }
   }
   return json;
 }
-
-}  // namespace
 
 std::string_view trim_cell(std::string_view text) {
   const auto plain = [](char byte) { return byte > ' ' && byte < 0x7F; };
@@ -70,9 +95,9 @@ bool is_number(std::string_view text) {
 }
 
 std::optional<Json> parse_python_value(std::string_view text) {
-  const auto openings = std::ranges::count_if(text, [](char letter) { return letter == '[' || letter == '{'; });
-  if (openings > kDeepestJson) return std::nullopt;
-  Json value = Json::parse(with_json_quotes(text), nullptr, /*allow_exceptions=*/false);
+  const std::string json = python_as_json(text);
+  if (nests_deeper_than(json, kDeepestJson)) return std::nullopt;
+  Json value = Json::parse(json, nullptr, /*allow_exceptions=*/false);
   return value.is_discarded() ? std::nullopt : std::optional(std::move(value));
 }
 

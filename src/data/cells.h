@@ -20,7 +20,10 @@ bool is_integer(std::string_view text);
 /// An integer, or a number with an exponent or with a decimal point or comma.
 bool is_number(std::string_view text);
 
-/// A JSON value, or one whose strings are quoted as Python does it; nothing for other text.
+/// Lists, tuples and dicts as Python or NumPy prints them, such as `[(0, 3, 'PER')]` or `['a' 'b']`, in JSON's syntax.
+std::string python_as_json(std::string_view text);
+
+/// A JSON value, or one that is written in that way; nothing for other text.
 std::optional<Json> parse_python_value(std::string_view text);
 
 /// The items of a list as JSON or Python writes it, `["a", "b"]` or `['a', 'b']` or `[1, 2]`; nothing for other text.

@@ -385,6 +385,15 @@ def test_a_dry_run_shows_tags_and_counts_entities(tiny_bert):
     assert re.search("warning: .*column 4 holds tags too", result.stderr)
 
 
+def test_numbered_tags_keep_their_names_and_answers_keep_their_ids(tiny_bert, tmp_path):
+    data = ROOT / "tests/data/cases/integer-tags/int.jsonl"
+    Trained("tag", tmp_path, model=tiny_bert, train=data, labels="O,B-PER,I-PER,B-LOC,I-LOC", steps=1)
+    assert answers("evaluate", model=tmp_path, data=data)[0]["by_type"]["PER"]["support"] == 16
+    tickets = "ticket_id,customer_note\nTCK-11,I need to change my PIN\nTCK-12,My card was stolen\n"
+    lines = answers("predict", model=tmp_path, data="-", stdin=tickets, keep_columns="ticket_id")
+    assert [line["ticket_id"] for line in lines] == ["TCK-11", "TCK-12"]
+
+
 def test_too_many_types_for_a_head_are_refused_or_get_another(tiny_bert, tmp_path):
     data = write_conll(tmp_path / "many.conll", [(["a"], [f"B-t{i}"]) for i in range(1100)])
     options = {"model": tiny_bert, "train": data, "dry_run": True}

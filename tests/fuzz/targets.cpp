@@ -154,8 +154,9 @@ Seeds span_export_seeds() {
        R"({"paragraphs": [{"sentences": [{"tokens": [{"orth": "Ada", "ner": "U-P"}]}]}]})",
        R"({"text": "Ada", "ents": [{"start": 0, "end": 3, "label": "P"}], "spans": {"sc": []}})",
        R"({"content": "Ada", "annotation": [{"label": ["P"], "points": [{"start": 0, "end": 3}]}]})",
-       R"({"sid": 1, "word": "Ada", "tag": 1})", "sep=;\nSentence #;Word;Tag\ns1;Ada;B-P\n;\";\";O\ns2;Hi;U\n",
-       "#\tsource\n1\tAda\tB-P\tO\n2\tsang\tO\tO\n", "tokens,tags\n\"['Ada' 'sang']\",[1 0]\n"});
+       R"(A = [('Ada', {'entities': [(0, 3, 'P')]}),])", R"({"sid": 1, "word": "Ada", "tag": 1})",
+       "sep=;\nSentence #;Word;Tag\ns1;Ada;B-P\n;\";\";O\ns2;Hi;U\n", "#\tsource\n1\tAda\tB-P\tO\n2\tsang\tO\tO\n",
+       "tokens,tags\n\"['Ada' 'sang']\",[1 0]\n"});
 }
 
 Seeds standoff_seeds() {

@@ -54,6 +54,7 @@ struct TaggedForm {
 
 /// In the order in which they are tried. objects/exports.cpp lists the tools whose JSON is known.
 constexpr auto kTaggedForms = std::to_array<TaggedForm>({
+    {"jsonl", open_python_pairs},
     {"jsonl", open_tagged_json},
     {"", refuse_long_lines},
     {"conll", refuse_lone_standoff},
@@ -89,12 +90,8 @@ class OpenTagged {
 
   std::optional<GivenSentence> next(bool wait) {
     std::optional<GivenSentence> given = source_->next(wait);
-    if (!given || !given->sentence.tag_lines.empty()) return given;  // Columns with no empty line are a long file.
-    const TaggedSentence& sentence = given->sentence;
-    size_t bytes = sentence.text.size();
-    for (const std::string& word : sentence.words) bytes += word.size() + 1;
-    if (bytes > kLongestTaggedText)
-      check_text_size(bytes, fmt::format("{}:{}", sentence.file.empty() ? name_ : sentence.file, sentence.line));
+    if (given && given->sentence.text.size() > kLongestTaggedText)  // As a table's cell, or a stream's later line.
+      check_text_size(given->sentence.text.size(), fmt::format("{}:{}", name_, given->sentence.line));
     return given;
   }
 

@@ -32,6 +32,8 @@ class TaggedSource {
 
 /// JSON: a sentence an object, an annotation tool's export, or a word an object.
 std::unique_ptr<TaggedSource> open_tagged_json(Lookahead& lines, const TaggedRequest& request);
+/// spaCy's training data as Python writes it: `[("Ada sang", {"entities": [(0, 3, "PER")]})]`.
+std::unique_ptr<TaggedSource> open_python_pairs(Lookahead& lines, const TaggedRequest& request);
 /// CSV with a word a row; or CSV or TSV with a sentence a row, and lists in its cells.
 std::unique_ptr<TaggedSource> open_tagged_table(Lookahead& lines, const TaggedRequest& request);
 /// A word a line, in columns that tabs or spaces part. Never null where annotations are required.

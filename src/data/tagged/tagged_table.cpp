@@ -12,37 +12,11 @@
 namespace lockstep {
 namespace {
 
-/// The items of a list as Python or NumPy prints it: ['a', "it's"], ['a' 'b'], [1 2] or [(0, 3, 'PER')], as JSON.
-std::string printed_list_as_json(std::string_view text) {
-  std::string json;
-  char open = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char letter = text[i];
-    if (open != 0 && letter == '\\' && i + 1 < text.size()) {
-      ++i;
-      json += text[i] == '\'' ? "'" : text[i] == 'x' ? "\\u00" : text.substr(i - 1, 2);
-    } else if (open != 0) {
-      json += letter == open ? "\"" : letter == '"' ? "\\\"" : text.substr(i, 1);
-      if (letter == open) open = 0;
-    } else if (letter != ' ' && letter != '\n') {
-      const bool follows_item = i > 0 && (text[i - 1] == ' ' || text[i - 1] == '\n') &&
-                                std::string_view("[{,:").find(json.back()) == std::string_view::npos;
-      if (follows_item && std::string_view("]}),:").find(letter) == std::string_view::npos) json += ',';
-      if (letter == '\'' || letter == '"') open = letter;
-      json += open != 0 ? '"' : letter == '(' ? '[' : letter == ')' ? ']' : letter;
-    }
-  }
-  return json;
-}
-
 /// A list if the cell spells one, and else the cell.
 Json value_of_cell(const std::string& cell) {
   const std::string_view text = trim_cell(cell);
   if (!text.starts_with('[') || !text.ends_with(']')) return cell;
-  for (const std::string& json : {std::string(text), printed_list_as_json(text)}) {
-    if (Json::accept(json)) return parse_json(json, "a list in a cell");
-  }
-  return cell;
+  return parse_python_value(text).value_or(cell);
 }
 
 bool is_annotation_cell(const std::string& cell) {

@@ -9,7 +9,7 @@ constexpr int64_t kMostTypes = 10'000;
 /// The CRF's work on each word grows with the square of the tags, and passes a small encoder's about here.
 constexpr int64_t kMostCrfTags = 1'024;
 /// GlobalPointer has 128 outputs for each type, and a score for each type and pair of words.
-constexpr int64_t kMostPointerTypes = 256;
+constexpr int64_t kMostPointerTypes = 512;
 
 /// What `parse` makes of one of the card's options.
 template <typename Parse>

@@ -1,5 +1,7 @@
 #include "data/tagged/objects/sentence_keys.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "data/annotations.h"
@@ -21,8 +23,11 @@ Json::const_iterator find_text(const Json& object) { return find_any(object, {"t
 bool is_bookkeeping(std::string_view key) { return has_role(key, Role::id) || is_bookkeeping_key(key); }
 
 bool is_prose(const Json& value) {
-  constexpr int kFewestSpaces = 3;
-  return value.is_string() && std::ranges::count(value.get_ref<const std::string&>(), ' ') >= kFewestSpaces;
+  if (!value.is_string()) return false;
+  // A few words, or a few characters of a script that has no spaces.
+  const std::string& text = value.get_ref<const std::string&>();
+  const auto is_wide = [](char byte) { return static_cast<uint8_t>(byte) >= 0xE0; };
+  return std::ranges::count(text, ' ') >= 3 || std::ranges::count_if(text, is_wide) >= 8;
 }
 
 /// The keys whose values pass `test`.
@@ -44,6 +49,29 @@ std::vector<std::string> characters_of(std::string_view text) {
   return characters;
 }
 
+/// Spans count the characters of the text, even where tokens stand beside it.
+bool prefers_text(const Json& object, bool omits_spans) {
+  if (find_any(object, {"tags", "ner_tags"}) != object.end()) return false;
+  if (omits_spans || find_any(object, {"entities", "spans"}) != object.end()) return true;
+  const auto labels = find_any(object, {"label", "labels"});
+  return labels != object.end() && (labels->empty() || lists_spans(*labels));
+}
+
+/// In bytes, of a text or of tokens with a space between them.
+size_t text_size(const Json& input) {
+  size_t bytes = 0;
+  for (const Json& part : input)
+    bytes += (bytes > 0 ? 1 : 0) + (part.is_string() ? part.get_ref<const std::string&>().size() : 0);
+  return bytes;
+}
+
+/// Spans need a text, so one is made of the words.
+void join_tokens(GivenSentence& given) {
+  given.tokens = std::move(given.sentence.words);
+  given.sentence = {.text = fmt::to_string(fmt::join(given.tokens, " "))};
+  given.joined = true;
+}
+
 std::string all_keys(const Json& object) {
   return list_names(keys_where(object, [](const Json&) { return true; }));
 }
@@ -58,13 +86,13 @@ SentenceKeys::SentenceKeys(const TaggedRequest& request) : request_(request), ta
   if (!label.empty()) label_key_ = fold_name(label);
 }
 
-SentenceKeys::Item SentenceKeys::find_input(const Json& object, bool prefers_text, const std::string& where) const {
+SentenceKeys::Item SentenceKeys::find_input(const Json& object, bool text_first, const std::string& where) const {
   const std::optional<std::string>& flag = request_.options.text_column;
   if (const Item named = text_key_ ? find_any(object, {*text_key_}) : object.end(); named != object.end()) return named;
   if (!flag) {
     const Item text = find_text(object);
     const Item tokens = find_tokens(object);
-    if (text != object.end() && (prefers_text || tokens == object.end())) return text;
+    if (text != object.end() && (text_first || tokens == object.end())) return text;
     if (tokens != object.end()) return tokens;
     // Under another name, the text is the one string there is, unless earlier rows had theirs elsewhere.
     const std::vector<std::string> strings =
@@ -108,11 +136,10 @@ bool SentenceKeys::holds_spans(const Item& annotation, bool split) const {
   return for_spans && !lists_tags(*annotation);
 }
 
-void SentenceKeys::read_tags(const Json& input, const Json& tags, TaggedSentence& sentence,
-                             const std::string& where) const {
+void SentenceKeys::read_tags(const Json& tags, TaggedSentence& sentence, const std::string& where) const {
   sentence.tags = tags_of(tags, tags_, where);
   if (!sentence.split) {
-    sentence.words = split_into_words(input.get_ref<const std::string&>());
+    sentence.words = split_into_words(sentence.text);
     if (sentence.words.size() != sentence.tags.size()) {
       std::vector<std::string> characters = characters_of(sentence.text);
       if (characters.size() == sentence.tags.size()) sentence.words = std::move(characters);
@@ -126,47 +153,34 @@ void SentenceKeys::read_tags(const Json& input, const Json& tags, TaggedSentence
 }
 
 GivenSentence SentenceKeys::read(const Json& object, bool omits_spans, const std::string& where) {
-  // Spans count the characters of the text, even where tokens stand beside it.
-  const Item spans = find_any(object, {"entities", "spans", "label", "labels"});
-  const bool has_spans =
-      spans != object.end() && (lists_spans(*spans) || spans == find_any(object, {"entities", "spans"}) ||
-                                (spans->is_array() && spans->empty()));
-  const Item input =
-      find_input(object, (has_spans || omits_spans) && find_any(object, {"tags", "ner_tags"}) == object.end(), where);
-  GivenSentence given{{.split = !input->is_string()}};
+  const Item input = find_input(object, prefers_text(object, omits_spans), where);
+  check_text_size(text_size(*input), where);
+  const bool split = !input->is_string();
+  GivenSentence given{split ? TaggedSentence{.split = true, .words = tokens_of(*input, where)}
+                            : TaggedSentence{.text = input->get<std::string>()}};
   TaggedSentence& sentence = given.sentence;
-  if (sentence.split) {
-    sentence.words = tokens_of(*input, where);
-  } else {
-    sentence.text = input->get<std::string>();
-    check_text_size(sentence.text.size(), where);
-  }
-  std::map<const Json*, std::string_view> roles{{&*input, sentence.split ? "tokens" : "text"}};
-  const Item twin = sentence.split ? find_text(object) : find_tokens(object);
+  std::map<const Json*, std::string_view> roles{{&*input, split ? "tokens" : "text"}};
+  const Item twin = split ? find_text(object) : find_tokens(object);
   if (twin != object.end()) roles.emplace(&*twin, Accounting::kHarmless);
 
-  const Item annotation = request_.annotated ? find_annotation(object, sentence.split, where) : object.end();
-  if (annotation != object.end()) {
-    last_label_key_ = annotation.key();
-    const bool spanned = holds_spans(annotation, sentence.split);
-    roles[&*annotation] = spanned ? "spans" : "tags";
-    had_tags_ |= !spanned;
-    if (!spanned) read_tags(*input, *annotation, sentence, where);
-    if (spanned) given.spans = spans_of(*annotation, tags_, where);
-    if (spanned && sentence.split) {
-      given.tokens = std::exchange(sentence.words, {});
-      for (const std::string& token : given.tokens)
-        (sentence.text += &token == given.tokens.data() ? "" : " ") += token;
-      given.joined = std::exchange(sentence.split, false);
-    } else if (spanned && twin != object.end() && twin->is_array()) {
-      for (const Json& token : *twin) given.tokens.push_back(cell_text(token));
-    }
-  } else if (request_.annotated && (!omits_spans || sentence.split)) {
+  const Item annotation = request_.annotated ? find_annotation(object, split, where) : object.end();
+  if (annotation != object.end()) last_label_key_ = annotation.key();
+  if (annotation != object.end() && holds_spans(annotation, split)) {
+    roles[&*annotation] = "spans";
+    given.spans = spans_of(*annotation, tags_, where);
+    if (split) join_tokens(given);
+    if (!split && twin != object.end() && twin->is_array())
+      std::transform(twin->begin(), twin->end(), std::back_inserter(given.tokens), cell_text);
+  } else if (annotation != object.end()) {
+    roles[&*annotation] = "tags";
+    had_tags_ = true;
+    read_tags(*annotation, sentence, where);
+  } else if (request_.annotated && (!omits_spans || split)) {
     reject(
-        "{}: found no {}, only: {}\nGive \"tokens\" with \"tags\", or \"text\" with \"entities\" (an empty list if "
-        "there "
-        "are none), or name the key with --label-column.",
-        where, quote(request_.options.label_column.value_or(sentence.split ? "tags" : "entities")), all_keys(object));
+        "{}: found no {}, only: {}\n"
+        "Give \"tokens\" with \"tags\", or \"text\" with \"entities\" ([] for none), or name the key with "
+        "--label-column.",
+        where, quote(request_.options.label_column.value_or(split ? "tags" : "entities")), all_keys(object));
   }
   if (request_.annotated && sentence.words.empty() && is_blank(sentence.text))
     reject("{}: the sentence is empty\nFill it in, or remove this line.", where);

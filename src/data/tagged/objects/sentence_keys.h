@@ -31,10 +31,10 @@ class SentenceKeys {
     bool has_prose = false;
   };
 
-  Item find_input(const Json& object, bool prefers_text, const std::string& where) const;
+  Item find_input(const Json& object, bool text_first, const std::string& where) const;
   Item find_annotation(const Json& object, bool split, const std::string& where) const;
   bool holds_spans(const Item& annotation, bool split) const;
-  void read_tags(const Json& input, const Json& tags, TaggedSentence& sentence, const std::string& where) const;
+  void read_tags(const Json& tags, TaggedSentence& sentence, const std::string& where) const;
   void note(const Json& object, const std::map<const Json*, std::string_view>& roles, size_t words);
 
   TaggedRequest request_;

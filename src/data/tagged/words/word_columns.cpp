@@ -131,6 +131,15 @@ class WordColumnChooser {
 
   bool comes_in_runs(size_t column) const { return (changes(column).size() + 1) * 2 <= rows_.size(); }
 
+  /// Whether a column has runs as ids do. A feature returns to its values, and so do ids within each of some documents.
+  bool groups_rows(size_t column) const {
+    if (!comes_in_runs(column)) return false;
+    if (!chosen_.groups.empty() && !named(names_sentences) && !changes(chosen_.groups.back()).empty()) return true;
+    std::set<std::string_view> seen{rows_.front().cells[column]};
+    return std::ranges::all_of(changes(column),
+                               [&](size_t row) { return seen.insert(rows_[row].cells[column]).second; });
+  }
+
   /// The words are in the first column that neither groups nor counts them, unless a name says otherwise.
   void choose_words_and_groups() {
     const auto is_free = [&](size_t i) { return i != word_ && i != chosen_.tag; };
@@ -150,7 +159,7 @@ class WordColumnChooser {
       };
       if (!word_ && i == last_free) {
         word_ = i;
-      } else if (names_sentences(names_[i]) || ((leading || (numbers && rising())) && comes_in_runs(i))) {
+      } else if (names_sentences(names_[i]) || ((leading || (numbers && rising())) && groups_rows(i))) {
         chosen_.groups.push_back(i);
       } else if (leading && counts_words(rows_, i)) {
         chosen_.counter = i;

@@ -77,7 +77,8 @@ class WordSource final : public TaggedSource {
 
  private:
   void read_ahead() {
-    const int64_t end = lines_.line_number() + std::ssize(lines_.held());
+    constexpr int64_t kLinesSampled = 200'000;
+    const int64_t end = lines_.line_number() + std::min<int64_t>(std::ssize(lines_.held()), kLinesSampled);
     for (bool has_word = false; !has_word || lines_.line_number() < end;) {
       std::optional<Row> row = rows_.next(!has_word);
       if (!row) break;
@@ -205,8 +206,8 @@ class WordSource final : public TaggedSource {
         tags_.refuse(cell, lines_.where(row.line),
                      row.line == first_line_ ? "\nIf this line is a header, pass --header." : "");
       sentence_.tags.push_back(std::move(*tag));
+      sentence_.tag_lines.push_back(row.line);
     }
-    sentence_.tag_lines.push_back(row.line);
     sentence_.words.push_back(std::move(row.cells[columns_.word]));
     ++words_;
   }
