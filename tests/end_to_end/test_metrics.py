@@ -2,9 +2,22 @@
 
 import json
 import random
+import shutil
 
 import pytest
-from harness import Trained, answers, near, refused, resumed_from, reviews, run, write_jsonl, write_tsv
+from harness import (
+    ROOT,
+    Trained,
+    answers,
+    json_lines,
+    near,
+    refused,
+    resumed_from,
+    reviews,
+    run,
+    write_jsonl,
+    write_tsv,
+)
 from sklearn import metrics as sk
 from test_watching import TINY, Report
 
@@ -98,6 +111,18 @@ def test_a_tie_goes_to_the_lower_loss_and_is_no_gain_for_patience(tiny_bert, tmp
     assert "warning" not in trained.notes
     resumed = resumed_from(trained, trained.summary["steps"] - 4, "classify", tmp_path / "resumed", **options)
     assert resumed.weights == trained.weights
+
+
+def test_a_released_regression_resumes_with_spearman_and_keeps_the_first_of_a_tie(tmp_path, monkeypatch):
+    """The stored run took six steps, and has lost its checkpoint after the third."""
+    monkeypatch.chdir(shutil.copytree(ROOT / "tests/data/format-2-criterion", tmp_path / "stored"))
+    then = (tmp_path / "stored/run/metrics.jsonl").read_text()
+    spearmans = [line["spearman"] for line in json_lines(then) if line["event"] == "eval"]
+    assert spearmans[-1] == spearmans[-2] == max(spearmans)
+    files = {"edges": "edges.csv", "train": "values.csv", "valid": "values.csv"}
+    resumed = Trained("node", "run", resume=True, steps=6, eval_every=1, hidden=4, embedding_dim=4, **files)
+    assert "keeping the best spearman" in resumed.notes
+    assert resumed.summary["best_step"] == 1 + spearmans.index(max(spearmans))
 
 
 def test_a_node_model_of_coin_flips_is_warned_of(tmp_path):
