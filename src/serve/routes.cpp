@@ -124,7 +124,12 @@ HttpResponse Routes::get(const HttpRequest& request) const {
 HttpResponse Routes::post(const HttpRequest& request, Post handler) {
   const auto started = std::chrono::steady_clock::now();
   authorize(request);
-  HttpResponse response = (this->*handler)(RequestBody(request.read_body()));
+  const std::string body = request.read_body();
+  // Parsing and answering a body can take hundreds of times its size, so the large ones take turns.
+  constexpr size_t kLargeBody = 500'000;
+  std::unique_lock turn(large_request_, std::defer_lock);
+  if (body.size() > kLargeBody) turn.lock();
+  HttpResponse response = (this->*handler)(RequestBody(body));
   counters_.count_success(std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
   return response;
 }

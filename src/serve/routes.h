@@ -47,6 +47,7 @@ class Routes {
   const Batcher::Work embed_batch_;
   Batcher batcher_;
   std::mutex tokenizing_;
+  std::mutex large_request_;
 };
 
 }  // namespace lockstep

@@ -276,6 +276,12 @@ def test_clients_share_batches_and_beyond_the_queue_get_429(slow_writer):
         assert served.metric("te_queue_size") == 0
 
 
+def test_large_requests_take_turns(slow_writer):
+    body = '{"inputs": "Friday"}' + " " * 600_000
+    with serving(max_queue=1, **slow_writer) as served, ThreadPoolExecutor(2) as clients:
+        assert list(clients.map(lambda _: served.send("POST", "/predict", body)[0], range(2))) == [200, 200]
+
+
 def test_sigterm_lets_the_requests_that_have_come_finish(slow_writer):
     with serving(**slow_writer) as served, served.connect() as idle, served.connect() as busy:
         idle.connect()
