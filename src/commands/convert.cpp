@@ -2,6 +2,7 @@
 
 #include "collective/leader.h"
 #include "models/heads/classifier.h"
+#include "models/heads/classifier_export.h"
 #include "models/heads/language_head.h"
 #include "models/loading/exported_weights.h"
 #include "tasks/common/pretrained.h"
@@ -103,7 +104,10 @@ void convert(const OptionValues& options, const Log& log) {
   const Pretrained& files = model.files;
   if (files.keras) files.keras->require_whole_head();
   NamedTensors tensors = all_tensors(model, log);
-  const Json config = converted_config(files.config, tensors);
+  Json config = converted_config(files.config, tensors);
+
+  std::optional<ModelCard> card = files.card;
+  if (card) for_tensorflow ? omit_export_layers(*card) : add_export_layers(files.config, tensors, config, *card);
 
   std::error_code failure;
   fs::create_directories(folder, failure);
@@ -113,13 +117,12 @@ void convert(const OptionValues& options, const Log& log) {
       log.warn("embedding_size equals hidden_size, so TensorFlow's ALBERT will not read the dense layer between them");
     write_for_tensorflow(folder, files.config, tensors);
   } else {
-    if (files.was_trained_with("head", "cls")) Classifier::add_identity_layer(tensors, files.config);
     write_for_transformers(folder, files.config, tensors);
   }
   files.tokenizer.save(folder, static_cast<int>(files.config.positions));
   // The config comes after the weights, so a folder that was left half written is no model.
   write_json(folder / (for_tensorflow ? "bert_config.json" : "config.json"), config);
-  if (files.card) write_card(*files.card, folder);
+  if (card) write_card(*card, folder);
   if (!files.keras) copy_sentence_recipe(*files.source, folder);
   log.note("{}: {}, {} in {} layout", folder.string(), files.config.family->name,
            count_of(std::ssize(tensors), "tensor"), for_tensorflow ? "Google's TensorFlow" : "Hugging Face's");

@@ -1,7 +1,7 @@
 #include "models/text_model.h"
 
 #include "base/digest.h"
-#include "models/heads/classifier.h"
+#include "models/heads/classifier_export.h"
 #include "models/loading/detection.h"
 #include "models/loading/exported_weights.h"
 
@@ -42,7 +42,7 @@ std::optional<StoredWeights> open_weights(const Pretrained& pretrained) {
   if (pretrained.keras) return pretrained.keras->weights(pretrained.config);
   StoredWeights stored(read_weight_file(find_weights(*pretrained.source)), pretrained.config);
   check_no_position_table(stored, pretrained.config);
-  if (pretrained.was_trained_with("head", "cls")) Classifier::remove_identity_layer(stored, pretrained);
+  remove_export_layers(stored, pretrained);
   return stored;
 }
 
@@ -54,6 +54,8 @@ Pretrained Pretrained::open(const ModelOptions& options, const KerasHead& head, 
   std::optional<KerasModel> keras = KerasModel::open(*source, options, head);
   EncoderConfig config = EncoderConfig::of(file, detect_family(*source, file, keras, options.family));
   if (keras) keras->fit(config, log);
+  std::optional<ModelCard> card = keras ? keras->card() : ModelCard::load(*source);
+  config.layers = std::max<int64_t>(config.layers - count_export_layers(card), 1);
   apply_overrides(config, options);
   Tokenizer tokenizer = Tokenizer::load(*source, options.lower_case, log);
   if (tokenizer.size() > config.vocabulary) {
@@ -61,7 +63,6 @@ Pretrained Pretrained::open(const ModelOptions& options, const KerasHead& head, 
            config.vocabulary, count_of(tokenizer.size(), "token"));
   }
   const auto max_length = static_cast<int>(options.max_length.value_or(config.default_length()));
-  std::optional<ModelCard> card = keras ? keras->card() : ModelCard::load(*source);
   return {std::move(source), std::move(config), std::move(tokenizer), std::move(card),
           options,           max_length,        std::move(keras)};
 }

@@ -95,7 +95,7 @@ class Task {
   virtual std::string show(const Batch& batch) const = 0;
   /// May set parameters from the `training` examples, before a run's first step. Every worker calls it, and must end
   /// with the same values. Returns whether they make a model worth validating, as that of step 0.
-  virtual bool warm_start(const Examples& /*training*/, const Division& /*division*/) { return false; }
+  virtual bool warm_start(const Examples& /*training*/) { return false; }
 
   /// An object of the metrics beside `count` and `loss`; in training, only the cheap ones.
   virtual Json metrics(const Tally& tally) const = 0;

@@ -98,7 +98,7 @@ class Trainer {
     const std::optional<RunState> saved = output_.resumes() ? checkpoints_.find_newest() : std::nullopt;
     if (saved)
       group_.together([&] { check_resumable(*saved, state_.facts, plan_.steps, checkpoints_.path_of(saved->step)); });
-    const bool warm = !saved && problem_.task->warm_start(*problem_.training, plan_.division);
+    const bool warm = !saved && problem_.task->warm_start(*problem_.training);
     stepper_.emplace(*problem_.task, optimizer_, context_.compute, group_, context_.profile.get());
     if (saved) {
       checkpoints_.load(*saved, stepper_->parameter_sets());

@@ -1,20 +1,13 @@
 #include "models/heads/classifier.h"
 
+#include "ops/sparse/sparse_matrix.h"
+
 namespace lockstep {
 namespace {
-
-/// Small enough that tanh and GELU are linear to fp32's precision, and a power of two, so that scaling loses no bits.
-constexpr double kIdentityScale = 0x1p-16;
 
 Linear head_layer(TextModel& model, const std::string& name, int64_t outputs, IfMissing missing) {
   const EncoderConfig& config = model.files.config;
   return model.weights.fp32_linear({name}, config.width, outputs, normal_values(config.initial_deviation), missing);
-}
-
-/// The hidden layer of Transformers' classifier, and the slope of its activation at 0.
-std::pair<std::string, double> hidden_layer_of(const EncoderConfig& config) {
-  if (config.family->has_dense_classifier) return {"classifier.dense", 0.5};
-  return {"bert.pooler.dense", 1};
 }
 
 bool is_stored_on_pooler(const StoredWeights* stored) {
@@ -32,7 +25,9 @@ Tensor Pooler::forward(const Tensor& first_states) const {
   return compute_.operations->linear(first_states.to(at::kFloat), dense_).tanh();
 }
 
-Classifier::Classifier(TextModel& model, int64_t outputs, bool pooled, IfMissing missing) : model_(model) {
+Classifier::Classifier(TextModel& model, int64_t outputs, Input input, IfMissing missing)
+    : model_(model), input_(input) {
+  const bool pooled = input == Input::pooler;
   const EncoderConfig& config = model.files.config;
   if (pooled && (!config.family->has_dense_classifier || is_stored_on_pooler(model.weights.stored()))) {
     pooler_.emplace(model, missing);
@@ -44,6 +39,13 @@ Classifier::Classifier(TextModel& model, int64_t outputs, bool pooled, IfMissing
 
 Tensor Classifier::logits(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
   Operations& operations = *model_.weights.compute().operations;
+  const Encoded features = encode(tokens, dropout_rng);
+  return operations.linear(operations.dropout(features.states, features.head_dropout), dense_);
+}
+
+Encoded Classifier::encode(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
+  if (input_ == Input::mean) return mean_states(tokens, dropout_rng);
+  Operations& operations = *model_.weights.compute().operations;
   const Encoded first = model_.encoder.forward(tokens, dropout_rng, tokens.first_rows());
   Tensor features = pooler_ ? pooler_->forward(first.states) : first.states.to(at::kFloat);
   if (hidden_) {
@@ -51,13 +53,23 @@ Tensor Classifier::logits(const PackedTokens& tokens, const std::optional<Random
     earlier.key = earlier.key("hidden");
     features = operations.linear_gelu(operations.dropout(features, earlier), *hidden_);
   }
-  return operations.linear(operations.dropout(features, first.head_dropout), dense_);
+  return {features, first.head_dropout};
 }
 
-NamedTensors Classifier::tensors() const {
-  NamedTensors tensors = model_.weights.tensors();
-  if (!pooler_ && !hidden_) add_identity_layer(tensors, model_.files.config);
-  return tensors;
+Encoded Classifier::mean_states(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
+  const Compute& compute = model_.weights.compute();
+  const EncoderConfig& config = model_.files.config;
+  SparseMatrix averages;
+  for (const AttentionSpan& sequence : tokens.sequences) {
+    for (int32_t row = 0; row < sequence.queries; ++row)
+      averages.add(sequence.first_query + row, 1 / static_cast<float>(sequence.queries));
+    averages.end_row();
+  }
+  auto [states, dropout] = model_.encoder.forward(tokens, dropout_rng);
+  const Tensor means = compute.operations->sparse_matmul(std::move(averages), states.to(at::kFloat), {});
+  if (dropout.rate > 0) dropout.identities = dropout.identities.index_select(0, compute.tensor(tokens.first_rows()));
+  constexpr double kEpsilon = 1e-12;
+  return {at::layer_norm(means, {config.width}, {}, {}, kEpsilon), dropout};
 }
 
 std::string Classifier::architecture(const EncoderConfig& config, const NamedTensors& tensors) {
@@ -65,29 +77,17 @@ std::string Classifier::architecture(const EncoderConfig& config, const NamedTen
   return config.family->has_dense_classifier && on_pooler ? "BertModel" : "BertForSequenceClassification";
 }
 
-void Classifier::add_identity_layer(NamedTensors& tensors, const EncoderConfig& config) {
-  const auto [name, slope] = hidden_layer_of(config);
-  tensors[name + ".weight"] = at::eye(config.width) * kIdentityScale;
-  tensors[name + ".bias"] = at::zeros({config.width});
-  tensors["classifier.weight"] = tensors["classifier.weight"] / (kIdentityScale * slope);
-}
-
-void Classifier::remove_identity_layer(StoredWeights& stored, const Pretrained& pretrained) {
-  const auto [name, slope] = hidden_layer_of(pretrained.config);
-  if (!stored.has(name + ".weight")) return;  // A TensorFlow checkpoint needs none.
-  const int64_t outputs = std::ssize(pretrained.card->labels);
-  stored.replace("classifier.weight",
-                 stored.read("classifier.weight", {outputs, pretrained.config.width}) * (kIdentityScale * slope));
-  stored.hide(name + ".");
-}
-
 void Classifier::start_from(TextModel& model, const std::string& name, const std::vector<int64_t>& rows) {
   StoredWeights& stored = *model.weights.stored();
   const Tensor order = to_tensor(rows, at::kCPU);
-  const int64_t outputs = std::ssize(rows);
-  stored.replace("classifier.weight",
-                 stored.read(name + ".weight", {outputs, model.files.config.width}).index_select(0, order));
-  stored.replace("classifier.bias", stored.read(name + ".bias", {outputs}).index_select(0, order));
+  const int64_t outputs = name == "classifier" ? std::ssize(model.files.config.label_names()) : std::ssize(rows);
+  const auto rows_of = [&](const Tensor& all) {
+    return all.index_select(0, order.clamp_min(0)).index_fill(0, order.lt(0).nonzero().flatten(), 0);
+  };
+  const Tensor weight = rows_of(stored.read(name + ".weight", {outputs, model.files.config.width}));
+  const Tensor bias = rows_of(stored.read(name + ".bias", {outputs}));
+  stored.replace("classifier.weight", weight);
+  stored.replace("classifier.bias", bias);
 }
 
 }  // namespace lockstep

@@ -18,31 +18,37 @@ class Pooler {
   Linear dense_;
 };
 
-/// A dense layer on each sequence's first token, with or without a hidden layer between. That is the pooler; or in a
-/// family with a dense classifier, the layer that Transformers has there, unless the stored classifier reads the
-/// pooler.
+/// A dense layer on one vector for each sequence.
 class Classifier {
  public:
-  Classifier(TextModel& model, int64_t outputs, bool pooled, IfMissing missing);
+  enum class Input {
+    /// The first token's state through the pooler; or in a family with a dense classifier, through the layer that
+    /// Transformers has there, unless the stored classifier reads the pooler.
+    pooler,
+    first_token,
+    mean,  ///< Of all the tokens' states, normalised as by a LayerNorm with no weights.
+  };
+
+  Classifier(TextModel& model, int64_t outputs, Input input, IfMissing missing);
 
   /// [sequences, outputs] in fp32.
   Tensor logits(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const;
+  /// What the dense layer reads, without dropout: [sequences, width] in fp32.
+  Tensor features(const PackedTokens& tokens) const { return encode(tokens, std::nullopt).states; }
+  const Linear& dense() const { return dense_; }
 
-  /// All the model's tensors, as Transformers' classifier reads them.
-  NamedTensors tensors() const;
-  /// The class for those tensors. It is the bare encoder's, where the family's classifier can't compute this head.
+  /// The class for a model's tensors. It is the bare encoder's, where the family's classifier can't compute this head.
   static std::string architecture(const EncoderConfig& config, const NamedTensors& tensors);
-  /// Transformers always applies a hidden layer, so a head without one is saved with a layer that does nothing: the
-  /// identity, scaled down to where the activation is linear. The head's weights are scaled up to match, and
-  /// `remove_identity_layer` gives the same bits back.
-  static void add_identity_layer(NamedTensors& tensors, const EncoderConfig& config);
-  static void remove_identity_layer(StoredWeights& stored, const Pretrained& pretrained);
 
-  /// Makes the stored classifier the rows `rows` of the stored dense layer `name`, which has as many.
+  /// Makes the stored classifier the rows `rows` of the stored dense layer `name`. A negative row gives zeros.
   static void start_from(TextModel& model, const std::string& name, const std::vector<int64_t>& rows);
 
  private:
+  Encoded encode(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const;
+  Encoded mean_states(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const;
+
   const TextModel& model_;
+  Input input_;
   std::optional<Pooler> pooler_;  ///< At most one of these two is there.
   std::optional<Linear> hidden_;
   Linear dense_;

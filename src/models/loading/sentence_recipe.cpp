@@ -54,4 +54,12 @@ SentenceRecipe SentenceRecipe::load(ModelSource& source) {
   return recipe;
 }
 
+std::string SentenceRecipe::pooling_of(ModelSource& source) {
+  try {
+    return load(source).pooling;
+  } catch (const InputError&) {
+    return SentenceRecipe().pooling;
+  }
+}
+
 }  // namespace lockstep

@@ -16,6 +16,8 @@ struct SentenceRecipe {
   /// A sentence-transformers model's own; the default for any other. Throws an InputError if the model has a step that
   /// this can't express, rather than give other vectors than its makers do.
   static SentenceRecipe load(ModelSource& source);
+  /// The pooling of `load`; the default where that would throw.
+  static std::string pooling_of(ModelSource& source);
 };
 
 }  // namespace lockstep

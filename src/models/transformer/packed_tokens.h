@@ -22,6 +22,13 @@ struct PackedTokens {
   void append(std::span<const int32_t> tokens, int32_t first_segment, int64_t place,
               std::optional<int32_t> prefix = std::nullopt);
 
+  /// The same for a later window of an example, after `done` tokens of its earlier ones. Its dropout differs from
+  /// theirs.
+  void append_window(std::span<const int32_t> tokens, int32_t first_segment, int64_t place, int64_t done) {
+    append(tokens, first_segment, place);
+    for (int64_t& identity : std::span(identities).last(tokens.size())) identity += done;
+  }
+
   int64_t rows() const { return std::ssize(ids); }
   /// The row of each sequence's first token, and of its last.
   std::vector<int64_t> first_rows() const;

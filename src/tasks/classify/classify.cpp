@@ -1,8 +1,9 @@
 #include "tasks/classify/classify.h"
 
 #include "collective/leader.h"
-#include "tasks/classify/model.h"
+#include "tasks/classify/linear_start.h"
 #include "tasks/classify/options.h"
+#include "tasks/common/fit/strata.h"
 #include "tasks/common/scoring.h"
 #include "tasks/common/show.h"
 #include "tasks/common/text_files.h"
@@ -11,84 +12,33 @@
 namespace lockstep {
 namespace {
 
-struct ClassifyBatch : Batch {
-  PackedTokens packed;
-  std::vector<Target> wanted;
-  std::vector<const Excerpt*> excerpts;  ///< Empty where the examples keep none.
-};
-
-LabelCell cell_of(const SourcedRecord& record) { return {record.labels, record.file, record.line}; }
-
-class LabelledTexts : public Examples {
- public:
-  LabelledTexts(std::string_view title, const std::vector<SourcedRecord>& records, const Labels& labels,
-                const Pretrained& model, const Log& log) {
-    Progress progress(log, "tokenize", "examples", std::ssize(records));
-    TokenCounts counts;
-    for (const SourcedRecord& record : records) {
-      const Encoding encoding = model.tokenizer.encode(record.text, record.text_pair, {.max_length = model.max_length});
-      ids_.insert(ids_.end(), encoding.ids.begin(), encoding.ids.end());
-      offsets_.push_back(std::ssize(ids_));
-      first_segments_.push_back(encoding.first_segment);
-      targets_.push_back(labels.encode(cell_of(record)));
-      counts.add(encoding, model.tokenizer);
-      progress.update(counts.examples);
-    }
-    counts.report(title, model, log);
-  }
-
-  /// Lets the report show these examples.
-  void keep_excerpts(const std::vector<SourcedRecord>& records) {
-    std::ranges::transform(records, std::back_inserter(excerpts_), &SourcedRecord::excerpt);
-  }
-
-  int64_t size() const override { return std::ssize(targets_); }
-  int64_t cost(int64_t example) const override { return offsets_[example + 1] - offsets_[example]; }
-  const std::vector<Target>& targets() const { return targets_; }
-
-  std::unique_ptr<Batch> make_batch(std::span<const BatchItem> items,
-                                    const BatchContext& /*batch_context*/) const override {
-    auto batch = std::make_unique<ClassifyBatch>();
-    for (const BatchItem& item : items) {
-      const auto ids = std::span(ids_).subspan(offsets_[item.example], cost(item.example));
-      batch->packed.append(ids, first_segments_[item.example], item.place);
-      batch->wanted.push_back(targets_[item.example]);
-      if (!excerpts_.empty()) batch->excerpts.push_back(&excerpts_[item.example]);
-    }
-    batch->targets = std::ssize(items);
-    batch->tokens = batch->packed.rows();
-    return batch;
-  }
-
-  uint64_t digest() const override {
-    Digest digest;
-    digest.add_all(ids_).add_all(offsets_).add_all(first_segments_);
-    for (const Target& target : targets_) target.add_to(digest);
-    return digest.value();
-  }
-
- private:
-  std::vector<int32_t> ids_;
-  std::vector<int64_t> offsets_ = {0};
-  std::vector<int32_t> first_segments_;
-  std::vector<Target> targets_;
-  std::vector<Excerpt> excerpts_;
-};
-
 class ClassifyTask : public Task {
  public:
   ClassifyTask(std::unique_ptr<ClassifyModel> model, Columns columns, const Context& context)
-      : model_(std::move(model)), columns_(std::move(columns)), group_(context.group), recipe_(context.recipe) {
+      : model_(std::move(model)),
+        columns_(std::move(columns)),
+        in_windows_(context.options.get<ClassifyOptions>().in_windows()),
+        random_(context.seed()),
+        group_(context.group),
+        log_(context.log),
+        recipe_(context.recipe) {
     model_->text.finish_loading(context.log);
   }
 
   std::vector<Parameter*> parameters() override { return model_->text.weights.parameters(); }
 
+  bool warm_start(const Examples& training) override {
+    if (model_->unfitted.empty()) return false;
+    fit_linear_start(*model_, static_cast<const LabelledTexts&>(training), random_("linear start"), group_, log_);
+    return true;
+  }
+
   Outcome forward(const Batch& any) override {
     const auto& batch = static_cast<const ClassifyBatch&>(any);
-    const Tensor logits = model_->classifier.logits(batch.packed, batch.step_rng);
+    const Tensor logits = model_->outputs(batch.documents, batch.step_rng);
     Outcome outcome =
         score_labels(model_->labels, logits, batch.wanted, batch.training(), model_->text.weights.compute());
+    if (batch.training()) outcome.loss = model_->objective.loss(outcome.loss, logits, batch.wanted);
     if (!batch.excerpts.empty()) {
       outcome.review =
           review_labels(model_->labels, logits, batch.wanted, [&](size_t row) { return *batch.excerpts[row]; });
@@ -98,7 +48,8 @@ class ClassifyTask : public Task {
 
   std::string show(const Batch& any) const override {
     const auto& batch = static_cast<const ClassifyBatch&>(any);
-    return show_tokens(batch.packed.ids, model_->text.files.tokenizer) + " => " + model_->labels.show(batch.wanted[0]);
+    return show_tokens(batch.documents.passes()[0].ids, model_->text.files.tokenizer) + " => " +
+           model_->labels.show(batch.wanted[0]);
   }
 
   Json metrics(const Tally& tally) const override {
@@ -112,13 +63,17 @@ class ClassifyTask : public Task {
     ModelCard card;
     on_leader(group_, [&] { card = model_->save(folder); });
     card.columns = columns_;
+    if (in_windows_) card.options["long-texts"] = "windows";
     return card;
   }
 
  private:
   std::unique_ptr<ClassifyModel> model_;
   Columns columns_;
+  bool in_windows_;
+  Random random_;
   Group group_;
+  Log log_;
   Recipe recipe_;
 };
 
@@ -126,36 +81,47 @@ class ClassifyPredictor : public Predictor {
  public:
   ClassifyPredictor(Pretrained pretrained, const Context& context)
       : input_(context, pretrained.card ? pretrained.card->columns : std::nullopt),
-        model_(std::move(pretrained), context) {
+        model_(std::move(pretrained), context),
+        in_windows_(context.options.get<ClassifyOptions>().in_windows()) {
     if (input_.has_pairs()) model_.text.files.require_pairs();
     model_.text.finish_loading(context.log);
   }
 
   std::vector<InputRow> read(size_t most) override { return input_.read(most); }
 
-  Accepted accept(const Json& given) const override {
-    return input_.accept(given, model_.text.files, model_.text.files.max_length);
-  }
+  Accepted accept(const Json& given) const override { return input_.accept(given, model_.text.files, longest()); }
 
   std::vector<Json> answer(std::span<const Query> share) override {
     if (share.empty()) return {};
-    const PackedTokens tokens = input_.pack(share, model_.text.files.tokenizer, model_.text.files.max_length);
-    return label_predictions(model_.labels, model_.classifier.logits(tokens, std::nullopt));
+    const Pretrained& files = model_.text.files;
+    Documents documents;
+    for (const Query& query : share) {
+      documents.start(0);
+      for (const Encoding& window :
+           document_windows(input_.encode(query, files.tokenizer, {.max_length = longest()}), files.max_length))
+        documents.add_window(window.ids, window.first_segment);
+    }
+    return label_predictions(model_.labels, model_.outputs(documents, std::nullopt));
   }
 
-  void finish() override { input_.report_truncation(); }
+  void finish() override { input_.report(); }
   ModelTraits traits() const override { return {.text = &model_.text, .labels = model_.labels.names()}; }
 
  private:
+  std::optional<int> longest() const {
+    return in_windows_ ? std::nullopt : std::optional(model_.text.files.max_length);
+  }
+
   TextInput input_;
   ClassifyModel model_;
+  bool in_windows_;
 };
 
 Labels training_labels(const TextData& data, const OptionValues& options) {
   const auto& files = options.get<FileOptions>();
   std::vector<LabelCell> cells;
-  std::ranges::transform(data.training, std::back_inserter(cells), cell_of);
-  if (files.valid_fraction) std::ranges::transform(data.validation, std::back_inserter(cells), cell_of);
+  cells.reserve(data.training.size());
+  for (const SourcedRecord& record : data.training) cells.push_back({record.labels, record.file, record.line});
   Labels labels =
       Labels::infer(cells, data.layout.several_labels, list_names(files.train, 3), options.get<LabelOptions>());
   if (options.get<ClassifyOptions>().head == "nsp" && !labels.is_binary()) {
@@ -164,25 +130,37 @@ Labels training_labels(const TextData& data, const OptionValues& options) {
   return labels;
 }
 
+std::unique_ptr<LabelledTexts> tokenized(std::string_view title, const std::vector<SourcedRecord>& records,
+                                         std::vector<Target> targets, const ClassifyModel& model,
+                                         const Context& context) {
+  return std::make_unique<LabelledTexts>(title, records, std::move(targets), model.text.files,
+                                         context.options.get<ClassifyOptions>().in_windows(), context.log);
+}
+
 Problem for_training(const Context& context) {
-  const TextData data = read_training_data(Shape::labelled, context);
+  TextData data = read_training_data(Shape::labelled, context);
   Labels labels = training_labels(data, context.options);
+  if (context.options.get<FileOptions>().valid_fraction)
+    data.validate_on(held_out_by_class(targets_of(data.training, labels), context), context.log);
+  std::vector<Target> targets = targets_of(data.training, labels);
+  std::vector<Target> expected = targets_of(data.validation, labels);
+  context.log.note("labels: {}", labels.describe(targets));
+  labels.warn_of_doubtful(context.log);
+
+  Problem problem;
+  problem.summary["labels"] = labels.count(targets);
   const OptionValues options = labels.settle(context.options);
   Pretrained pretrained = open_pretrained(options, context.log);
   if (data.layout.columns.text_pair) pretrained.require_pairs();
-
-  Problem problem;
-  auto training = std::make_unique<LabelledTexts>("training", data.training, labels, pretrained, context.log);
+  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), targets, context);
+  auto training = tokenized("training", data.training, std::move(targets), *model, context);
+  training->check_trainable(data.training);
+  problem.training = std::move(training);
   if (!data.validation.empty()) {
-    auto validation = std::make_unique<LabelledTexts>("validation", data.validation, labels, pretrained, context.log);
+    auto validation = tokenized("validation", data.validation, std::move(expected), *model, context);
     validation->keep_excerpts(data.validation);
     problem.validation = std::move(validation);
   }
-  context.log.note("labels: {}", labels.describe(training->targets()));
-  problem.summary["labels"] = labels.count(training->targets());
-  labels.warn_of_doubtful(context.log);
-  problem.training = std::move(training);
-  auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), context);
   problem.options = settled_by(model->text, options).with_default(&ClassifyOptions::head, model->head);
   problem.task = std::make_unique<ClassifyTask>(std::move(model), data.layout.columns, context);
   return problem;
@@ -195,8 +173,7 @@ Problem for_evaluation(const Context& context) {
   auto model = std::make_unique<ClassifyModel>(std::move(pretrained), context);
 
   Problem problem;
-  auto examples =
-      std::make_unique<LabelledTexts>("data", data.validation, model->labels, model->text.files, context.log);
+  auto examples = tokenized("data", data.validation, targets_of(data.validation, model->labels), *model, context);
   examples->keep_excerpts(data.validation);
   problem.validation = std::move(examples);
   problem.task = std::make_unique<ClassifyTask>(std::move(model), data.layout.columns, context);

@@ -1,5 +1,7 @@
 #include "tasks/classify/model.h"
 
+#include "models/heads/classifier_export.h"
+#include "models/loading/sentence_recipe.h"
 #include "tasks/classify/options.h"
 
 namespace lockstep {
@@ -23,66 +25,113 @@ Kind stored_kind(const EncoderConfig& config) {
 }
 
 std::string stored_head(const Pretrained& pretrained) {
-  return pretrained.was_trained_with("head", "cls") ? "cls" : "pooler";
+  for (const char* head : {"mean", "cls"}) {
+    if (pretrained.was_trained_with("head", head)) return head;
+  }
+  return "pooler";
 }
 
-/// The stored classifier's row for each of `labels`; none unless it is for just those labels, under the same head.
-std::vector<int64_t> matching_rows(const Pretrained& pretrained, const Labels& labels, const std::string& head) {
+Classifier::Input input_of(const std::string& head) {
+  using Input = Classifier::Input;
+  return head == "mean" ? Input::mean : head == "cls" ? Input::first_token : Input::pooler;
+}
+
+/// For a new classifier. A frozen encoder's mean state says more than its first, unless it was trained to embed a text
+/// there. A family whose layers are shared can't give Transformers the mean.
+std::string default_head(const Pretrained& pretrained) {
+  if (pretrained.options.from_scratch) return "pooler";
+  return pretrained.config.family->shares_layers || SentenceRecipe::pooling_of(*pretrained.source) == "cls" ? "cls"
+                                                                                                            : "mean";
+}
+
+/// The stored classifier's row for each of `labels`, or -1 where it lacks one. Empty if it has none of them.
+std::vector<int64_t> stored_rows(TextModel& model, const Labels& labels) {
+  const Pretrained& pretrained = model.files;
   const EncoderConfig& config = pretrained.config;
   const bool classifies =
       pretrained.card ? pretrained.card->task == "classify" : config.is_of_class("BertForSequenceClassification");
-  if (!classifies || (head == "cls") != (stored_head(pretrained) == "cls")) return {};
-  const std::vector<std::string> stored = config.label_names();
-  if (stored.size() != labels.names().size() || stored_kind(config) != labels.kind()) return {};
+  if (!classifies || model.weights.stored() == nullptr || !model.weights.stored()->has("classifier.weight")) return {};
+  std::map<std::string, int64_t> stored;
+  for (const std::string& name : config.label_names()) stored.emplace(name, stored.size());
+  if ((stored.size() == 1) != (labels.outputs() == 1) || stored_kind(config) != labels.kind()) return {};
   if (labels.kind() == Kind::regression) return {0};
   std::vector<int64_t> rows;
-  for (const std::string& name : labels.names()) {
-    const auto found = std::ranges::find(stored, name);
-    if (found == stored.end()) return {};
-    rows.push_back(found - stored.begin());
-  }
-  return rows;
+  for (const std::string& name : labels.names()) rows.push_back(stored.contains(name) ? stored[name] : -1);
+  return std::ranges::max(rows) >= 0 ? rows : std::vector<int64_t>();
 }
 
-Classifier starting_classifier(TextModel& model, const Labels& labels, const std::string& head) {
-  if (StoredWeights* stored = model.weights.stored()) {
-    const std::vector<int64_t> rows = matching_rows(model.files, labels, head);
-    if (!rows.empty() && stored->has("classifier.weight")) {
-      Classifier::start_from(model, "classifier", rows);
-    } else if (head == "nsp" && stored->has("cls.seq_relationship.weight")) {
-      stored->hide("classifier.");
-      // Its row 0 means "is next", which is the positive label's.
-      Classifier::start_from(model, "cls.seq_relationship", {labels.positive(), 1 - labels.positive()});
-    } else {
-      stored->hide("classifier.");
-    }
-  }
-  return {model, labels.outputs(), head != "cls", IfMissing::initialize};
+/// Whether a head that gives values in their own units can learn them at an ordinary rate.
+bool is_near_unit_scale(const LabelObjective& objective) {
+  return std::abs(objective.mean()) <= 10 && objective.deviation() >= 0.1 && objective.deviation() <= 10;
 }
 
 }  // namespace
 
-ClassifyModel::ClassifyModel(Pretrained pretrained, Labels wanted, const Context& context)
+ClassifyModel::ClassifyModel(Pretrained pretrained, Labels wanted, std::span<Target> training, const Context& context)
     : text(std::move(pretrained), context.seed(), context.compute),
       labels(std::move(wanted)),
-      head(context.options.get<ClassifyOptions>().head.value_or(stored_head(text.files))),
-      classifier(starting_classifier(text, labels, head)) {}
+      objective(labels, training, context.options.get<LabelOptions>(), context.log),
+      classifier(starting_classifier(training, context)) {}
+
+/// Also sets `head`, `unfitted` and the objective's scale, which all depend on what can be kept of a stored classifier.
+Classifier ClassifyModel::starting_classifier(std::span<const Target> training, const Context& context) {
+  const bool fits = context.recipe == Recipe::fitted;
+  std::vector<int64_t> rows = stored_rows(text, labels);
+  LabelObjective standardised = objective;
+  if (fits) standardised.standardise(training);
+  const bool learned_unscaled =
+      !rows.empty() && !(text.files.card && LabelObjective::has_folded_scale(*text.files.card));
+  if (learned_unscaled && !is_near_unit_scale(standardised)) rows.clear();
+
+  const std::optional<std::string>& given = context.options.get<ClassifyOptions>().head;
+  head = given ? *given : rows.empty() && fits ? default_head(text.files) : stored_head(text.files);
+  if (input_of(head) != input_of(stored_head(text.files))) rows.clear();
+  if (rows.empty() || !learned_unscaled) objective = standardised;
+
+  StoredWeights* stored = text.weights.stored();
+  if (!rows.empty()) {
+    Classifier::start_from(text, "classifier", rows);
+  } else if (stored != nullptr) {
+    stored->hide("classifier.");
+    // Its row 0 means "is next", which is the positive label's.
+    if (head == "nsp" && stored->has("cls.seq_relationship.weight"))
+      Classifier::start_from(text, "cls.seq_relationship", {labels.positive(), 1 - labels.positive()});
+  }
+  Classifier made(text, labels.outputs(), input_of(head), IfMissing::initialize);
+  if (!rows.empty()) {
+    made.dense().weight->value.detach().div_(objective.deviation());
+    made.dense().bias->value.detach().sub_(objective.mean()).div_(objective.deviation());
+  }
+
+  constexpr int64_t kMostFittedOutputs = 1000;  // Beyond that, the fit would take longer than fine-tuning.
+  const bool fits_all = stored != nullptr && input_of(head) != Classifier::Input::pooler;
+  for (int64_t output = 0; output < labels.outputs() && labels.outputs() <= kMostFittedOutputs; ++output) {
+    if (rows.empty() ? fits_all : rows[output] < 0) unfitted.push_back(output);
+  }
+  return made;
+}
 
 ClassifyModel::ClassifyModel(Pretrained pretrained, const Context& context)
     : text(std::move(pretrained), context.seed(), context.compute),
       labels(stored_kind(text.files.config), text.files.config.label_names(), "the model " + text.files.source->name(),
              context.options.get<LabelOptions>()),
       head(stored_head(text.files)),
-      classifier(text, labels.outputs(), head != "cls", IfMissing::refuse) {}
+      classifier(text, labels.outputs(), input_of(head), IfMissing::refuse) {}
+
+Tensor ClassifyModel::outputs(const Documents& documents, const std::optional<Random>& dropout_rng) const {
+  return objective.outputs(
+      documents.average([&](const PackedTokens& tokens) { return classifier.logits(tokens, dropout_rng); }));
+}
 
 ModelCard ClassifyModel::save(const std::filesystem::path& folder) const {
-  const NamedTensors tensors = classifier.tensors();
+  NamedTensors tensors = text.weights.tensors();
   Json config = text.files.config.to_json(Classifier::architecture(text.files.config, tensors), labels.names());
   config["problem_type"] = problem_type(labels.kind());
-  ModelCard card = text.save(folder, config, tensors);
-  card.task = "classify";
-  card.options["head"] = head;
+  ModelCard card{.task = "classify", .options = {{"head", head}}};
   labels.add_to(card);
+  objective.fold_scale(tensors, card);
+  add_export_layers(text.files.config, tensors, config, card);
+  card.options.merge(text.save(folder, config, tensors).options);
   return card;
 }
 

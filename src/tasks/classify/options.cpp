@@ -11,10 +11,14 @@ OptionGroups classify_options() {
       {"text-pair-column", &InputOptions::text_pair_column, "COLUMN", "the second text of a pair"},
     }},
     {"Classification", {"train"}, {
-      {"head", &ClassifyOptions::head, "pooler|cls|nsp", "what the classifier reads, or starts from (default: pooler)",
+      {"head", &ClassifyOptions::head, "mean|cls|pooler|nsp", "what the classifier reads (default: suited to the model)",
        kAny, kFixed},
       {"single-label", &InputOptions::single_label, "", "each example has one label, though a cell looks like several",
        kAny, kShared, "multi-label"},
+    }},
+    {"Classification", {"train", "evaluate", "predict", "serve"}, {
+      {"long-texts", &ClassifyOptions::long_texts, "truncate|windows", "what to do with a text beyond --max-length",
+       kAny, kFixed},
     }},
   };
 }

@@ -6,6 +6,9 @@ namespace lockstep {
 
 struct ClassifyOptions {
   std::optional<std::string> head;
+  std::string long_texts = "truncate";
+
+  bool in_windows() const { return long_texts == "windows"; }
 };
 
 OptionGroups classify_options();

@@ -10,15 +10,19 @@ namespace lockstep {
 /// leave nothing to train on.
 std::vector<bool> held_out(int64_t count, double fraction, int64_t seed);
 
-/// Removes those from `examples`, and returns them. Both keep their order.
+/// Removes the `chosen` from `examples`, and returns them. Both keep their order.
 template <typename T>
-std::vector<T> hold_out(std::vector<T>& examples, double fraction, int64_t seed) {
-  const std::vector<bool> chosen = held_out(std::ssize(examples), fraction, seed);
+std::vector<T> hold_out(std::vector<T>& examples, const std::vector<bool>& chosen) {
   std::vector<T> kept;
   std::vector<T> removed;
   for (size_t i = 0; i < examples.size(); ++i) (chosen[i] ? removed : kept).push_back(std::move(examples[i]));
   examples = std::move(kept);
   return removed;
+}
+
+template <typename T>
+std::vector<T> hold_out(std::vector<T>& examples, double fraction, int64_t seed) {
+  return hold_out(examples, held_out(std::ssize(examples), fraction, seed));
 }
 
 }  // namespace lockstep

@@ -25,6 +25,8 @@ struct Target {
   std::vector<int64_t> classes;  ///< One, or any number in ascending order where there are several labels.
   float value = 0;               ///< In regression.
 
+  float weight = 1;  ///< In the training loss.
+
   void add_to(Digest& digest) const { digest.add_all(classes).add(value); }
 };
 
@@ -40,6 +42,9 @@ class Labels {
 
   /// Throws an InputError that names the file and line, for a label that the model can't give.
   Target encode(const LabelCell& cell) const;
+
+  /// A label's output; -1 if it has none.
+  int64_t index_of(const std::string& label) const;
 
   Kind kind() const { return kind_; }
   /// One for each output.
@@ -63,8 +68,6 @@ class Labels {
   void add_to(ModelCard& card) const;
 
  private:
-  int64_t index_of(const std::string& label) const;
-
   Kind kind_;
   std::vector<std::string> names_;
   std::string source_;

@@ -59,6 +59,10 @@ OptionGroups label_options() {
       {"positive-label", &LabelOptions::positive_label, "LABEL",
        "of two classes, for precision and recall (default: the last)", kAny, kFixed},
     }},
+    {"Classification", {"train"}, {
+      {"class-weights", &LabelOptions::class_weights, "WEIGHTS", "balanced, or a=2,b=1: each class's weight in the loss",
+       kAny, kFixed},
+    }},
   } + label_column_options();
 }
 // clang-format on

@@ -9,6 +9,7 @@ struct LabelOptions {
   std::optional<bool> regression;
   double threshold = 0.5;
   std::optional<std::string> positive_label;
+  std::optional<std::string> class_weights;
 };
 
 struct EmbeddingOptions {

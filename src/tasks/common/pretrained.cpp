@@ -29,6 +29,15 @@ std::optional<ModelCard> stored_card(ModelSource& source, const OptionValues& op
   return card_of(source, options.get<ModelOptions>(), keras_head(options));
 }
 
+void warn_of_unknown_tokens(int64_t unknown, int64_t tokens, std::string_view model, const Log& log) {
+  if (unknown * 10 <= tokens) return;
+  log.warn(
+      "{}% of the tokens are not in the vocabulary of {}, so it can't tell those words apart\nA --model for this "
+      "text's language "
+      "will do better, such as google-bert/bert-base-multilingual-cased, or google-bert/bert-base-chinese.",
+      unknown * 100 / tokens, model);
+}
+
 OptionValues settled_by(const TextModel& model, const OptionValues& options) {
   const Pretrained& files = model.files;
   ModelOptions settled = files.options;

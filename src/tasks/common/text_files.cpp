@@ -70,6 +70,11 @@ Excerpt SourcedRecord::excerpt() const {
   return {fmt::format("{}:{}", file, line), shortened(text) + (text_pair ? '\n' + shortened(*text_pair) : "")};
 }
 
+void TextData::validate_on(const std::vector<bool>& chosen, const Log& log) {
+  validation = hold_out(training, chosen);
+  report_overlap(*this, log);
+}
+
 TextData read_training_data(Shape shape, const Context& context) {
   const auto& files = context.options.get<FileOptions>();
   InputOptions input = context.options.get<InputOptions>();
@@ -91,7 +96,6 @@ TextData read_training_data(Shape shape, const Context& context) {
   input.multi_label |= data.layout.several_labels;
   if (files.valid) append(*files.valid, data.validation);
   if (data.layout.several_labels) check_no_commas(data.training, unsplit);
-  if (files.valid_fraction) data.validation = hold_out(data.training, *files.valid_fraction, context.seed());
   if (!data.validation.empty()) report_overlap(data, context.log);
   return data;
 }
@@ -110,17 +114,15 @@ void TokenCounts::add(const Encoding& encoding, const Tokenizer& tokenizer) {
   truncated += encoding.truncated ? 1 : 0;
 }
 
-void TokenCounts::report(std::string_view title, const Pretrained& model, const Log& log) const {
+void TokenCounts::report(std::string_view title, const Pretrained& model, const Log& log,
+                         std::string_view remedy) const {
   log.note("{}: {}, {}; {} truncated to {} tokens", title, count_of(examples, "example"), count_of(tokens, "token"),
            truncated, model.max_length);
   if (truncated * 10 > examples) {
-    log.warn("{}: {}% of the examples were truncated to {} tokens\nRaise --max-length, if the model allows.", title,
-             truncated * 100 / examples, model.max_length);
+    log.warn("{}: {}% of the examples were truncated to {} tokens\n{}.", title, truncated * 100 / examples,
+             model.max_length, remedy);
   }
-  if (unknown * 10 > tokens) {
-    log.warn("{}% of those tokens are not in the vocabulary of {}\nA --model for this text's language will do better.",
-             unknown * 100 / tokens, model.source->name());
-  }
+  warn_of_unknown_tokens(unknown, tokens, model.source->name(), log);
 }
 
 }  // namespace lockstep

@@ -22,9 +22,12 @@ struct TextData {
   std::vector<SourcedRecord> training;
   std::vector<SourcedRecord> validation;
   Layout layout;  ///< Of the first training file; `several_labels` is of any of them.
+
+  /// Moves the `chosen` training records to validation, and says how many texts the two then share.
+  void validate_on(const std::vector<bool>& chosen, const Log& log);
 };
 
-/// Reads `--train`, and `--valid` or `--valid-fraction`, and prints how. Throws an InputError if the files differ in
+/// Reads `--train` and any `--valid`, and prints how. Throws an InputError if the files differ in
 /// having pairs, and says how many validation texts also occur in training.
 TextData read_training_data(Shape shape, const Context& context);
 
@@ -39,8 +42,10 @@ struct TokenCounts {
   int64_t truncated = 0;
 
   void add(const Encoding& encoding, const Tokenizer& tokenizer);
-  /// Prints the counts for the part `title` of the data, with a warning if the vocabulary does not suit the text.
-  void report(std::string_view title, const Pretrained& model, const Log& log) const;
+  /// Prints the counts for the part `title` of the data, with a warning if the vocabulary does not suit the text, and
+  /// another, which ends in `remedy`, if many were truncated.
+  void report(std::string_view title, const Pretrained& model, const Log& log,
+              std::string_view remedy = "Raise --max-length, if the model allows") const;
 };
 
 }  // namespace lockstep

@@ -10,7 +10,10 @@ Encoding encode_texts(const Json& texts, const Tokenizer& tokenizer, const Encod
 }
 
 TextInput::TextInput(const Context& context, const std::optional<Columns>& trained)
-    : group_(context.group), log_(context.log), trained_(trained) {
+    : group_(context.group),
+      log_(context.log),
+      trained_(trained),
+      model_name_(context.options.get<ModelOptions>().model.value_or("")) {
   const std::optional<std::string>& data = context.options.get<FileOptions>().data;
   if (!group_.leads() || !data) return;
   const std::string& path = *data;
@@ -53,6 +56,8 @@ Accepted TextInput::accept_single(const Json& given, const Pretrained& model, st
 Encoding TextInput::encode(const Query& query, const Tokenizer& tokenizer, const EncodeOptions& options) {
   Encoding encoding = encode_texts(query.input, tokenizer, options);
   truncated_ += encoding.truncated ? 1 : 0;
+  tokens_ += std::ssize(encoding.ids);
+  unknown_ += std::ranges::count(encoding.ids, tokenizer.unknown_id());
   return encoding;
 }
 
@@ -65,7 +70,9 @@ PackedTokens TextInput::pack(std::span<const Query> share, const Tokenizer& toke
   return tokens;
 }
 
-void TextInput::report_truncation() const {
+void TextInput::report() const {
+  const int64_t unknown = group_.sum(unknown_);
+  warn_of_unknown_tokens(unknown, group_.sum(tokens_), model_name_, log_);
   const int64_t count = group_.sum(truncated_);
   if (count > 0) log_.warn("{} truncated to the maximum length", count_of(count, "input was", "inputs were"));
 }

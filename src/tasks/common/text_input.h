@@ -29,15 +29,18 @@ class TextInput {
 
   Encoding encode(const Query& query, const Tokenizer& tokenizer, const EncodeOptions& options);
   PackedTokens pack(std::span<const Query> share, const Tokenizer& tokenizer, int max_length);
-  /// Says how many inputs the workers had to cut, if any. Every worker calls it.
-  void report_truncation() const;
+  /// Says how many inputs the workers had to cut, and warns of many unknown tokens. Every worker calls it.
+  void report() const;
 
  private:
   Group group_;
   Log log_;
   std::optional<Columns> trained_;
   std::unique_ptr<RecordStream> stream_;
+  std::string model_name_;
   int64_t truncated_ = 0;
+  int64_t tokens_ = 0;
+  int64_t unknown_ = 0;
 };
 
 }  // namespace lockstep

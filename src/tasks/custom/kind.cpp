@@ -62,7 +62,7 @@ class CustomPredictor : public Predictor {
   std::vector<InputRow> read(size_t most) override { return input_.read(most); }
   Accepted accept(const Json& given) const override { return input_.accept(given, files(), files().max_length); }
   ModelTraits traits() const override { return {&model_.text()}; }
-  void finish() override { input_.report_truncation(); }
+  void finish() override { input_.report(); }
 
   std::vector<Json> answer(std::span<const Query> share) override {
     if (share.empty()) return {};

@@ -38,7 +38,7 @@ class Embedder : public Predictor {
     return lines;
   }
 
-  void finish() override { input_.report_truncation(); }
+  void finish() override { input_.report(); }
 
  private:
   void load(Pretrained pretrained, const Context& context) {
@@ -106,6 +106,8 @@ class TokenLister : public Answerer {
     for (const Query& query : share) lines_.append(input_.encode(query, tokenizer_, options_), text);
     return text;
   }
+
+  void finish() override { input_.report(); }
 
  private:
   Tokenizer tokenizer_;

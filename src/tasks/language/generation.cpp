@@ -85,6 +85,7 @@ class Writer : public Predictor {
   }
 
   void finish() override {
+    input_.report();
     const int64_t count = group_.sum(truncated_);
     if (count == 0) return;
     log_.warn("{} truncated to the {} {}, which leaves room for --max-target-length",

@@ -77,6 +77,7 @@ class MaskFiller : public Predictor {
   }
 
   void finish() override {
+    input_.report();
     const int64_t count = group_.sum(unmasked_);
     const Tokenizer& tokenizer = model_.text.files.tokenizer;
     if (count > 0) {

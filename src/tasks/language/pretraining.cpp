@@ -91,7 +91,7 @@ class Sequences : public Examples {
 };
 
 /// Judges by a sample, so that a second start on a large corpus does not read all of it.
-void warn_of_unknown_tokens(const Corpus& corpus, const Pretrained& model, const Log& log) {
+void check_vocabulary_fits(const Corpus& corpus, const Pretrained& model, const Log& log) {
   constexpr int64_t kSample = 256;
   int64_t tokens = 0;
   int64_t unknown = 0;
@@ -99,11 +99,7 @@ void warn_of_unknown_tokens(const Corpus& corpus, const Pretrained& model, const
     tokens += corpus.length(index);
     unknown += std::ranges::count(corpus.sequence(index), model.tokenizer.unknown_id());
   }
-  if (unknown * 10 > tokens) {
-    log.warn(
-        "about {}% of those tokens are not in the vocabulary of {}\nA --model for this text's language will do better.",
-        unknown * 100 / tokens, model.source->name());
-  }
+  warn_of_unknown_tokens(unknown, tokens, model.source->name(), log);
 }
 
 SharedSource open_records(const std::vector<std::filesystem::path>& files, const Pretrained& model,
@@ -132,7 +128,7 @@ SharedSource open_source(const std::vector<std::string>& paths, const Objective&
                               .whole_word = masking.by_word(),
                               .word_list = masking.word_list};
   Corpus corpus(files, model.tokenizer, options, context.log);
-  warn_of_unknown_tokens(corpus, model, context.log);
+  check_vocabulary_fits(corpus, model, context.log);
   return std::make_shared<TextSource>(std::move(corpus), objective);
 }
 

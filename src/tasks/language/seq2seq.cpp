@@ -1,5 +1,6 @@
 #include "base/digest.h"
 #include "base/numbers.h"
+#include "tasks/common/holdout.h"
 #include "tasks/common/text_files.h"
 #include "tasks/language/generation.h"
 #include "tasks/language/language.h"
@@ -154,7 +155,9 @@ Pretrained open_for_seq2seq(const Context& context) {
 }
 
 Problem seq2seq_training(const Context& context) {
-  const TextData data = read_training_data(Shape::translated, context);
+  TextData data = read_training_data(Shape::translated, context);
+  if (const std::optional<double> fraction = context.options.get<FileOptions>().valid_fraction)
+    data.validate_on(held_out(std::ssize(data.training), *fraction, context.seed()), context.log);
   Pretrained pretrained = open_for_seq2seq(context);
   GenerationOptions generation = context.options.get<GenerationOptions>();
   if (!generation.max_target_length) generation.max_target_length = fitting_target_length(data.training, pretrained);

@@ -1,0 +1,68 @@
+#include "tasks/classify/documents.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/numbers.h"
+
+namespace lockstep {
+
+std::vector<Encoding> document_windows(const Encoding& whole, int max_length) {
+  const std::span<const int32_t> ids = whole.ids;
+  if (std::ssize(ids) <= max_length) return {whole};
+  const bool is_pair = whole.first_segment < std::ssize(ids);
+  const int64_t text_room = max_length - (is_pair ? 3 : 2);
+  if (text_room < 1) reject("--max-length {}: that leaves a window no room for text", max_length);
+
+  std::array texts = {ids.subspan(1, whole.first_segment - 2),
+                      is_pair ? ids.first(ids.size() - 1).subspan(whole.first_segment) : ids.first(0)};
+  const size_t longer = texts[1].size() > texts[0].size() ? 1 : 0;
+  const std::span<const int32_t> document = texts[longer];
+  texts[1 - longer] = texts[1 - longer].first(std::min(std::ssize(texts[1 - longer]), text_room / 2));
+  const int64_t room = std::min(text_room - std::ssize(texts[1 - longer]), std::ssize(document));
+  const int64_t last_start = std::ssize(document) - room;
+  const int64_t strides = divide_up(last_start, room - (room / 8));
+
+  std::vector<Encoding> windows(strides + 1);
+  for (int64_t i = 0; i <= strides; ++i) {
+    texts[longer] = document.subspan(i == 0 ? 0 : last_start * i / strides, room);
+    Encoding& window = windows[i];
+    window.ids = {ids.front()};
+    for (const std::span<const int32_t> text : std::span(texts).first(is_pair ? 2 : 1)) {
+      window.ids.insert(window.ids.end(), text.begin(), text.end());
+      window.ids.push_back(ids.back());
+    }
+    window.first_segment = static_cast<int32_t>(texts[0].size() + 2);
+  }
+  return windows;
+}
+
+void Documents::start(int64_t place) {
+  windows_.push_back(0);
+  place_ = place;
+  tokens_so_far_ = 0;
+}
+
+void Documents::add_window(std::span<const int32_t> ids, int32_t first_segment) {
+  constexpr int64_t kRowsInPass = 16384;
+  if (++windows_.back() > 1 && passes_.back().rows() >= kRowsInPass) passes_.emplace_back();
+  passes_.back().append_window(ids, first_segment, place_, tokens_so_far_);
+  tokens_so_far_ += std::ssize(ids);
+}
+
+Tensor Documents::average(const std::function<Tensor(const PackedTokens&)>& by_sequence) const {
+  if (std::ranges::max(windows_) == 1) return by_sequence(passes_[0]);
+  std::vector<Tensor> parts(passes_.size());
+  std::ranges::transform(passes_, parts.begin(), by_sequence);
+  parts = at::cat(parts).split_with_sizes(windows_);
+  for (Tensor& part : parts) part = part.mean(0);
+  return at::stack(parts);
+}
+
+int64_t Documents::tokens() const {
+  int64_t count = 0;
+  for (const PackedTokens& pass : passes_) count += pass.rows();
+  return count;
+}
+
+}  // namespace lockstep
