@@ -127,7 +127,7 @@ def test_prices_are_learned_as_well_as_small_numbers(head, tiny_bert, tmp_path):
     values = {}
     for name in ("price", "price_small"):
         data = CASES / f"large-regression-target/{name}.csv"
-        trained = Trained("classify", tmp_path / name, model=tiny_bert, train=data, head=head, steps=20, lr=2e-3)
+        trained = Trained("classify", tmp_path / name, model=tiny_bert, train=data, head=head, steps=30, lr=2e-3)
         values[name] = np.array([line["value"] for line in answers("predict", model=trained.folder, data=data)])
     assert values["price"] == pytest.approx(values["price_small"] * 1e4, rel=1e-2)
     texts, truth = zip(*(line.split(",") for line in data.read_text().splitlines()[1:]), strict=True)
