@@ -5,7 +5,10 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+
+#include <algorithm>
 
 namespace nb = nanobind;
 
@@ -55,18 +58,31 @@ std::string describe(const Model& model) {
                {"precision", info.precision}});
 }
 
-Vectors embed(const Model& model, const std::string& inputs, std::optional<bool> normalize) {
+/// The answers, and how many of the inputs were truncated.
+std::pair<std::string, int64_t> predict(const Model& model, const std::string& text) {
+  const std::vector<Json> inputs = inputs_in(text);
+  std::string answers = dump(model.predict(inputs, after_batch));
+  return {std::move(answers),
+          std::ranges::count_if(inputs, [&](const Json& input) { return model.check_for_predict(input).truncated; })};
+}
+
+/// Likewise.
+std::pair<Vectors, int64_t> embed(const Model& model, const std::string& text, std::optional<bool> normalize) {
+  int64_t truncated = 0;
   const auto width = static_cast<size_t>(model.info().width);
   auto values = std::make_unique<std::vector<float>>();
   {
     const nb::gil_scoped_release released;
-    for (const std::vector<float>& vector : model.embed(inputs_in(inputs), normalize, after_batch)) {
+    const std::vector<Json> inputs = inputs_in(text);
+    for (const std::vector<float>& vector : model.embed(inputs, normalize, after_batch)) {
       values->insert(values->end(), vector.begin(), vector.end());
     }
+    truncated =
+        std::ranges::count_if(inputs, [&](const Json& input) { return model.check_for_embed(input).truncated; });
   }
   std::vector<float>& held = *values;
   const nb::capsule owner(values.release(), [](void* gone) noexcept { delete static_cast<std::vector<float>*>(gone); });
-  return Vectors(held.data(), {held.size() / width, width}, owner);
+  return {Vectors(held.data(), {held.size() / width, width}, owner), truncated};
 }
 
 std::string tokenize(const Model& model, const std::string& inputs) {
@@ -120,12 +136,7 @@ void bind(nb::module_& module) {
 
   nb::class_<Model>(module, "Model")
       .def("describe", describe)
-      .def(
-          "predict",
-          [](const Model& model, const std::string& inputs) {
-            return dump(model.predict(inputs_in(inputs), after_batch));
-          },
-          Released())
+      .def("predict", predict, Released())
       .def("embed", embed, nb::arg("inputs"), nb::arg("normalize").none())
       .def("tokenize", tokenize, Released());
 }

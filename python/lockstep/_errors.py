@@ -1,3 +1,15 @@
+import inspect
+import warnings
+
+
+def warn(message: str) -> None:
+    """Issues a UserWarning at the user's own line, however deep in this package the call is."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
 class Error(Exception):
     """A failure, with the message that the `lockstep` command would print."""
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from numbers import Integral
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from lockstep._errors import InputError
+from lockstep._errors import InputError, warn
 from lockstep._installation import find_torch
 from lockstep._values import options_to_json, plain, rows_of, to_json
 
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from lockstep import _native
-
-Single = str | int | Mapping[str, Any]
 
 
 def load(model: str | os.PathLike[str], **options: Any) -> Model:
@@ -30,19 +29,22 @@ def load(model: str | os.PathLike[str], **options: Any) -> Model:
     from lockstep import _native
 
     name = os.fspath(model)
-    return Model(name, _native.load(json.loads(to_json(name, "model")), options_to_json(options)))
+    return Model(name, _native.load(json.loads(to_json(name, "model")), options_to_json(options)), options)
 
 
 class Model:
     """What `lockstep.load` returns. Any thread may use it.
 
-    Each method takes one input and returns one result, or takes a list, a frame or other rows and returns a result for
-    each. An input is a text, a node's id, or a dict with the training data's keys. Within a list it may also be a pair
-    of texts, or for `tag` a list of words.
+    Each method takes one input and returns one result, or takes a list, a frame, a dict of columns or other rows and
+    returns a result for each. An input is a text, a node's id, or a dict with the training data's keys. Within a list
+    it may also be a pair of texts, or for `tag` a list of words.
     """
 
-    def __init__(self, name: str, native: _native.Model) -> None:
+    def __init__(self, name: str, native: _native.Model, options: Mapping[str, Any]) -> None:
         self._name = name
+        self._source = str(Path(name).absolute()) if Path(name).exists() else name
+        self._saved = time_saved(self._source)
+        self._options = options
         self._native = native
         self._info = json.loads(native.describe())
 
@@ -73,49 +75,95 @@ class Model:
         return str(self._info["precision"])
 
     @overload
-    def predict(self, inputs: Single) -> dict[str, Any]: ...
+    def predict(self, inputs: str | int) -> dict[str, Any]: ...
+    @overload
+    def predict(self, inputs: Mapping[str, Any]) -> Any: ...
     @overload
     def predict(self, inputs: Iterable[Any]) -> list[dict[str, Any]]: ...
     def predict(self, inputs: Any) -> Any:
         """What `lockstep predict` prints."""
-        rows = rows_in(inputs)
+        rows, single = self._rows_in(inputs)
         if self.task == "classify":
             rows = map(named_pair, rows)
-        return shaped_like(inputs, json.loads(self._native.predict(to_json(rows, "an input"))))
+        answers, truncated = self._native.predict(to_json(rows, "an input"))
+        warn_of_truncation(truncated)
+        return json.loads(answers)[0] if single else json.loads(answers)
 
-    def embed(self, inputs: Single | Iterable[Any], *, normalize: bool | None = None) -> NDArray[np.float32]:
+    def embed(self, inputs: int | Iterable[Any], *, normalize: bool | None = None) -> NDArray[np.float32]:
         """An array of [inputs, width], or of [width] for one input.
 
         With `pooling="none"` there is a row for each token, and the inputs' rows lie end to end. `normalize` says
         whether to scale to length 1; by default the model does.
         """
-        vectors = self._native.embed(to_json(rows_in(inputs), "an input"), normalize)
-        return vectors[0] if is_single(inputs) and self._info["pooling"] != "none" else vectors
+        rows, single = self._rows_in(inputs)
+        vectors, truncated = self._native.embed(to_json(rows, "an input"), normalize)
+        warn_of_truncation(truncated)
+        return vectors[0] if single and self._info["pooling"] != "none" else vectors
 
     @overload
-    def tokenize(self, inputs: Single) -> dict[str, Any]: ...
+    def tokenize(self, inputs: str | int) -> dict[str, Any]: ...
+    @overload
+    def tokenize(self, inputs: Mapping[str, Any]) -> Any: ...
     @overload
     def tokenize(self, inputs: Iterable[Any]) -> list[dict[str, Any]]: ...
     def tokenize(self, inputs: Any) -> Any:
         """What `lockstep tokenize` prints: `tokens`, `ids`, `segments` and `offsets`."""
-        return shaped_like(inputs, json.loads(self._native.tokenize(to_json(rows_in(inputs), "an input"))))
+        rows, single = self._rows_in(inputs)
+        tokens = json.loads(self._native.tokenize(to_json(rows, "an input")))
+        return tokens[0] if single else tokens
+
+    def _rows_in(self, inputs: Any) -> tuple[Iterable[Any], bool]:
+        """The rows, and whether `inputs` is a single one."""
+        if isinstance(inputs, os.PathLike):
+            raise InputError(
+                "a loaded model takes its inputs from memory\nRead the file first, or use `lockstep predict`."
+            )
+        if isinstance(inputs, Mapping):
+            if not holds_columns(inputs) or (self.task == "tag" and holds_words(inputs)):
+                return [inputs], True
+        elif isinstance(inputs, str | bytes | Integral):
+            return [inputs], True
+        rows = rows_of(inputs, "inputs")
+        # As in a file, a table's only column needs no particular name.
+        columns = inputs if isinstance(inputs, Mapping) else getattr(inputs, "columns", ())
+        return (map(only_cell, rows) if len(columns) == 1 else rows), False
+
+    def _for_evaluation(self) -> dict[str, Any]:
+        """The options with which `lockstep evaluate` has this same model."""
+        if time_saved(self._source) != self._saved:
+            raise InputError(f"{self._name}: the folder has changed since this model was loaded\nLoad it again.")
+        return {name: value for name, value in self._options.items() if name != "pooling"} | {"model": self._source}
 
 
-def is_single(inputs: Any) -> bool:
-    return isinstance(inputs, str | bytes | Integral | Mapping)
+def time_saved(folder: str) -> int | None:
+    weights = Path(folder, "model.safetensors")
+    return weights.stat().st_mtime_ns if weights.exists() else None
 
 
-def rows_in(inputs: Any) -> Iterable[Any]:
-    if isinstance(inputs, os.PathLike):
-        raise InputError("a loaded model takes its inputs from memory\nRead the file first, or use `lockstep predict`.")
-    return [inputs] if is_single(inputs) else rows_of(inputs, "inputs")
+def warn_of_truncation(count: int) -> None:
+    if count > 0:
+        warn(f"{count:,} {'input was' if count == 1 else 'inputs were'} truncated to the maximum length")
+
+
+def holds_columns(given: Mapping[str, Any]) -> bool:
+    columns = [value for value in given.values() if isinstance(value, Sized) and not isinstance(value, str | bytes)]
+    return 0 < len(columns) == len(given)
+
+
+def holds_words(given: Mapping[str, Any]) -> bool:
+    """Whether lists are the words of one sentence and what goes with each, rather than a column of sentences."""
+    keys = [key for key in given if str(key).lower() in ("tokens", "words")]
+    if keys:
+        return all(isinstance(cell, str) for cell in given[keys[0]])
+    cells = [cell for column in given.values() for cell in plain(column)]
+    return bool(cells) and not any(isinstance(cell, list) or " " in str(cell) for cell in cells)
+
+
+def only_cell(row: Any) -> Any:
+    return next(iter(row.values())) if isinstance(row, Mapping) and len(row) == 1 else row
 
 
 def named_pair(row: Any) -> Any:
     """In this form a model of single texts refuses a pair, such as a row of (text, label) given by mistake."""
     cells = plain(row)
     return {"text": cells[0], "text_pair": cells[1]} if isinstance(cells, list) and len(cells) == 2 else cells
-
-
-def shaped_like(inputs: Any, results: list[Any]) -> Any:
-    return results[0] if is_single(inputs) else results

@@ -3,11 +3,13 @@
 import csv
 import itertools
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from lockstep._errors import InputError
+from lockstep._errors import Error, InputError
 from lockstep._values import plain, rows_of, to_json
 
 EXAMPLES = ("train", "valid", "data")
@@ -15,12 +17,20 @@ GRAPH = ("edges", "features")
 
 
 class Staging:
-    """Writes the options that hold data into `folder`."""
+    """Writes the options that hold data into a folder, which lasts as long as the `with` block."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="lockstep-"))
         self._names: dict[str, str] = {}
-        (folder / ".lockstep-cache").mkdir()  # What the engine prepares from these files then goes when they do.
+        (self._folder / ".lockstep-cache").mkdir()  # What the engine prepares from these files then goes when they do.
+
+    def __enter__(self) -> "Staging":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        shutil.rmtree(self._folder)
+        if isinstance(error, Error):
+            error.args = (self.reword(str(error)),)
 
     def stage(self, options: dict[str, Any]) -> dict[str, Any]:
         """`options`, with paths in place of the data."""

@@ -1,15 +1,14 @@
 """`train` and `evaluate`."""
 
-import contextlib
 import json
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from lockstep._errors import Error
+from lockstep._errors import warn
 from lockstep._installation import find_torch
+from lockstep._model import Model
 from lockstep._staging import Staging
 from lockstep._values import options_to_json
 
@@ -29,7 +28,7 @@ def train(
     Args:
         task: classify, tag, seq2seq, mlm, lm or node.
         progress: Called with each line of `metrics.jsonl`, as it is written.
-        verbose: Whether notes go to `sys.stderr`. Warnings always do.
+        verbose: Whether notes go to `sys.stderr`. The command's warnings are always issued, as Python's.
         options: The command's, such as `output="model"` or `batch_size=16`. `train`, `valid`, `edges` and `features`
             take a path, or rows: a list of dicts, a pandas frame and the like.
     """
@@ -37,35 +36,57 @@ def train(
     from lockstep import _native
 
     def on_metrics(line: str) -> None:
+        notes.flush()
         if progress is not None:
             progress(json.loads(line))
 
-    with staged(options, verbose) as (flags, on_note):
-        return dict(json.loads(_native.train(task, flags, on_metrics, on_note)))
+    with Staging() as staging, Notes(staging, verbose) as notes:
+        return dict(json.loads(_native.train(task, options_to_json(staging.stage(options)), on_metrics, notes.add)))
 
 
-def evaluate(model: str | Path, data: Any, *, verbose: bool = True, **options: Any) -> dict[str, Any]:
-    """Does what `lockstep evaluate` does, and returns the metrics. `data` is a path or rows, as for `train`."""
+def evaluate(model: str | Path | Model, data: Any, *, verbose: bool = True, **options: Any) -> dict[str, Any]:
+    """Does what `lockstep evaluate` does, and returns the metrics.
+
+    `model` is a folder, a name on the hub, or a loaded model, whose options then hold here too. `data` is a path or
+    rows, as for `train`.
+    """
     find_torch()
     from lockstep import _native
 
-    with staged({"model": model, "data": data, **options}, verbose) as (flags, on_note):
-        return dict(json.loads(_native.evaluate(flags, on_note)))
+    loaded = model._for_evaluation() if isinstance(model, Model) else {"model": model}
+    with Staging() as staging, Notes(staging, verbose) as notes:
+        flags = options_to_json(staging.stage(loaded | {"data": data} | options))
+        return dict(json.loads(_native.evaluate(flags, notes.add)))
 
 
-@contextlib.contextmanager
-def staged(options: dict[str, Any], verbose: bool) -> Iterator[tuple[str, Callable[[str], None]]]:
-    """The options as the engine takes them, and what to do with its notes."""
-    with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
-        staging = Staging(Path(folder))
+class Notes:
+    """Prints the command's notes, and turns its warnings into Python's."""
 
-        def on_note(line: str) -> None:
-            # The later lines of a warning are indented.
-            if verbose or line.startswith(("warning: ", " " * len("warning: "))):
-                print(staging.reword(line), file=sys.stderr, flush=True)
+    PREFIX = "warning: "
 
-        try:
-            yield options_to_json(staging.stage(options)), on_note
-        except Error as error:
-            error.args = (staging.reword(str(error)),)
-            raise
+    def __init__(self, staging: Staging, verbose: bool) -> None:
+        self._staging = staging
+        self._verbose = verbose
+        self._warning: list[str] = []
+
+    def __enter__(self) -> "Notes":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.flush()
+
+    def add(self, line: str) -> None:
+        line = self._staging.reword(line)
+        continues = bool(self._warning) and line.startswith(" " * len(self.PREFIX))
+        if not continues:
+            self.flush()
+        if continues or line.startswith(self.PREFIX):
+            self._warning.append(line[len(self.PREFIX) :])
+        elif self._verbose:
+            print(line, file=sys.stderr, flush=True)
+
+    def flush(self) -> None:
+        """Issues the last warning, which is known to be whole only when something else follows it."""
+        lines, self._warning = self._warning, []
+        if lines:
+            warn("\n".join(lines))

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import lockstep
@@ -102,6 +104,39 @@ def test_a_classifier_answers_as_the_program_does(classifier, tmp_path):
     assert [lockstep.evaluate(classifier.folder, ROWS, **MACHINE)] == answers("evaluate", **given | {"data": labelled})
 
 
+def test_columns_are_predicted_as_the_frame_that_holds_them(classifier):
+    model = lockstep.load(classifier.folder, **MACHINE)
+    texts = ["a film", "a plot"]
+    for columns in ({"id": [1, 2], "text": np.array(texts)}, {"review": texts}):
+        assert model.predict(columns) == model.predict(pd.DataFrame(columns)) == model.predict(texts)
+        assert model.embed(columns).shape == (2, 64)
+    assert model.predict({"text": "a film", "topics": ["x"]}) == model.predict("a film")
+
+
+def test_truncation_is_a_python_warning_at_the_callers_line(classifier):
+    model = lockstep.load(classifier.folder, **MACHINE)
+    labelled = {"text": TEXTS[2:], "label": ["good", "bad"]}
+    for call in (model.predict, model.embed, lambda data: lockstep.evaluate(model, data, verbose=False)):
+        with pytest.warns(UserWarning, match="truncated|cut") as caught:
+            call(labelled)
+        assert caught[0].filename == __file__
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model.predict(TEXTS[0])
+
+
+def test_a_loaded_model_is_evaluated_with_its_options_unless_its_folder_changed(classifier, tmp_path, monkeypatch):
+    folder = shutil.copytree(classifier.folder, tmp_path / "model")
+    monkeypatch.chdir(tmp_path)
+    model = lockstep.load("model", max_length=3, pooling="cls", **MACHINE)
+    monkeypatch.chdir(ROOT)
+    data = write_jsonl(tmp_path / "labelled.jsonl", ROWS)
+    assert [lockstep.evaluate(model, pd.DataFrame(ROWS))] == answers("evaluate", model=folder, data=data, max_length=3)
+    os.utime(folder / "model.safetensors")
+    with pytest.raises(lockstep.InputError, match="Load it again"):
+        lockstep.evaluate(model, ROWS)
+
+
 @pytest.mark.parametrize(
     ("task", "data", "inputs", "options"),
     [
@@ -115,6 +150,10 @@ def test_each_text_task_predicts_as_the_program_does(task, data, inputs, options
     train(task, tmp_path / "model", train=EXAMPLES / data, **TINY | {"steps": 2})
     expected = answers("predict", model=tmp_path / "model", data=write_jsonl(tmp_path / "new.jsonl", inputs), **options)
     assert as_printed(lockstep.load(tmp_path / "model", **MACHINE, **options).predict(inputs)) == expected
+    if task == "tag":
+        model = lockstep.load(tmp_path / "model", **MACHINE)
+        assert model.predict({"text": TEXTS}) == model.predict(TEXTS)
+        assert model.predict({"tokens": [inputs[1]["tokens"]]}) == [model.predict(inputs[1])]
 
 
 def test_pairs_go_by_the_training_columns_or_as_lists(tmp_path):
