@@ -38,8 +38,6 @@ class LineReader {
  public:
   /// Refuses any other binary file.
   LineReader(const std::filesystem::path& path, Detect detect, const LineOptions& options = {});
-  LineReader(const std::filesystem::path& path, Detect detect, const std::optional<std::string>& encoding)
-      : LineReader(path, detect, LineOptions{.encoding = encoding}) {}
 
   /// The next line, valid until the next call of `next` or `ready`; nothing at the end.
   std::optional<std::string_view> next();

@@ -73,6 +73,8 @@ def with_pyarrow() -> None:
     )
     pq.write_table(table, FOLDER / "snappy.parquet", compression="snappy")
     pq.write_table(pa.table({'raw "text"': ["é".encode(), b"\xff"]}), FOLDER / "bytes.parquet")
+    repeats = pa.table({"text": pa.DictionaryArray.from_arrays([0] * 3000, ["a" * 2**20])})
+    pq.write_table(repeats, FOLDER / "repeats.parquet", compression="zstd", dictionary_pagesize_limit=2**23)
     features = {
         "text": {"dtype": "string", "_type": "Value"},
         "label": {"names": ["neg", "pos"], "_type": "ClassLabel"},

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import subprocess
 
 import numpy as np
@@ -77,7 +78,9 @@ def test_a_list_takes_a_row_for_each_item_though_the_first_answer_has_none(task,
     rows = table(run("predict", output_format="csv", **given).stdout)
     assert found and [(row["row"], row["id"]) for row in rows] == [("1", "a")] + [("2", "b")] * len(found)
     for row, item in zip(rows[1:], found, strict=True):
-        assert {key: type(value)(row[f"{items}.{key}"]) for key, value in item.items()} == item
+        assert {
+            key: type(value)(re.sub("^'(?=[-=+@])", "", row[f"{items}.{key}"])) for key, value in item.items()
+        } == item
 
 
 def test_a_node_that_the_graph_lacks_keeps_its_row(tmp_path):

@@ -29,6 +29,7 @@ std::vector<std::string> rows_of(std::string_view bytes, const std::optional<std
     rows.emplace_back(*row);
     EXPECT_EQ(reader.line_number(), std::ssize(rows));
   }
+  EXPECT_EQ(reader.next(), std::nullopt);
   return rows;
 }
 
@@ -114,6 +115,10 @@ TEST(Parquet, RefusesDamage) {
   const std::string whole = recorded("snappy.parquet");
   EXPECT_THAT(rows_error(whole.substr(0, whole.size() - 10)), HasSubstr("*.file: this Parquet file is damaged"));
   EXPECT_THAT(rows_error(std::string(whole).replace(6, 60, 60, '\xFF')), HasSubstr("damaged"));
+}
+
+TEST(Parquet, RefusesOneThatUnpacksBeyondTheLimit) {
+  EXPECT_THAT(rows_error(recorded("repeats.parquet")), HasSubstr("the limit for a Parquet file"));
 }
 
 TEST(Parquet, ComesThroughAPipe) {

@@ -95,10 +95,12 @@ void DuckDb::query(const std::string& sql) {
 std::optional<std::string_view> DuckDb::next() {
   State& state = *state_;
   while (state.values.empty()) {
+    if (state.statement == nullptr) return std::nullopt;
     duckdb_call("duckdb_destroy_data_chunk", &state.chunk);
     state.chunk = duckdb_call<void*>("duckdb_fetch_chunk", state.result);
     if (state.chunk == nullptr) {
       state.check_result();
+      state.end_query();
       return std::nullopt;
     }
     auto* column = duckdb_call<void*>("duckdb_data_chunk_get_vector", state.chunk, uint64_t{0});

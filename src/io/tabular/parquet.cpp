@@ -58,6 +58,13 @@ class ParquetLines final : public TabularFile {
         number("SELECT coalesce(sum(total_uncompressed_size), 0)::VARCHAR FROM parquet_metadata('{}')");
     const int64_t values = number("SELECT coalesce(sum(num_values), 0)::VARCHAR FROM parquet_metadata('{}')");
     if (std::max(unpacked, values) > limit_ || row_count_ > limit_ / 8) reject_size();
+    // Every row may repeat one long text, which is stored once; and DuckDB unpacks 2,048 rows at a time.
+    if (unpacked / 20 > static_cast<int64_t>(std::filesystem::file_size(path_))) {
+      for (const std::string& column : columns_of("VARCHAR")) {
+        if (number("SELECT coalesce(sum(strlen({1})), 0)::VARCHAR FROM read_parquet('{0}')", column) > limit_)
+          reject_size();
+      }
+    }
 
     ask("SELECT decode(value) FROM parquet_kv_metadata('{}') WHERE key = 'huggingface' AND value NOT NULL");
     if (const auto text = database_.next(); text && text->find("ClassLabel") != std::string_view::npos) {
@@ -66,10 +73,9 @@ class ParquetLines final : public TabularFile {
       if (metadata.contains(features)) features_ = metadata[features];
     }
     // Older writers, such as Hive, do not mark a column of text as text.
-    ask(R"(SELECT 'try(decode(' || name || ')) AS ' || name FROM (SELECT '"' || replace(column_name, '"', '""') || '"' AS name
-           FROM (DESCRIBE FROM read_parquet('{}')) WHERE column_type = 'BLOB'))");
     std::vector<std::string> decoded;
-    while (const auto column = database_.next()) decoded.emplace_back(*column);
+    for (const std::string& column : columns_of("BLOB"))
+      decoded.push_back(fmt::format("try(decode({0})) AS {0}", column));
     database_.query(
         fmt::format("SELECT to_json(struct_pack(*COLUMNS(*)))::VARCHAR FROM (SELECT * {} FROM read_parquet('{}'))",
                     decoded.empty() ? "" : fmt::format("REPLACE ({})", fmt::join(decoded, ", ")), path_));
@@ -96,10 +102,23 @@ class ParquetLines final : public TabularFile {
   }
 
  private:
-  void ask(fmt::format_string<const std::string&> sql) { database_.query(fmt::format(sql, std::as_const(path_))); }
+  /// The first blank in `sql` is for the path.
+  void ask(std::string_view sql, std::string_view second = "") {
+    database_.query(fmt::format(fmt::runtime(sql), path_, second));
+  }
 
-  int64_t number(fmt::format_string<const std::string&> sql) {
-    ask(sql);
+  /// Quoted for SQL.
+  std::vector<std::string> columns_of(std::string_view type) {
+    ask(R"(SELECT '"' || replace(column_name, '"', '""') || '"' FROM (DESCRIBE FROM read_parquet('{}'))
+           WHERE column_type = '{}')",
+        type);
+    std::vector<std::string> columns;
+    while (const auto column = database_.next()) columns.emplace_back(*column);
+    return columns;
+  }
+
+  int64_t number(std::string_view sql, std::string_view second = "") {
+    ask(sql, second);
     return parse_integer(database_.next().value_or("0")).value_or(std::numeric_limits<int64_t>::max());
   }
 
