@@ -60,6 +60,8 @@ Context trained_context(Invocation invocation, const Job& job) {
   const TaskKind* trained = card ? find_task(card->task, invocation.tasks) : nullptr;
   if (invocation.command.name != "embed" || (trained != nullptr && trained->for_embedding != nullptr)) {
     invocation.command.task = task_of(*model, card, invocation.tasks).name;
+  } else if (!given.get<FileOptions>().data) {
+    reject("--data is required\n`lockstep embed` needs --data FILE: the texts; - for standard input.");
   }
   return make_context(invocation.resolve(card ? card->defaults() : std::vector<Given>()), job);
 }

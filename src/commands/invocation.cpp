@@ -54,7 +54,7 @@ void check_required(const OptionValues& options) {
   const bool writes = command.name == "convert" || (command.name == "train" && !options.get<RunOptions>().dry_run);
   require(files.output || !writes, "output");
   require(options.get<ModelOptions>().model || command.name == "train", "model");
-  require(files.data.has_value(), "data");
+  require(files.data || command.name == "embed", "data");  // A graph's model needs none.
 }
 
 }  // namespace

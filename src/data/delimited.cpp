@@ -22,8 +22,16 @@ constexpr auto kDelimiters =
 
 char delimiter_of(std::string_view line) {
   line = trim_cell(line);
-  if (line.find('\t') != std::string_view::npos) return '\t';
-  const size_t after_quoted = line.starts_with('"') ? line.find('"', 1) : 0;
+  // A line that starts with a quoted cell may have tabs within its quotes.
+  bool quoted = false;
+  size_t after_quoted = 0;
+  for (size_t at = 0; at < line.size(); ++at) {
+    if (line[at] == '\t' && !quoted) return '\t';
+    if (line[at] == '"' && line.starts_with('"')) quoted = !quoted;
+    if (after_quoted == 0 && !quoted && line[at] != '"' && line.starts_with('"')) after_quoted = at;
+  }
+  if (quoted && line.find('\t') != std::string_view::npos) return '\t';
+  if (after_quoted == 0 && line.starts_with('"')) return kNoDelimiter;
   const size_t mark = line.find_first_of(",;|", after_quoted);
   const size_t space = line.find(' ', after_quoted);
   if (mark == std::string_view::npos) return space == std::string_view::npos ? kNoDelimiter : ' ';

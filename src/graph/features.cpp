@@ -1,8 +1,50 @@
 #include "graph/features.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 namespace lockstep {
+namespace {
+
+/// Of the values that are not missing. Sums are taken from the first value, which keeps a large mean from drowning
+/// them.
+class Moments {
+ public:
+  void add(float value) {
+    if (std::isnan(value)) return;
+    if (count_++ == 0) origin_ = value;
+    sum_ += value - origin_;
+    squares_ += (value - origin_) * (value - origin_);
+    zeros_ += value == 0 ? 1 : 0;
+    ones_ += value == 1 ? 1 : 0;
+  }
+
+  std::pair<double, double> shift_and_scale() const {
+    if (zeros_ + ones_ == count_) return {0, 1};
+    const auto count = static_cast<double>(count_);
+    const double mean = origin_ + (sum_ / count);
+    const double variance = std::max((squares_ - (sum_ * sum_ / count)) / count, 0.0);
+    if (zeros_ * 10 >= count_ * 9) {
+      return {0, 1 / std::sqrt((variance + (mean * mean)) * count / static_cast<double>(count_ - zeros_))};
+    }
+    return {mean, variance > 0 ? 1 / std::sqrt(variance) : 0};
+  }
+
+ private:
+  int64_t count_ = 0;
+  int64_t zeros_ = 0;
+  int64_t ones_ = 0;
+  double origin_ = 0;
+  double sum_ = 0;
+  double squares_ = 0;
+};
+
+}  // namespace
+
+std::span<const float> Features::dense(Node node) const {
+  return rows[node] == kNoRow ? std::span<const float>() : values.subspan(int64_t{rows[node]} * width, width);
+}
 
 std::span<const SparseFeature> Features::sparse(Node node) const {
   const int32_t row = rows[node];
@@ -17,10 +59,40 @@ void Features::gather(std::span<const Node> nodes, std::span<float> out) const {
       std::fill_n(out.begin(), width, 0.0F);
       for (const auto [index, value] : sparse(node)) out[index] = value;
     } else {
-      std::copy_n(values.begin() + (int64_t{rows[node]} * width), width, out.begin());
+      const std::span<const float> row = dense(node);
+      for (int32_t i = 0; i < width; ++i) {
+        const float value = scales.empty() ? row[i] : (row[i] - shifts[i]) * scales[i];
+        out[i] = std::isnan(value) ? 0 : value;
+      }
     }
     out = out.subspan(width);
   }
+}
+
+std::vector<float> standardisation_of(const Features& features) {
+  // In the order of the nodes, so that the order of the file's rows does not show in the sums.
+  std::vector<Moments> moments(features.width);
+  for (Node node = 0; node < std::ssize(features.rows); ++node) {
+    for (size_t i = 0; const float value : features.dense(node)) moments[i++].add(value);
+  }
+  std::vector<float> result(2 * moments.size());
+  for (size_t i = 0; i < moments.size(); ++i) {
+    const auto [shift, scale] = moments[i].shift_and_scale();
+    result[i] = static_cast<float>(shift);
+    result[moments.size() + i] = static_cast<float>(std::min<double>(scale, std::numeric_limits<float>::max()));
+  }
+  return result;
+}
+
+double share_of_zeros(const Features& features) {
+  constexpr int64_t kNodesExamined = 1000;
+  int64_t zeros = 0;
+  int64_t count = 0;
+  for (int64_t node = 0; node < std::ssize(features.rows); node += 1 + (std::ssize(features.rows) / kNodesExamined)) {
+    zeros += std::ranges::count(features.dense(static_cast<Node>(node)), 0.0F);
+    count += std::ssize(features.dense(static_cast<Node>(node)));
+  }
+  return static_cast<double>(zeros) / static_cast<double>(std::max<int64_t>(count, 1));
 }
 
 }  // namespace lockstep

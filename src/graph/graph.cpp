@@ -5,107 +5,38 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/digest.h"
 #include "base/error.h"
 #include "data/cells.h"
-#include "data/graph/edge_list.h"
-#include "graph/builder/adjacency_builder.h"
-#include "graph/builder/feature_builder.h"
-#include "graph/builder/section_writer.h"
-#include "io/cache.h"
+#include "graph/builder/graph_builder.h"
 
 namespace lockstep {
 namespace {
 
-/// Raise it with any change to the sections, or to how a file is read.
-constexpr int kCacheVersion = 1;
-
-/// An entry's sections, in order.
-enum Section : size_t {
-  kFeatureValues,
-  kPairStarts,
-  kNumbers,
-  kNameKeys,
-  kNameStarts,
-  kNameBytes,
-  kFeatureRows,
-  kFeatureWidth,
-  kFeatureNote,
-  kEdgeSections,
-};
-/// The sections for edges, from kEdgeSections on, or from 0 in an entry that holds nothing else.
-enum EdgeSection : size_t { kNeighbours, kStarts, kCounts, kEdgeNote };
-
 Digest settings_of(const InputOptions& form, bool directed) {
   Digest digest;
   digest.add(directed).add(form.header ? static_cast<int>(*form.header) : -1);
-  for (const auto& text : {form.delimiter, form.encoding, form.input_format}) digest.add(text.value_or(""));
+  for (const auto& text :
+       {form.delimiter, form.encoding, form.input_format, form.sheet, form.source_column, form.target_column}) {
+    digest.add(text.value_or(""));
+  }
   return digest;
 }
 
-/// Calls `take` at each edge of `file`.
-template <typename Take>
-void for_each_edge(EdgeList& file, const Log& log, Take take) {
-  Progress progress(log, "reading the edges", "B", file.rows().file().bytes_total());
-  int64_t rows = 0;
-  for (; file.next(); ++rows) {
-    take();
-    if (rows % 4096 == 0) progress.update(file.rows().file().bytes_read());
+Digest settings_of(const GraphFiles& files) {
+  Digest digest = settings_of(files.form, files.directed);
+  digest.add(files.bipartite).add(files.trained ? files.trained->to_json().dump() : "");
+  if (!files.features) return digest;
+  digest.add(files.numbers_only)
+      .add(files.features_hold_labels)
+      .add(files.labels.width)
+      .add_all(files.labels.positions);
+  for (const std::string& name : files.labels.names) digest.add(name);
+  for (const auto& text : {files.form.node_column, files.form.label_column, files.form.feature_columns}) {
+    digest.add(text.value_or(""));
   }
-  if (rows == 0) reject("{}: the file has a header but no edges", file.rows().file().name());
-}
-
-AdjacencyBuilder read_edges(EdgeList& file, const GraphFiles& files, const FeatureBuilder& features, IdCollector& ids,
-                            const Log& log) {
-  AdjacencyBuilder edges(files.directed);
-  std::array<std::string, 128> pending;  // Sources and targets in turn, gathered so that they can be prefetched.
-  size_t count = 0;
-  const auto add_pending = [&] {
-    ids.prefetch(std::span(pending).first(count));
-    for (size_t i = 0; i < count; i += 2) edges.add(ids.add(pending[i]), ids.add(pending[i + 1]));
-    count = 0;
-  };
-  for_each_edge(file, log, [&] {
-    for (const std::string_view id : {file.source(), file.target()}) {
-      if (features.positional()) features.expect_row_for(id, file.rows());
-      pending[count++] = id;
-    }
-    if (count == pending.size()) add_pending();
-  });
-  add_pending();
-  return edges;
-}
-
-void write_edge_summary(const EdgeCounts& counts, const EdgeList& file, CacheWriter& cache) {
-  write_section(cache, std::span(&counts, 1));
-  write_section(cache, file.description());
-}
-
-void write_graph(const GraphFiles& files, CacheWriter& cache, const Log& log) {
-  EdgeList file(files.edges, files.form);
-  IdCollector ids;
-  const FeatureBuilder features(files.features, files.form, ids, cache, log);
-  AdjacencyBuilder edges = read_edges(file, files, features, ids, log);
-
-  const Node nodes = ids.number(cache);
-  features.write_rows(ids, nodes, cache);
-  write_section(cache, std::array{features.width()});
-  write_section(cache, features.description());
-  write_edge_summary(edges.write(nodes, [&](IdCode code) { return ids.node(code); }, cache, log), file, cache);
-}
-
-void write_other_edges(const Graph& graph, EdgeList file, CacheWriter& cache, const Log& log) {
-  const auto code_of = [&](std::string_view id) {
-    if (const std::optional<Node> node = graph.ids().find(id)) return static_cast<IdCode>(*node);
-    reject("{}: node {} is not in the graph that the model was trained on\nRemove its edges, or train again with them.",
-           file.rows().where(), quote(id));
-  };
-  AdjacencyBuilder edges(graph.directed());
-  for_each_edge(file, log, [&] { edges.add(code_of(file.source()), code_of(file.target())); });
-  write_edge_summary(
-      edges.write(graph.size(), [](IdCode code) { return static_cast<Node>(code); }, cache, log), file, cache);
+  return digest;
 }
 
 std::shared_ptr<const CacheEntry> open_entry(const CacheKey& key, const Log& log,
@@ -115,8 +46,8 @@ std::shared_ptr<const CacheEntry> open_entry(const CacheKey& key, const Log& log
   return entry;
 }
 
-void note_form(const Log& log, const std::filesystem::path& file, std::span<const char> description) {
-  log.note("{}: {}", file.string(), std::string_view(description.data(), description.size()));
+std::string count_features(const Features& features) {
+  return count_of(features.width, features.is_sparse() ? "sparse feature" : "feature");
 }
 
 Features features_in(const CacheEntry& entry) {
@@ -134,9 +65,13 @@ Features features_in(const CacheEntry& entry) {
 /// Two files that spell their ids differently, as `1` and `1.0`, would give a graph that trains and learns nothing.
 void check_coverage(const Graph& graph, const GraphFiles& files, const Log& log) {
   const std::span<const int32_t> rows = graph.features().rows;
-  const auto missing = std::ranges::find(rows, Features::kNoRow);
-  if (missing == rows.end()) return;
-  const std::string example = quote(graph.ids().id(static_cast<Node>(missing - rows.begin())));
+  std::vector<Node> missing;
+  for (Node node = 0; node < std::ssize(rows); ++node) {
+    if (rows[node] != Features::kNoRow) continue;
+    if (!files.bipartite || !graph.ids().id(node).starts_with(kSecondKindMark)) missing.push_back(node);
+  }
+  if (missing.empty()) return;
+  const std::string example = quote(graph.ids().id(missing[0]));
   bool joined = false;
   for (Node node = 0; node < graph.size() && !joined; ++node) {
     joined = rows[node] != Features::kNoRow && graph.adjacency().degree(node) > 0;
@@ -144,11 +79,30 @@ void check_coverage(const Graph& graph, const GraphFiles& files, const Log& log)
   if (!joined) {
     reject(
         "{}: none of its nodes has a neighbour in {}, which has ids such as {}\n"
-        "Put the node first in each row, spelt as in the edges.",
+        "Spell each node as in the edges, and put it first in its row or name its column with --node-column.",
         files.features->string(), files.edges.string(), example);
   }
-  log.warn("{} lacks {} of the edges, such as {}; such a node's features are zero", files.features->string(),
-           count_of(std::ranges::count(rows, Features::kNoRow), "node"), example);
+  log.warn("{} lacks {} of the edges, such as {}; such a node's features count as missing", files.features->string(),
+           count_of(std::ssize(missing), "node"), example);
+}
+
+/// Rows for the second kind of node would make new nodes of the first kind, with no edges.
+void check_kind_of_features(const Graph& graph, const GraphFiles& files, const Log& log) {
+  int64_t second = 0;
+  int64_t shadowed = 0;
+  for (Node node = 0; node < graph.size(); ++node) {
+    const std::string id = graph.ids().id(node);
+    if (!id.starts_with(kSecondKindMark)) continue;
+    ++second;
+    const std::optional<Node> namesake = graph.ids().find(bare_id(id));
+    shadowed += namesake && graph.adjacency().degree(*namesake) == 0 ? 1 : 0;
+  }
+  if (shadowed * 2 <= second || graph.directed()) return;
+  log.warn(
+      "{} has rows for the nodes in the edges' second column, but under --bipartite they count as others, of the "
+      "first\n"
+      "If no id is of both kinds, leave --bipartite out.",
+      files.features->string());
 }
 
 /// A few words among numbers are more often missing values or a stray header than nodes.
@@ -156,7 +110,7 @@ void check_ids(const NodeIds& ids, const Log& log) {
   if (ids.numbers.empty() || ids.name_keys.size() > ids.numbers.size()) return;
   for (auto node = static_cast<Node>(ids.numbers.size()); node < ids.size(); ++node) {
     const std::string id = ids.id(node);
-    if (id.starts_with('-') && is_integer(id)) continue;
+    if ((id.starts_with('-') && is_integer(id)) || id.starts_with(kSecondKindMark)) continue;
     return log.warn("most ids are plain whole numbers, but not {}; each spelling is a node of its own", quote(id));
   }
 }
@@ -164,7 +118,7 @@ void check_ids(const NodeIds& ids, const Log& log) {
 }  // namespace
 
 Graph Graph::build(const GraphFiles& files, const Log& log) {
-  CacheKey key{"graph", kCacheVersion, {files.edges}, settings_of(files.form, files.directed).value()};
+  CacheKey key{"graph", kGraphCacheVersion, {files.edges}, settings_of(files).value()};
   if (files.features) key.files.push_back(*files.features);
   const auto entry = open_entry(key, log, [&](CacheWriter& cache) { write_graph(files, cache, log); });
 
@@ -173,19 +127,26 @@ Graph Graph::build(const GraphFiles& files, const Log& log) {
   graph.directed_ = files.directed;
   graph.ids_ = {entry->section<uint64_t>(kNumbers), entry->section<uint64_t>(kNameKeys),
                 entry->section<int64_t>(kNameStarts), entry->section<char>(kNameBytes)};
+  const std::span<const char> schema = entry->section<char>(kSchema);
+  graph.schema_ =
+      std::make_shared<GraphSchema>(GraphSchema::from_json({schema.data(), schema.size()}, entry->path().string()));
   graph.features_ = features_in(*entry);
   graph.map_edges(*entry, kEdgeSections, files.edges, log);
-  if (files.features) note_form(log, *files.features, entry->section<char>(kFeatureNote));
+  if (files.features) show_report(entry->section<char>(kFeatureReport), *files.features, log);
   check_ids(graph.ids(), log);
   check_coverage(graph, files, log);
+  if (files.features && files.bipartite) check_kind_of_features(graph, files, log);
   graph.note_size(log);
   return graph;
 }
 
 Graph Graph::with_edges(const std::filesystem::path& edges, const InputOptions& form, const Log& log) const {
-  const CacheKey key{"neighbourhood", kCacheVersion, {edges}, settings_of(form, directed_).add(ids_.digest()).value()};
+  const CacheKey key{"neighbourhood",
+                     kGraphCacheVersion,
+                     {edges},
+                     settings_of(form, directed_).add(ids_.digest()).add(schema_->to_json().dump()).value()};
   const auto entry =
-      open_entry(key, log, [&](CacheWriter& cache) { write_other_edges(*this, EdgeList(edges, form), cache, log); });
+      open_entry(key, log, [&](CacheWriter& cache) { write_other_edges(*this, edges, form, cache, log); });
   Graph graph = *this;
   graph.mappings_.push_back(entry);
   graph.map_edges(*entry, 0, edges, log);
@@ -193,17 +154,49 @@ Graph Graph::with_edges(const std::filesystem::path& edges, const InputOptions& 
   return graph;
 }
 
+Graph Graph::with_files(const std::filesystem::path& edges, const std::filesystem::path& features,
+                        const InputOptions& form, const Log& log) const {
+  Graph graph = build({.edges = edges,
+                       .features = features,
+                       .directed = directed_,
+                       .form = form,
+                       .bipartite = schema_->bipartite,
+                       .numbers_only = !schema_->features,
+                       .trained = *schema_},
+                      log);
+  const Features& given = graph.features_;
+  // A file of sparse features need not use the last index.
+  const bool fits = given.is_sparse() ? given.width <= features_.width : given.width == features_.width;
+  if (!fits || given.is_sparse() != features_.is_sparse()) {
+    reject("{}: found {}, but the model was trained on {}", features.string(), count_features(given),
+           count_features(features_));
+  }
+  graph.mappings_.insert(graph.mappings_.end(), mappings_.begin(), mappings_.end());
+  graph.features_.shifts = features_.shifts;
+  graph.features_.scales = features_.scales;
+  return graph;
+}
+
+Graph Graph::standardised() const {
+  if (features_.width == 0 || features_.is_sparse()) return *this;
+  const auto numbers = std::make_shared<const std::vector<float>>(standardisation_of(features_));
+  Graph graph = *this;
+  graph.mappings_.push_back(numbers);
+  graph.features_.shifts = std::span(*numbers).first(features_.width);
+  graph.features_.scales = std::span(*numbers).last(features_.width);
+  return graph;
+}
+
 void Graph::map_edges(const CacheEntry& entry, size_t first, const std::filesystem::path& file, const Log& log) {
   adjacency_ = {entry.section<Node>(first + kNeighbours), entry.section<int64_t>(first + kStarts)};
   counts_ = entry.section<EdgeCounts>(first + kCounts)[0];
-  note_form(log, file, entry.section<char>(first + kEdgeNote));
+  show_report(entry.section<char>(first + kEdgeReport), file, log);
 }
 
 void Graph::note_size(const Log& log) const {
   std::string text = fmt::format("{}, {}", count_of(size(), "node"),
                                  count_of(counts_.edges, directed_ ? "directed edge" : "undirected edge"));
-  if (features_.width > 0)
-    text += ", " + count_of(features_.width, features_.is_sparse() ? "sparse feature" : "feature");
+  if (features_.width > 0) text += ", " + count_features(features_);
   if (counts_.duplicates > 0) text += "; " + count_of(counts_.duplicates, "duplicate edge") + " merged";
   if (counts_.self_loops > 0) text += "; " + count_of(counts_.self_loops, "self-loop") + " dropped";
   if (counts_.isolated > 0) text += "; " + count_of(counts_.isolated, "node") + " with no neighbour";
@@ -214,11 +207,10 @@ uint64_t Graph::digest() const {
   Digest digest;
   digest.add(ids_.digest()).add_all(adjacency_.starts).add_all(adjacency_.neighbours).add(features_.width);
   for (Node node = 0; node < std::ssize(features_.rows); ++node) {
-    const int64_t row = features_.rows[node];
-    if (features_.is_sparse() || row == Features::kNoRow) {
+    if (features_.is_sparse()) {
       digest.add_all(features_.sparse(node));
     } else {
-      digest.add_all(features_.values.subspan(row * features_.width, features_.width));
+      digest.add_all(features_.dense(node));
     }
   }
   return digest.value();

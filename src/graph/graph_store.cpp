@@ -11,7 +11,9 @@
 namespace lockstep {
 namespace {
 
-constexpr int kStoreVersion = 1;
+/// Version 2 has what a reader of version 1 would get wrong, so a graph with none of it is still written as 1.
+constexpr int kStoreVersion = 2;
+constexpr const char* kSchemaName = "schema";
 
 template <typename T>
 constexpr const char* kDtype = "U8";
@@ -27,7 +29,7 @@ template <>
 constexpr const char* kDtype<SparseFeature> = "U64";
 
 /// Calls `visit` with the stored name and the span of each array. The parts are const for saving only.
-void for_each_array(auto& ids, auto& adjacency, auto& features, const auto& visit) {
+void for_each_array(int64_t version, auto& ids, auto& adjacency, auto& features, const auto& visit) {
   visit("ids.numbers", ids.numbers);
   visit("ids.name_keys", ids.name_keys);
   visit("ids.name_starts", ids.name_starts);
@@ -38,6 +40,9 @@ void for_each_array(auto& ids, auto& adjacency, auto& features, const auto& visi
   visit("features.values", features.values);
   visit("features.pairs", features.pairs);
   visit("features.pair_starts", features.pair_starts);
+  if (version < 2) return;
+  visit("features.shifts", features.shifts);
+  visit("features.scales", features.scales);
 }
 
 bool cuts_into_parts(std::span<const int64_t> starts, size_t parts, size_t total) {
@@ -62,6 +67,8 @@ bool is_sound(const Adjacency& adjacency, Node nodes) {
 }
 
 bool is_sound(const Features& features, Node nodes) {
+  if (features.shifts.size() != features.scales.size()) return false;
+  if (!features.scales.empty() && std::ssize(features.scales) != features.width) return false;
   if (features.width == 0) return features.rows.empty() && !features.is_sparse();
   const int64_t rows =
       features.is_sparse() ? std::ssize(features.pair_starts) - 1 : std::ssize(features.values) / features.width;
@@ -76,13 +83,31 @@ bool is_sound(const Features& features, Node nodes) {
 
 }  // namespace
 
+GraphSchema GraphSchema::from_json(std::string_view text, const std::string& where) {
+  const Json stored = parse_json(text, where);
+  GraphSchema schema{.bipartite = json_field(stored, "bipartite", false, where),
+                     .ends = json_field(stored, "ends", Cells(), where)};
+  if (stored.contains("features")) schema.features = FeatureSchema::from_json(stored["features"], where);
+  return schema;
+}
+
+Json GraphSchema::to_json() const {
+  Json stored{{"bipartite", bipartite}, {"ends", ends}};
+  if (features) stored["features"] = features->to_json();
+  return stored;
+}
+
 void Graph::save(const std::filesystem::path& folder) const {
-  StoredTensors tensors;
-  for_each_array(ids_, adjacency_, features_, [&]<typename T>(const char* name, std::span<const T> array) {
+  const std::optional<FeatureSchema>& read_as = schema_->features;
+  const bool by_schema = read_as && (!read_as->sparse || !read_as->indices.empty());
+  const int version = schema_->bipartite || by_schema || !features_.scales.empty() ? kStoreVersion : 1;
+  const std::string schema = schema_->to_json().dump();
+  StoredTensors tensors{{kSchemaName, {kDtype<char>, {std::ssize(schema)}, schema}}};
+  for_each_array(version, ids_, adjacency_, features_, [&]<typename T>(const char* name, std::span<const T> array) {
     tensors[name] = {kDtype<T>, {std::ssize(array)}, {reinterpret_cast<const char*>(array.data()), array.size_bytes()}};
   });
   write_safetensors(folder / kFileName, tensors,
-                    {{"version", std::to_string(kStoreVersion)},
+                    {{"version", std::to_string(version)},
                      {"directed", directed_ ? "1" : "0"},
                      {"features", std::to_string(features_.width)},
                      {"edges", std::to_string(counts_.edges)},
@@ -100,9 +125,10 @@ Graph Graph::open(const std::filesystem::path& folder) {
     if (value < 0 || value > most) reject_as_damaged(path, key);
     return value;
   };
-  if (number("version") != kStoreVersion) {
-    reject("{}: found version {} of the graph's format, but this Lockstep reads version {}\nUse a later release.",
-           path.string(), number("version"), kStoreVersion);
+  const int64_t version = number("version");
+  if (version < 1 || version > kStoreVersion) {
+    reject("{}: found version {} of the graph's format, but this Lockstep reads up to {}\nUse a later release.",
+           path.string(), version, kStoreVersion);
   }
 
   Graph graph;
@@ -117,7 +143,11 @@ Graph Graph::open(const std::filesystem::path& folder) {
     if (!bytes.empty() && reinterpret_cast<uintptr_t>(bytes.data()) % alignof(T) != 0) reject_as_damaged(path, name);
     array = {reinterpret_cast<const T*>(bytes.data()), bytes.size() / sizeof(T)};
   };
-  for_each_array(graph.ids_, graph.adjacency_, graph.features_, map_array);
+  std::span<const char> schema;
+  if (version >= 2 || file->tensors().contains(kSchemaName)) map_array(kSchemaName, schema);
+  graph.schema_ = std::make_shared<GraphSchema>(
+      schema.empty() ? GraphSchema() : GraphSchema::from_json({schema.data(), schema.size()}, path.string()));
+  for_each_array(version, graph.ids_, graph.adjacency_, graph.features_, map_array);
   if (!is_sound(graph.ids_)) reject_as_damaged(path, "the ids");
   if (!is_sound(graph.adjacency_, graph.size())) reject_as_damaged(path, "the edges");
   if (!is_sound(graph.features_, graph.size())) reject_as_damaged(path, "the features");

@@ -28,6 +28,14 @@ struct NodeIds {
   uint64_t digest() const;
 };
 
+/// In a bipartite graph, this stands before the id of each node of the second column's kind. No cell starts with it.
+constexpr std::string_view kSecondKindMark = "\t";
+
+/// As the user's file spells it.
+inline std::string_view bare_id(std::string_view id) {
+  return id.substr(id.starts_with(kSecondKindMark) ? kSecondKindMark.size() : 0);
+}
+
 /// The number that `id` spells in the one plain way: digits only, with no leading zero. So `007` is a name.
 std::optional<uint64_t> id_number(std::string_view id);
 

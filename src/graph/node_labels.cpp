@@ -1,115 +1,48 @@
 #include "graph/node_labels.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <ranges>
+#include <set>
 #include <unordered_map>
 
 #include "base/error.h"
-#include "data/cells.h"
+#include "base/numbers.h"
 
 namespace lockstep {
 namespace {
 
 constexpr int32_t kNone = -1;
 
-/// One file's rows, as a node and the names of its labels.
-class LabelRows {
- public:
-  LabelRows(const std::filesystem::path& path, const NodeIds& ids, const InputOptions& options,
-            const NodeColumns& trained)
-      : rows_(
-            path, NodeFile::labels, options, [&](std::string_view id) { return ids.find(id).has_value(); }, trained),
-        ids_(ids),
-        multi_label_(options.multi_label),
-        node_column_(rows_.node_column(options)),
-        label_column_(choose_label_column(options)) {}
+Node node_of(const LabelRows& row, const NodeIds& ids, bool first) {
+  if (const std::optional<Node> node = ids.find(row.node())) return *node;
+  const bool headless = row.rows().header().empty();
+  reject(
+      "{}: node {} occurs in neither the edges nor the features, which have ids such as {}\n"
+      "Spell it as they do, or add it there.{}{}",
+      row.rows().where(), quote(row.node()), quote(bare_id(ids.id(ids.size() / 2))),
+      first && headless ? " If the row is a header, give --header." : "",
+      ids.find(std::string(kSecondKindMark).append(row.node()))
+          ? " Under --bipartite, a labelled node is of the kind of --source-column."
+      : first ? " If the node is in another column, give --node-column."
+              : "");
+}
 
-  bool next() {
-    if (!rows_.next()) return false;
-    if (label_column_) rows_.expect_width(rows_.width());
-    read_node();
-    read_labels();
-    return true;
+/// The columns of a node table that are among the graph's features are accounted for there.
+void mark_features_in(Accounting& accounting, const LabelRows& file, const Graph& graph) {
+  const std::optional<FeatureSchema>& schema = graph.schema().features;
+  if (!schema) return;
+  const Cells names = file.rows().names();
+  std::set<std::string> features;
+  for (const FeatureColumn& column : schema->columns) {
+    const bool in_place = names.size() == schema->file_width && names[column.position] == column.name;
+    if (in_place || !column.name.empty()) features.insert(column_title(column.name, column.position + 1));
   }
-
-  Node node() const { return node_; }
-  const std::vector<std::string>& labels() const { return labels_; }
-  bool saw_list() const { return saw_list_; }
-  const NodeRows& rows() const { return rows_; }
-
-  std::string description() const {
-    return fmt::format("{}: {}; nodes in {}, labels in {}", rows_.file().name(), rows_.description(),
-                       rows_.column_name(node_column_), label_column_ ? rows_.column_name(*label_column_) : "the rest");
+  for (auto& [column, role] : accounting.columns) {
+    if (role == Accounting::kUnused && features.contains(column)) role = "in the features";
   }
-
- private:
-  /// Nothing where every cell after the node is a label.
-  std::optional<size_t> choose_label_column(const InputOptions& options) const {
-    const std::string& name = rows_.file().name();
-    if (options.label_column) {
-      const size_t column = rows_.column("--label-column", *options.label_column);
-      if (column == node_column_) reject("--label-column: {} of {} holds the nodes", rows_.column_name(column), name);
-      return column;
-    }
-    if (const std::optional<size_t> trained = rows_.trained_label_column(); trained && *trained != node_column_) {
-      return trained;
-    }
-    if (rows_.width() < 2) reject("{}: the rows have one cell, where a node and its label were expected", name);
-    if (multi_label_ && rows_.header().empty() && node_column_ == 0) return std::nullopt;
-    if (rows_.width() == 2) return 1 - node_column_;
-    const std::optional<size_t> known = find_node_column(rows_.header(), NodeRole::label);
-    if (known && *known != node_column_) return known;
-    reject("{}: the rows have {} cells, and nothing says which is the label\nName it with --label-column{}.", name,
-           rows_.width(), rows_.header().empty() ? ", or give --multi-label if all after the node are labels" : "");
-  }
-
-  void read_node() {
-    const std::string_view id = rows_.cell(node_column_);
-    const std::optional<Node> node = ids_.find(id);
-    if (!node) {
-      const bool first = node_ == kNone && rows_.header().empty();
-      reject(
-          "{}: node {} occurs in neither the edges nor the features, which have ids such as {}\n"
-          "Add it there, or remove this row.{}",
-          rows_.where(), quote(id), quote(ids_.id(ids_.size() / 2)),
-          first ? " If the row is a header, give --header; if the node is in another column, --node-column." : "");
-    }
-    node_ = *node;
-  }
-
-  void read_labels() {
-    labels_.clear();
-    if (label_column_ || rows_.cells().size() <= 2) return read_cell(rows_.cell(label_column_.value_or(1)));
-    for (const std::string_view cell : rows_.cells().subspan(1)) {
-      if (std::ranges::count(labels_, cell) > 0) {
-        reject("{}: the label {} occurs twice in this row\nList the labels that a node has, not a 0 or 1 for each.",
-               rows_.where(), quote(cell));
-      }
-      if (!cell.empty()) read_cell(cell);
-    }
-  }
-
-  void read_cell(std::string_view cell) {
-    if (cell.empty()) reject("{}: this row has no label\nGive it one, or remove it.", rows_.where());
-    std::optional<std::vector<std::string>> list = parse_label_list(cell);
-    saw_list_ |= list.has_value();
-    if (!list && multi_label_) list = split_at_commas(cell);
-    if (list) {
-      labels_.insert(labels_.end(), list->begin(), list->end());
-    } else {
-      labels_.emplace_back(cell);
-    }
-  }
-
-  NodeRows rows_;
-  const NodeIds& ids_;
-  bool multi_label_;
-  size_t node_column_;
-  std::optional<size_t> label_column_;
-  Node node_ = kNone;
-  std::vector<std::string> labels_;
-  bool saw_list_ = false;
-};
+}
 
 /// Merges rows into examples.
 class LabelCollector {
@@ -118,11 +51,14 @@ class LabelCollector {
     result_.several_labels = multi_label;
   }
 
-  void read(LabelRows file) {
+  void read(LabelRows& file) {
     const int64_t rows_before = result_.rows;
-    for (; file.next(); ++result_.rows) add(file);
-    if (result_.rows == rows_before) reject("{}: the file has a header but no rows", file.rows().file().name());
-    result_.descriptions.push_back(file.description());
+    for (; file.next(); ++result_.rows) add(file, node_of(file, ids_, result_.rows == rows_before));
+    if (result_.rows == rows_before) {
+      reject("{}: {}", file.rows().file().name(),
+             file.accounting().left_out.empty() ? "the file has a header but no rows" : "no row has a label");
+    }
+    if (rows_before == 0) result_.columns = file.named_columns();
   }
 
   NodeLabels finish() {
@@ -139,12 +75,12 @@ class LabelCollector {
   }
 
  private:
-  void add(const LabelRows& row) {
+  void add(const LabelRows& row, Node node) {
     result_.several_labels |= row.saw_list();
-    int32_t& example = example_of_[row.node()];
+    int32_t& example = example_of_[node];
     if (example == kNone) {
       example = static_cast<int32_t>(result_.nodes.size());
-      result_.nodes.push_back(row.node());
+      result_.nodes.push_back(node);
     } else if (!result_.several_labels) {
       // So far each example has one pair.
       const std::string& earlier = result_.labels[pairs_[example].second].name;
@@ -152,7 +88,7 @@ class LabelCollector {
       reject(
           "{}: node {} has the label {} here, and {} in an earlier row\n"
           "Give --multi-label if a node can have several labels, or else remove one of the rows.",
-          row.rows().where(), quote(ids_.id(row.node())), quote(row.labels().front()), quote(earlier));
+          row.rows().where(), quote(ids_.id(node)), quote(row.labels().front()), quote(earlier));
     }
     for (const std::string& name : row.labels()) {
       const auto [entry, is_new] = label_of_.try_emplace(name, static_cast<int32_t>(label_of_.size()));
@@ -170,11 +106,66 @@ class LabelCollector {
 
 }  // namespace
 
-NodeLabels read_node_labels(std::span<const std::filesystem::path> files, const NodeIds& ids,
-                            const InputOptions& options, const NodeColumns& trained) {
-  LabelCollector collector(ids, options.multi_label);
-  for (const std::filesystem::path& file : files) collector.read(LabelRows(file, ids, options, trained));
-  return collector.finish();
+LabelCounts NodeLabels::counts() const {
+  std::vector<int64_t> uses(labels.size());
+  for (const int32_t label : values) ++uses[label];
+  LabelCounts counts;
+  for (size_t label = 0; label < labels.size(); ++label) counts[labels[label].name] = uses[label];
+  return counts;
+}
+
+LabelColumns find_label_columns(const std::filesystem::path& file, const InputOptions& options) {
+  const LabelColumns by_flag{.names = options.label_column ? Cells{*options.label_column} : Cells()};
+  if (std::error_code error; !std::filesystem::is_regular_file(file, error)) return by_flag;
+  try {
+    return LabelRows(file, options, {}).label_columns();
+  } catch (const InputError&) {
+    return by_flag;  // With the graph's nodes to go by, the file may read well; if not, that reading will say why.
+  }
+}
+
+NodeLabels read_node_labels(std::span<const std::filesystem::path> files, const Graph& graph,
+                            const InputOptions& options, const Log& log, const NodeColumns& trained) {
+  LabelCollector collector(graph.ids(), options.multi_label);
+  Cells unused;
+  for (const std::filesystem::path& path : files) {
+    LabelRows file(path, options, [&](std::string_view id) { return graph.ids().find(id).has_value(); }, trained);
+    collector.read(file);
+    Accounting accounting = file.accounting();
+    mark_features_in(accounting, file, graph);
+    log.note("{}", file.description());
+    accounting.report(file.rows().file().name(), log);
+    unused.clear();
+    for (const auto& [column, role] : accounting.columns) {
+      if (role == Accounting::kUnused) unused.push_back(column);
+    }
+  }
+  NodeLabels labels = collector.finish();
+  labels.unused = std::move(unused);
+  return labels;
+}
+
+std::optional<std::string> find_label_among_features(const NodeLabels& labels, const Graph& graph) {
+  constexpr size_t kNodesThatShowIt = 20;
+  const std::optional<FeatureSchema>& schema = graph.schema().features;
+  if (!schema || labels.several_labels || labels.nodes.size() < kNodesThatShowIt) return std::nullopt;
+  size_t first = 0;
+  for (const FeatureColumn& column : schema->columns) {
+    const auto equals_label = [&](size_t example) {
+      const std::span<const float> row = graph.features().dense(labels.nodes[example]);
+      const std::string& label = labels.labels[labels.values[example]].name;
+      if (row.empty()) return false;
+      if (column.numbers > 0) return row[first] == static_cast<float>(parse_number(label).value_or(NAN));
+      const auto found = std::ranges::lower_bound(column.categories, label);
+      return found != column.categories.end() && *found == label &&
+             row[first + (found - column.categories.begin())] == 1;
+    };
+    if (std::ranges::all_of(std::views::iota(size_t{0}, labels.nodes.size()), equals_label)) {
+      return column_title(column.name, column.position + 1);
+    }
+    first += column.width();
+  }
+  return std::nullopt;
 }
 
 }  // namespace lockstep

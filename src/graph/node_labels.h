@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "data/graph/node_rows.h"
-#include "graph/node_ids.h"
+#include "graph/graph.h"
 
 namespace lockstep {
 
@@ -24,17 +23,27 @@ struct NodeLabels {
   std::vector<Label> labels;    ///< Distinct, in the order first seen.
   /// Under --multi-label, or where labels came as lists. Otherwise every example has exactly one.
   bool several_labels = false;
-  int64_t rows = 0;                       ///< Of data, in all the files.
-  std::vector<std::string> descriptions;  ///< For the user, a line a file: its form and the columns chosen.
+  int64_t rows = 0;     ///< That have a label, in all the files.
+  NodeColumns columns;  ///< As the first file's header names them.
+  Cells unused;         ///< The titles of the last file's other columns.
 
   std::span<const int32_t> of(int64_t example) const {
     return std::span(values).subspan(starts[example], starts[example + 1] - starts[example]);
   }
+  /// The examples of each label.
+  LabelCounts counts() const;
 };
 
-/// Reads files ("-": standard input) as one. Throws an InputError that names file and line for a node that is not in
-/// `ids`, a missing label, or a node with two different labels without `options.multi_label`.
-NodeLabels read_node_labels(std::span<const std::filesystem::path> files, const NodeIds& ids,
-                            const InputOptions& options, const NodeColumns& trained = {});
+/// Where the labels of `file` stand, as far as that shows with no graph. Nothing for a pipe, which can't be read twice.
+LabelColumns find_label_columns(const std::filesystem::path& file, const InputOptions& options);
+
+/// Reads files ("-": standard input) as one, and tells `log` what they had. Rows with no label are passed over. Throws
+/// an InputError that names file and line for a node that is not in the graph, or a node with two different labels
+/// without `options.multi_label`.
+NodeLabels read_node_labels(std::span<const std::filesystem::path> files, const Graph& graph,
+                            const InputOptions& options, const Log& log, const NodeColumns& trained = {});
+
+/// The title of a column of features that equals the label at every one of many labelled nodes, if there is one.
+std::optional<std::string> find_label_among_features(const NodeLabels& labels, const Graph& graph);
 
 }  // namespace lockstep

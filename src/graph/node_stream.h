@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "data/graph/node_rows.h"
+#include "data/graph/node_column.h"
+#include "data/table/kept_columns.h"
 #include "graph/node_ids.h"
 
 namespace lockstep {
@@ -16,9 +17,10 @@ struct NodeQuery {
   std::string id;
   std::optional<Node> node;  ///< Nothing for an id that the graph lacks.
   int64_t line = 0;
+  Json kept;  ///< The cells of --keep-columns, by their keys; null without it.
 };
 
-/// The nodes in a file ("-": standard input), one for each row, in bounded memory. Other columns are ignored.
+/// The nodes in a file ("-": standard input), one for each row, in bounded memory.
 class NodeStream {
  public:
   /// The Graph behind `ids` must outlive this. Throws an InputError for a file with no rows.
@@ -27,13 +29,19 @@ class NodeStream {
 
   /// The next rows, `most` at the most. Returns fewer rather than wait on a pipe, and none only at the end.
   std::vector<NodeQuery> next(size_t most);
-  /// One line for the user: the file's form and the column chosen.
-  std::string description() const;
+  /// Tells `log` the file's form, what became of its columns, and any doubts.
+  void report(const Log& log) const;
+  /// The keys of each query's `kept`.
+  std::vector<std::string> kept_keys() const { return keys_of(kept_); }
 
  private:
+  void settle_first_row();
+
   NodeIds ids_;
   NodeRows rows_;
-  size_t column_;
+  Accounting accounting_;
+  size_t column_ = 0;
+  std::vector<KeptColumn> kept_;
 };
 
 }  // namespace lockstep

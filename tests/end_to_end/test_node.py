@@ -213,7 +213,7 @@ def test_cora_with_default_options(tmp_path):
     assert answers("evaluate", model=tmp_path, data=shared_data("cora/test.tsv"))[0]["accuracy"] > 0.785
 
 
-def test_feature_columns_in_another_order_are_refused(tmp_path):
+def test_feature_columns_are_found_by_name(tmp_path):
     edges = write_rows(tmp_path / "edges.txt", [[i, (i + 1) % 6] for i in range(6)])
     labels = write_rows(tmp_path / "train.txt", [[i, "ab"[i % 2]] for i in range(6)])
     rows = [["node", "age", "posts"], *([i, 20 + i, i % 3] for i in range(6))]
@@ -221,5 +221,4 @@ def test_feature_columns_in_another_order_are_refused(tmp_path):
     swapped = write_rows(tmp_path / "swapped.txt", [[node, second, first] for node, first, second in rows])
     trained = Trained("node", tmp_path / "model", edges=edges, features=features, train=labels, steps=1)
     given = {"model": trained.folder, "edges": edges, "data": "-", "stdin": "1\n"}
-    assert len(answers("predict", features=features, **given)) == 1
-    assert 'feature 1 is "posts", but in training it was "age"' in refused("predict", features=swapped, **given)
+    assert answers("predict", features=swapped, **given) == answers("predict", features=features, **given)

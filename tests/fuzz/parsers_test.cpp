@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/random.h"
-#include "data/graph/edge_list.h"
+#include "data/graph/edges/edge_list.h"
 #include "data/tagged/tagged.h"
 #include "fuzz/targets.h"
 #include "store/foreign/tensorflow/protobuf.h"
@@ -100,8 +100,8 @@ TEST(RoundTrip, RandomEdgesSurviveEveryDelimiter) {
     }
     std::vector<std::string> actual;
     const test::MemoryFile stored(file);
-    for (EdgeList edges(stored.path(), {}); edges.next();)
-      actual.insert(actual.end(), {std::string(edges.source()), std::string(edges.target())});
+    for (const auto edges = open_edge_list(stored.path(), {}); edges->next();)
+      actual.insert(actual.end(), {std::string(edges->source()), std::string(edges->target())});
     ASSERT_EQ(actual, expected) << file;
   }
 }

@@ -11,8 +11,9 @@
 #include <stdexcept>
 
 #include "base/error.h"
-#include "data/graph/edge_list.h"
-#include "data/graph/feature_rows.h"
+#include "data/cells.h"
+#include "data/graph/edges/edge_list.h"
+#include "data/graph/features/feature_rows.h"
 #include "io/line_reader.h"
 #include "io/masked_crc.h"
 #include "store/foreign/keras_file.h"
@@ -193,7 +194,15 @@ void parse_workbook(uint8_t /*way*/, std::string_view bytes) {
 Seeds edge_seeds() {
   Seeds seeds = in_ways(3, {"# a comment\n1 2\n2  3\n\n3\t1\n", "source,target,weight\n\"7\",8,0.5\n8,9,1\n",
                             "{\"source\": 1, \"target\": 2}\n{\"source\": 2, \"target\": 3}\n"});
-  seeds.emplace_back("\1a 0:1 5:0.25\nb 2:1e-3\n");
+  const auto add = [&](char way, std::initializer_list<const char*> texts) {
+    for (const char* text : texts) seeds.push_back(way + std::string(text));
+  };
+  add(0, {"%%MatrixMarket matrix coordinate real symmetric\n% note\n3 3 2\n2 1 0.5\n3 2 1\n",
+          ",a,b,c\na,0,1,0\nb,1,0,1\nc,0,1,0\n", "0 1 0 0\n1 0 1 0\n0 1 0 1\n0 0 1 0\n",
+          "edge_id,user,item,n\n1,2,2,5\n"});
+  add(1, {"a 0:1 5:0.25\nb 2:1e-3 900000:1\n", R"({"1": [0, 7], "2": [3]})", R"({"1": {"a": 1.5, "b": [1, 2]}})",
+          ",id,plan,age,x,label\n0,1,pro,NA,\"1, 2\",a\n1,2,pro,3,\"3, 4\",\n"});
+  add(2, {"1\t0\t1\tcat\n2\t1\t0\tdog\n", ",id,label\n0,1,\"[0, 1]\"\n1,2,\n", R"({"1": ["a"], "2": []})"});
   return seeds;
 }
 
@@ -201,17 +210,21 @@ Seeds edge_seeds() {
 void parse_edges(uint8_t way, std::string_view bytes) {
   const MemoryFile file(bytes);
   if (way % 3 == 0) {
-    for (EdgeList edges(file.path(), {}); edges.next();)
-      require(!edges.source().empty() && !edges.target().empty(), "an edge has two nodes");
+    for (const auto edges = open_edge_list(file.path(), {.directed = true}); edges->next();)
+      require(!edges->source().empty() && !edges->target().empty(), "an edge has two nodes");
   } else if (way % 3 == 1) {
-    for (FeatureRows rows(file.path(), {}); rows.next();) {
-      require(std::ranges::all_of(rows.dense(), [](float value) { return std::isfinite(value); }), "values are finite");
+    FeatureRows rows(file.path(), {.is_node = is_integer});
+    while (rows.next()) {
+      require(rows.is_sparse() || std::ssize(rows.dense()) == rows.width(), "a dense row has the whole width");
+      require(std::ranges::none_of(rows.dense(), [](float value) { return std::isinf(value); }), "none is infinite");
       for (const SparseFeature& feature : rows.sparse())
         require(feature.index >= 0 && feature.index < rows.width(), "an index is within the width");
     }
+    rows.accounting();
   } else {
-    for (NodeRows rows(file.path(), NodeFile::labels, {}); rows.next();)
-      require(!rows.cells().empty() && !rows.cells().back().empty(), "a row ends with a cell that is not empty");
+    LabelRows rows(file.path(), {}, is_integer);
+    while (rows.next()) require(rows.saw_list() || rows.labels().size() == 1, "a row has one label, or a list");
+    rows.accounting();
   }
 }
 

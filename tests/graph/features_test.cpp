@@ -50,8 +50,12 @@ TEST_F(NodeFeatures, FaultsNameTheFileAndLine) {
   EXPECT_THAT(error("1 1 2\n2 1\n3 1 2\n"), HasSubstr("features:2: this row has 1 value, but the others have 2"));
   EXPECT_THAT(error("1 1 2 3\n2 1 2\n3 1 2\n"), HasSubstr("features:1: this row has 3 values"));
   EXPECT_THAT(error("1\n2 1 2\n"), HasSubstr("features:1: this row has no values"));
-  EXPECT_THAT(error("1,1,2\n2,,2\n"), HasSubstr("features:2: node \"2\" has the feature \"\""));
-  EXPECT_THAT(error("1 1\n2 nan\n"), HasSubstr("features:2: node \"2\" has the feature \"nan\""));
+  EXPECT_THAT(error("1,1,2\n2,1O,2\n"), HasSubstr("features:2: node \"2\" has the feature \"1O\""));
+  EXPECT_THAT(error("1 1\n2 inf\n"), HasSubstr("features:2: node \"2\" has the feature \"inf\""));
+  for (const char* amount : {"1,200", "1,200.50", "1 200", "$5", "12%", "#DIV/0!"}) {
+    EXPECT_THAT(error(fmt::format("id,age,pay\n1,5,\"{0}\"\n2,6,\"{0}\"\n", amount).c_str()),
+                HasSubstr("where a finite number was expected"));
+  }
   EXPECT_THAT(error("1 1\n2 1e39\n"), HasSubstr("features:2:"));
   EXPECT_THAT(error("1\t0,5\n"), HasSubstr("could be one number or two"));
   EXPECT_THAT(error("1 0:1\n2 5\n"), HasSubstr("features:2: found \"5\", but expected index:value"));

@@ -20,11 +20,30 @@ class WithGraphs : public testing::Test {
   WithGraphs() { setenv("LOCKSTEP_CACHE", (scratch.path() / "cache").c_str(), 1); }
 
   Graph build(std::string_view edges, std::string_view features = "", bool directed = false) const {
-    GraphFiles files{.edges = scratch.write("edges", edges), .directed = directed, .form = form};
+    GraphFiles files{
+        .edges = scratch.write("edges", edges), .directed = directed, .form = form, .bipartite = bipartite};
     if (!features.empty()) files.features = scratch.write("features", features);
     // Two versions of a file could otherwise have the same size and times.
     std::filesystem::remove_all(scratch.path() / "cache");
-    return Graph::build(files, Log());
+    return Graph::build(files, log);
+  }
+
+  /// What `action` writes to standard error, where `build` is not silent.
+  template <typename Action>
+  std::string notes_of(Action action) {
+    log = Log(Log::Style::plain);
+    testing::internal::CaptureStderr();
+    try {
+      action();
+    } catch (const InputError& error) {
+      ADD_FAILURE() << error.what();
+    }
+    log = Log();
+    return testing::internal::GetCapturedStderr();
+  }
+
+  std::string build_notes(std::string_view edges, std::string_view features = "") {
+    return notes_of([&] { build(edges, features); });
   }
 
   std::string build_error(std::string_view edges, std::string_view features = "") const {
@@ -33,6 +52,8 @@ class WithGraphs : public testing::Test {
 
   Scratch scratch;
   InputOptions form;
+  bool bipartite = false;
+  Log log;
 };
 
 /// Such as "a: b c; b: a; c: a", with ids sorted as text.

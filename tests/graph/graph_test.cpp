@@ -168,8 +168,8 @@ TEST_F(Stored, ADamagedFileIsRefusedOrStaysWithinBounds) {
   scratch.write(Graph::kFileName, whole.substr(0, whole.size() - 1));
   EXPECT_THAT(input_error([&] { Graph::open(scratch.path()); }), HasSubstr(Graph::kFileName));
   std::string later = whole;
-  scratch.write(Graph::kFileName, later.replace(later.find(R"("version":"1")"), 13, R"("version":"2")"));
-  EXPECT_THAT(input_error([&] { Graph::open(scratch.path()); }), HasSubstr("found version 2"));
+  scratch.write(Graph::kFileName, later.replace(later.find(R"("version":"1")"), 13, R"("version":"3")"));
+  EXPECT_THAT(input_error([&] { Graph::open(scratch.path()); }), HasSubstr("found version 3"));
 
   for (size_t at = whole.find("}}"); at < whole.size(); ++at) {
     std::string damaged = whole;

@@ -17,7 +17,7 @@ class Labels : public WithGraphs {
  protected:
   /// Such as "1=a,b 2=c".
   std::string read(std::string_view text) const {
-    const NodeLabels file = read_node_labels(std::array{scratch.write("labels", text)}, graph.ids(), form);
+    const NodeLabels file = read_node_labels(std::array{scratch.write("labels", text)}, graph, form, Log());
     std::vector<std::string> examples;
     for (int64_t i = 0; i < std::ssize(file.nodes); ++i) {
       std::vector<std::string> names;
@@ -84,13 +84,58 @@ TEST_F(Labels, SeveralLabelsMakeOneExample) {
   EXPECT_THAT(error("1,0,1,0\n"), HasSubstr("not a 0 or 1 for each"));
 }
 
+TEST_F(Labels, RowsWithNoLabelArePassedOver) {
+  for (const char* text :
+       {"1,a\n2,\n3,b\n", "1\ta\n2\n3\tb\n", "id,age,label\n1,5,a\nghost,6,\n3,7,b\n", "2,\nann,\nbob,\n1,a\n3,b\n",
+        "{\"node\": 2}\n{\"node\": 1, \"label\": \"a\"}\n{\"node\": 3, \"label\": \"b\"}\n"}) {
+    EXPECT_EQ(read(text), "1=a 3=b") << text;
+  }
+  form.missing_labels = "NA,-1";
+  EXPECT_EQ(read("1,a\n2,NA\nann,-1.0\n3,b\n"), "1=a 3=b");
+}
+
+TEST_F(Labels, ANodeTableGivesItsLabelColumn) {
+  for (const char* text : {"1\t0\t1\t0.5\tcat\n2\t1\t0\t0\tdog\n", "id,score,label\n1,5,cat\n2,6,dog\n",
+                           ",account,pet\n3,1,cat\n0,2,dog\n", "{\"1\": \"cat\", \"2\": \"dog\"}",
+                           "[{\"id\": 1, \"label\": \"cat\"}, {\"id\": 2, \"label\": \"dog\"}]",
+                           "name,customer_id,label\nAl,1,cat\nBo,2,dog\n"}) {
+    EXPECT_EQ(read(text), "1=cat 2=dog") << text;
+  }
+}
+
+TEST_F(Labels, ZerosAndOnesAreLabelsByPosition) {
+  EXPECT_EQ(read("1\t[0, 1, 1]\n2\t[1, 0, 0]\n"), "1=1,2 2=0");
+  form.label_column = "red,blue";
+  EXPECT_EQ(read("id,red,age,blue\n1,1,5,1\n2,0,6,0\n3,,7,\n"), "1=red,blue 2=");
+  EXPECT_THAT(error("id,red,blue\n1,1,2\n"), HasSubstr("labels:2: found \"2\" for the label blue"));
+}
+
+TEST_F(Labels, AStreamTakesNoHeaderForARow) {
+  for (const char* text : {"account\n2\n1\n", "ticket_id\n2\n1\n", "who,note\n2,hello\n1,there\n",
+                           ",account\n1,2\n3,1\n", "note,customer_id\nhello,2\nthere,1\n"}) {
+    EXPECT_EQ(stream(text), "2|1") << text;
+  }
+  EXPECT_EQ(stream("who,note\nann,hello\nbob,there\n"), "ann|bob");
+  graph = build("1 2\nC7 2\n");
+  EXPECT_EQ(stream("whoever\nC7\n1\n"), "C7|1");
+  EXPECT_EQ(stream("C8\nC7\n"), "C8?|C7");
+  form.header = false;
+  EXPECT_EQ(stream("whoever\n1\n"), "whoever?|1");
+}
+
+TEST_F(Labels, AStreamCarriesTheColumnsToKeep) {
+  form.keep_columns = "note";
+  NodeStream ids(scratch.write("ids", "who,note\nann,\"a, b\"\n"), graph.ids(), form);
+  EXPECT_EQ(ids.next(9).at(0).kept, (Json{{"note", "a, b"}}));
+}
+
 TEST_F(Labels, FaultsNameTheFileAndLine) {
   EXPECT_THAT(error("1,a\n9,b\n"), HasSubstr("labels:2: node \"9\" occurs in neither"));
   EXPECT_THAT(error("ghost,1\n1,0\n2,0\n"), HasSubstr("labels:1: node \"ghost\""));
   EXPECT_THAT(error("ghost,cat\n1,dog\n2,cat\n"), HasSubstr("labels:1: node \"ghost\""));
   EXPECT_THAT(error("#DIV/0!,1\n1,0\n2,0\n"), HasSubstr("labels:1: node \"#DIV/0!\""));
   EXPECT_THAT(error(",1\n1,0\n2,0\n"), HasSubstr("labels:1: node \"\""));
-  EXPECT_THAT(error("1,a\n2,\n"), HasSubstr("labels:2: this row has no label"));
+  EXPECT_THAT(error("node,label\n1,\n2,\n"), HasSubstr("no row has a label"));
   EXPECT_THAT(error("1,a\n2,a,b\n3,a\n"), HasSubstr("labels:2: this row has 3 cells"));
   EXPECT_THAT(error("1\n2\n"), HasSubstr("a node and its label"));
   EXPECT_THAT(error("node,label\n"), HasSubstr("a header but no rows"));
@@ -100,13 +145,14 @@ TEST_F(Labels, CoraAndBlogCatalogNeedNoInputFlag) {
   REQUIRE_SHARED_DATA();
   const Graph cora = Graph::build({shared_data("cora/edges.tsv")}, Log());
   for (const auto& [name, count] : {std::pair{"train", 140}, std::pair{"valid", 500}, std::pair{"test", 1000}}) {
-    const NodeLabels file = read_node_labels(std::array{shared_data(fmt::format("cora/{}.tsv", name))}, cora.ids(), {});
+    const NodeLabels file =
+        read_node_labels(std::array{shared_data(fmt::format("cora/{}.tsv", name))}, cora, {}, Log());
     EXPECT_EQ(std::ssize(file.nodes), count);
     EXPECT_EQ(file.labels.size(), 7);
   }
   const Graph blogs = Graph::build({shared_data("blogcatalog/edges.csv")}, Log());
   const NodeLabels groups =
-      read_node_labels(std::array{shared_data("blogcatalog/group-edges.csv")}, blogs.ids(), {.multi_label = true});
+      read_node_labels(std::array{shared_data("blogcatalog/group-edges.csv")}, blogs, {.multi_label = true}, Log());
   EXPECT_EQ(groups.nodes.size(), 10'312);
   EXPECT_EQ(groups.rows, 14'476);
   EXPECT_EQ(groups.values.size(), 14'476);

@@ -1,20 +1,24 @@
 #include "graph/builder/feature_builder.h"
 
 #include "base/error.h"
-#include "data/graph/feature_rows.h"
-#include "data/graph/npy.h"
+#include "data/graph/features/feature_rows.h"
 #include "graph/builder/section_writer.h"
 #include "graph/features.h"
 
 namespace lockstep {
 
-FeatureBuilder::FeatureBuilder(const std::optional<std::filesystem::path>& path, const InputOptions& form,
-                               IdCollector& ids, CacheWriter& cache, const Log& log)
-    : path_(path.value_or("")), positional_(path && NpyMatrix::recognises(*path)) {
-  if (positional_) {
+FeatureBuilder::FeatureBuilder(const std::optional<std::filesystem::path>& path) : path_(path.value_or("")) {
+  if (path && NpyMatrix::recognises(*path)) matrix_.emplace(*path);
+}
+
+void FeatureBuilder::copy(const FeatureRequest& request, IdCollector& ids, CacheWriter& cache, const Log& log) {
+  if (matrix_) {
+    if (request.form.feature_columns && !request.trained) {
+      reject("--feature-columns is for a table, and {} is a NumPy array", path_.string());
+    }
     copy_npy(ids, cache, log);
-  } else if (path) {
-    copy_text(form, ids, cache, log);
+  } else if (!path_.empty()) {
+    copy_text(request, ids, cache, log);
   } else {
     cache.end_section();
     cache.end_section();
@@ -22,7 +26,7 @@ FeatureBuilder::FeatureBuilder(const std::optional<std::filesystem::path>& path,
 }
 
 void FeatureBuilder::copy_npy(IdCollector& ids, CacheWriter& cache, const Log& log) {
-  const NpyMatrix matrix(path_);
+  const NpyMatrix& matrix = *matrix_;
   if (matrix.columns() > kMostFeatures) {
     reject("{}: {} columns are more than the limit of {}", path_.string(), matrix.columns(), kMostFeatures);
   }
@@ -41,8 +45,8 @@ void FeatureBuilder::copy_npy(IdCollector& ids, CacheWriter& cache, const Log& l
   description_ = "NumPy, with row i for the node whose id is i";
 }
 
-void FeatureBuilder::copy_text(const InputOptions& form, IdCollector& ids, CacheWriter& cache, const Log& log) {
-  FeatureRows file(path_, form);
+void FeatureBuilder::copy_text(const FeatureRequest& request, IdCollector& ids, CacheWriter& cache, const Log& log) {
+  FeatureRows file(path_, request);
   Progress progress(log, "reading the features", "B", file.rows().file().bytes_total());
   SectionWriter<std::byte> values(cache);
   std::vector<int64_t> pair_starts{0};
@@ -58,14 +62,16 @@ void FeatureBuilder::copy_text(const InputOptions& form, IdCollector& ids, Cache
   write_section(cache, pair_starts);
   width_ = file.width();
   description_ = file.rows().description();
+  accounting_ = file.accounting();
+  schema_ = file.schema();
 }
 
-void FeatureBuilder::expect_row_for(std::string_view id, const NodeRows& edges) const {
-  if (const std::optional<uint64_t> number = id_number(id); number && *number < codes_.size()) return;
+void FeatureBuilder::expect_row_for(std::string_view id, const EdgeList& edges) const {
+  if (const std::optional<uint64_t> number = id_number(id); number && std::cmp_less(*number, matrix_->rows())) return;
   reject(
       "{}: node {} has no row in {}, whose rows are for the ids 0 to {}\n"
       "Number the nodes from 0, or give the features as text with the node first in each row.",
-      edges.where(), quote(id), path_.string(), rows() - 1);
+      edges.where(), quote(id), path_.string(), matrix_->rows() - 1);
 }
 
 void FeatureBuilder::write_rows(const IdCollector& ids, Node nodes, CacheWriter& cache) const {

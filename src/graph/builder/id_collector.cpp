@@ -1,7 +1,11 @@
 #include "graph/builder/id_collector.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
+#include <memory>
 
 #include "base/error.h"
 #include "graph/builder/section_writer.h"
@@ -14,6 +18,17 @@ struct Keyed {
   uint32_t index;
   bool is_name;
 };
+
+std::string fold_case_and_form(std::string_view id) {
+  std::string text(id);
+  if (std::ranges::all_of(id, [](unsigned char letter) { return letter < 0x80; })) {
+    for (char& letter : text) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter + 'a' - 'A') : letter;
+    return text;
+  }
+  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> folded(
+      utf8proc_NFKC_Casefold(reinterpret_cast<const utf8proc_uint8_t*>(text.c_str())), std::free);
+  return folded ? reinterpret_cast<const char*>(folded.get()) : text;
+}
 
 }  // namespace
 
@@ -43,13 +58,45 @@ void IdCollector::prefetch(std::span<const std::string> ids) const {
   for (const int64_t* start : starts) __builtin_prefetch(&other_bytes_[*start]);
 }
 
-IdCode IdCollector::add_other(std::string_view id) {
-  const auto hash = static_cast<uint32_t>(name_key(id));
+bool IdCollector::contains(std::string_view id) const {
+  const uint64_t number = id_number(id).value_or(kSmallNumbers);
+  if (number >= kSmallNumbers) return slots_[slot_for(id, static_cast<uint32_t>(name_key(id)))].code != 0;
+  return number / 32 < small_.size() && ((small_[number / 32].bits >> (number % 32)) & 1U) != 0;
+}
+
+int64_t IdCollector::size() const {
+  auto count = static_cast<int64_t>(other_count());
+  for (const Word& word : small_) count += std::popcount(word.bits);
+  return count;
+}
+
+std::optional<std::pair<std::string, std::string>> IdCollector::find_look_alikes() const {
+  std::vector<std::pair<uint64_t, size_t>> changed;  // The key of the folded id, and the id's index.
+  for (size_t index = 0; index < other_count(); ++index) {
+    const std::string folded = fold_case_and_form(other(index));
+    if (folded == other(index)) continue;
+    if (contains(folded)) return std::pair(std::string(other(index)), folded);
+    changed.emplace_back(name_key(folded), index);
+  }
+  std::ranges::sort(changed);
+  const auto twin = std::ranges::adjacent_find(changed, {}, &std::pair<uint64_t, size_t>::first);
+  if (twin == changed.end()) return std::nullopt;
+  return std::pair(std::string(other(twin->second)), std::string(other(std::next(twin)->second)));
+}
+
+size_t IdCollector::slot_for(std::string_view id, uint32_t hash) const {
   const size_t mask = slots_.size() - 1;
   size_t at = hash & mask;
-  for (; slots_[at].code != 0; at = (at + 1) & mask) {
-    if (slots_[at].hash == hash && other(slots_[at].code - kSmallNumbers) == id) return slots_[at].code;
+  while (slots_[at].code != 0 && (slots_[at].hash != hash || other(slots_[at].code - kSmallNumbers) != id)) {
+    at = (at + 1) & mask;
   }
+  return at;
+}
+
+IdCode IdCollector::add_other(std::string_view id) {
+  const auto hash = static_cast<uint32_t>(name_key(id));
+  const size_t at = slot_for(id, hash);
+  if (slots_[at].code != 0) return slots_[at].code;
   const auto code = static_cast<IdCode>(kSmallNumbers + other_count());
   if (code == std::numeric_limits<Node>::max()) reject("the graph has more than the limit of 2 billion nodes");
   slots_[at] = {hash, code};

@@ -23,6 +23,11 @@ class IdCollector {
   /// Brings what `add` will need for these ids into the processor's cache. Each id costs three misses, one after
   /// another, which overlap only if they are asked for ahead.
   void prefetch(std::span<const std::string> ids) const;
+  bool contains(std::string_view id) const;
+  /// How many distinct ids have been added. It takes time in proportion.
+  int64_t size() const;
+  /// Two ids that differ only in letter case or Unicode form, if there are such.
+  std::optional<std::pair<std::string, std::string>> find_look_alikes() const;
   /// The id that `add` gave this code.
   std::string id(IdCode code) const;
 
@@ -47,6 +52,8 @@ class IdCollector {
     IdCode code = 0;  ///< 0: free.
   };
 
+  /// Where the id is, or else the free slot where it belongs.
+  size_t slot_for(std::string_view id, uint32_t hash) const;
   IdCode add_other(std::string_view id);
   void grow();
   size_t other_count() const { return other_starts_.size() - 1; }

@@ -3,7 +3,7 @@
 #include <ranges>
 
 #include "base/numbers.h"
-#include "data/graph/feature_rows.h"
+#include "data/graph/features/feature_schema.h"
 #include "models/gnn/layers.h"
 #include "models/loading/model_card.h"
 

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "collective/host.h"
 #include "collective/leader.h"
+#include "data/graph/features/npy.h"
 #include "models/options.h"
 #include "optim/table/files.h"
 #include "train/output/output_folder.h"
@@ -29,8 +31,24 @@ SageConfig new_config(const Features& features, const SageOptions& options, cons
           .aggregator = options.aggregator};
 }
 
-float dropout_or(double usual, const ModelOptions& options) {
-  return static_cast<float>(options.dropout.value_or(usual));
+DropoutRates dropout_for(const Graph& graph, const SageConfig& config, const Context& context) {
+  if (const std::optional<double> given = context.options.get<ModelOptions>().dropout) {
+    return {.nodes = static_cast<float>(*given), .elements = static_cast<float>(*given)};
+  }
+  if (context.recipe == Recipe::plain) return {.nodes = 0.5F, .elements = config.features > 0 ? 0.5F : 0};
+  return usual_dropout(graph, config.embedding_dim > 0);
+}
+
+/// The first layer has two matrices with a row for each feature, and each number there has a gradient and two moments.
+void check_first_layer_fits(const SageConfig& config, const GraphOptions& files) {
+  const int64_t bytes = config.features * config.hidden * 2 * 4 * static_cast<int64_t>(sizeof(float));
+  const int64_t available = available_memory();
+  if (bytes <= available) return;
+  reject(
+      "{}: {} at --hidden {} need {:.1f} GB for the first layer, and {:.1f} GB are available\n"
+      "Keep fewer features, or lower --hidden.",
+      *files.features, count_of(config.features, "feature"), config.hidden, static_cast<double>(bytes) / 1e9,
+      static_cast<double>(available) / 1e9);
 }
 
 /// Each label's log-odds. Started from even odds, the first updates would spend the table on saying no to rare labels.
@@ -63,16 +81,18 @@ Labels stored_labels(const ModelCard& card, const std::string& model, const Labe
   return {kind, card.labels, "the model " + model, options};
 }
 
-void check_features_fit(const Features& features, const SageConfig& config, const std::string& where) {
-  // A file of sparse features need not use the last index.
-  const bool fits = config.sparse_features ? features.width <= config.features : features.width == config.features;
-  if (fits && features.is_sparse() == config.sparse_features) return;
-  const auto show = [](int64_t width, bool sparse) { return count_of(width, sparse ? "sparse feature" : "feature"); };
-  reject("{}: found {}, but the model was trained on {}", where, show(features.width, features.is_sparse()),
-         show(config.features, config.sparse_features));
+/// The names of the values' columns, in order. Empty for .npy.
+Cells feature_names(const std::string& path, const InputOptions& form) {
+  if (NpyMatrix::recognises(path)) return {};
+  const FeatureTable table(path, {.form = form, .numbers_only = true});
+  Cells names;
+  for (const size_t column : table.value_columns()) {
+    if (!table.names()[column].empty()) names.push_back(table.names()[column]);
+  }
+  return names;
 }
 
-/// Features are read by position, so a column that has moved would be taken for another.
+/// With no schema, features are read by position, so a column that has moved would be taken for another.
 void check_feature_order(const Cells& trained, const std::string& path, const InputOptions& form) {
   const Cells given = feature_names(path, form);
   for (size_t i = 0; i < std::min(given.size(), trained.size()); ++i) {
@@ -87,11 +107,13 @@ Graph graph_to_use(const fs::path& folder, const SageConfig& config, const Conte
   const auto& given = context.options.get<GraphOptions>();
   const auto& form = context.options.get<InputOptions>();
   Graph own = Graph::open(folder);
-  check_features_fit(own.features(), config, (folder / Graph::kFileName).string());
+  if (own.features().width != config.features || own.features().is_sparse() != config.sparse_features) {
+    reject("{}: found {}, but the model was trained on {}\nCopy the model's folder again.",
+           (folder / Graph::kFileName).string(), count_of(own.features().width, "feature"), config.features);
+  }
   if (!given.features) return given.edges ? own.with_edges(*given.edges, form, context.log) : own;
   if (!given.edges) reject("--features needs --edges too, since the two make one graph");
-  Graph other = Graph::build({*given.edges, *given.features, own.directed(), form}, context.log);
-  check_features_fit(other.features(), config, *given.features);
+  Graph other = own.with_files(*given.edges, *given.features, form, context.log);
   if (config.embedding_dim > 0 && other.ids().digest() != own.ids().digest()) {
     reject(
         "--features {}: the graph's {} are not the {} that the model's table has rows for\n"
@@ -103,30 +125,34 @@ Graph graph_to_use(const fs::path& folder, const SageConfig& config, const Conte
 
 }  // namespace
 
-NodeModel::NodeModel(Graph graph, Labels labels, const SageConfig& config, std::optional<StoredWeights> stored,
-                     const Context& context)
+NodeModel::NodeModel(Graph graph, Labels labels, const SageConfig& config, DropoutRates dropout,
+                     std::optional<StoredWeights> stored, const Context& context)
     : sampler_{std::move(graph), config.sampling(static_cast<int>(*context.options.get<MachineOptions>().threads)),
-               dropout_or(0.5, context.options.get<ModelOptions>())},
+               dropout.nodes},
       labels_(std::move(labels)),
       config_(config),
       group_(context.group),
       weights_(context.compute, Random(context.seed()), std::move(stored)),
-      sage_(config, labels_.outputs(), dropout_or(config.features > 0 ? 0.5 : 0, context.options.get<ModelOptions>()),
-            weights_) {
+      sage_(config, labels_.outputs(), dropout.elements, weights_) {
   weights_.release_stored();
 }
 
 std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::span<const Target> targets,
-                                             const Context& context) {
+                                             const NodeColumns& columns, const Context& context) {
   const SageConfig config = new_config(graph.features(), context.options.get<SageOptions>(), context.log);
-  std::unique_ptr<NodeModel> model(new NodeModel(std::move(graph), std::move(labels), config, std::nullopt, context));
+  const auto& files = context.options.get<GraphOptions>();
+  check_first_layer_fits(config, files);
+  const DropoutRates dropout = dropout_for(graph, config, context);
+  std::unique_ptr<NodeModel> model(
+      new NodeModel(std::move(graph), std::move(labels), config, dropout, std::nullopt, context));
   if (model->labels_.kind() == Labels::Kind::several) {
     model->sage_.set_classifier_bias(log_odds(targets, model->labels_.outputs()));
   }
   const auto& form = context.options.get<InputOptions>();
-  model->columns_ = {form.node_column, form.label_column};
-  if (const auto& features = context.options.get<GraphOptions>().features)
-    model->feature_names_ = feature_names(*features, form);
+  model->columns_ = {form.node_column ? form.node_column : columns.node,
+                     form.label_column ? form.label_column : columns.label};
+  model->missing_labels_ = form.missing_labels;
+  if (files.features && !model->graph().schema().features) model->feature_names_ = feature_names(*files.features, form);
   if (config.embedding_dim > 0) {
     model->trained_table_ = std::make_unique<ShardedTable>(
         table_layout(model->graph(), config, context), context.options.get<TableOptions>(),
@@ -150,10 +176,11 @@ std::unique_ptr<NodeModel> NodeModel::open(const Context& context) {
 
   std::unique_ptr<NodeModel> model(new NodeModel(graph_to_use(folder, config, context),
                                                  stored_labels(card, name, context.options.get<LabelOptions>()), config,
-                                                 StoredWeights(folder / kWeightsFile), context));
-  if (const auto& features = context.options.get<GraphOptions>().features)
+                                                 {}, StoredWeights(folder / kWeightsFile), context));
+  if (const auto& features = context.options.get<GraphOptions>().features; features && file.contains("feature_names")) {
     check_feature_order(json_field(file, "feature_names", Cells(), where), *features,
                         context.options.get<InputOptions>());
+  }
   if (file.contains("node_column")) model->columns_.node = json_field<std::string>(file, "node_column", "", where);
   if (file.contains("label_column")) model->columns_.label = json_field<std::string>(file, "label_column", "", where);
   if (config.embedding_dim > 0) {
@@ -209,6 +236,7 @@ ModelCard NodeModel::save(const fs::path& folder) const {
   });
   ModelCard card{.task = "node"};
   labels_.add_to(card);
+  if (missing_labels_) card.options["missing-labels"] = *missing_labels_;
   return card;
 }
 

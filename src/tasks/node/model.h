@@ -3,7 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "data/graph/node_rows.h"
+#include "data/graph/node_column.h"
+#include "models/gnn/dropout_rates.h"
 #include "models/gnn/sage.h"
 #include "optim/table/sharded_table.h"
 #include "tasks/common/labels.h"
@@ -16,9 +17,9 @@ namespace lockstep {
 /// GraphSAGE with its graph, its labels and, if it has one, its table. Making one calls no collective.
 class NodeModel {
  public:
-  /// A new model to train on `targets`.
+  /// A new model to train on `targets`. `columns` are as the training file's header names them.
   static std::unique_ptr<NodeModel> create(Graph graph, Labels labels, std::span<const Target> targets,
-                                           const Context& context);
+                                           const NodeColumns& columns, const Context& context);
   /// The one in `--model`, with its table mapped, on its own graph or on the one that `--edges` gives.
   static std::unique_ptr<NodeModel> open(const Context& context);
 
@@ -30,7 +31,7 @@ class NodeModel {
   /// Of a node's vector.
   int64_t width() const { return config_.hidden; }
   const SubgraphSampler& sampler() const { return sampler_; }
-  /// Those that flags named in training.
+  /// Those that flags or a header named in training.
   const NodeColumns& columns() const { return columns_; }
   const Compute& compute() const { return weights_.compute(); }
   std::vector<Parameter*> parameters() { return weights_.parameters(); }
@@ -45,8 +46,8 @@ class NodeModel {
   ModelCard save(const std::filesystem::path& folder) const;
 
  private:
-  NodeModel(Graph graph, Labels labels, const SageConfig& config, std::optional<StoredWeights> stored,
-            const Context& context);
+  NodeModel(Graph graph, Labels labels, const SageConfig& config, DropoutRates dropout,
+            std::optional<StoredWeights> stored, const Context& context);
 
   TableLookup* lookup();
   Tensor table_rows(const Subgraph& subgraph);
@@ -55,7 +56,8 @@ class NodeModel {
   Labels labels_;
   SageConfig config_;
   NodeColumns columns_;
-  std::vector<std::string> feature_names_;  ///< In training, from the header of `--features`.
+  std::vector<std::string> feature_names_;  ///< Of `--features`, in training on a graph with no feature schema.
+  std::optional<std::string> missing_labels_;
   Group group_;
   Weights weights_;
   Sage sage_;

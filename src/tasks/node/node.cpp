@@ -7,6 +7,7 @@
 #include "tasks/common/holdout.h"
 #include "tasks/common/scoring.h"
 #include "tasks/node/examples.h"
+#include "tasks/node/input.h"
 #include "tasks/node/model.h"
 #include "tasks/node/predictor.h"
 
@@ -43,8 +44,8 @@ class NodeTask : public Task {
 
   std::string show(const Batch& any) const override {
     const auto& batch = static_cast<const NodeBatch&>(any);
-    const std::string id = model_->graph().ids().id(batch.subgraph.nodes[batch.subgraph.seeds[0]]);
-    return fmt::format("node {} => {}", quote(id), model_->labels().show(batch.wanted[0]));
+    const Node node = batch.subgraph.nodes[batch.subgraph.seeds[0]];
+    return fmt::format("{} => {}", show_node(model_->graph(), node), model_->labels().show(batch.wanted[0]));
   }
 
   Json metrics(const Tally& tally) const override { return label_metrics(model_->labels(), tally, true); }
@@ -89,14 +90,6 @@ void check_node_options(const OptionValues& options, const Log& log) {
   if (model.recompute) log.warn("--recompute does nothing for a graph; --grad-accum-steps saves memory");
 }
 
-NodeLabels read_labelled(const std::vector<std::string>& paths, const Graph& graph, const Context& context,
-                         const NodeColumns& trained = {}) {
-  const std::vector<std::filesystem::path> files(paths.begin(), paths.end());
-  NodeLabels labelled = read_node_labels(files, graph.ids(), context.options.get<InputOptions>(), trained);
-  for (const std::string& description : labelled.descriptions) context.log.note("{}", description);
-  return labelled;
-}
-
 void describe_examples(std::span<const LabelledNode> training, std::span<const LabelledNode> validation,
                        const Log& log) {
   log.note("training: {}", count_of(std::ssize(training), "node"));
@@ -128,24 +121,29 @@ Problem node_training(const Context& context) {
   const auto& files = options.get<FileOptions>();
   const auto& given = options.get<GraphOptions>();
   check_node_options(options, context.log);
-  const Graph graph =
-      Graph::build({*given.edges, given.features, given.directed, options.get<InputOptions>()}, context.log);
+  const Graph graph = read_training_graph(context);
   const NodeLabels file = read_labelled(files.train, graph, context);
   Labels labels = infer_labels(file, list_names(files.train, 3), options.get<LabelOptions>());
   std::vector<LabelledNode> training = encode_labels(file, labels, graph.ids());
   std::vector<LabelledNode> validation;
-  if (files.valid) validation = encode_labels(read_labelled({*files.valid}, graph, context), labels, graph.ids());
+  if (files.valid) {
+    validation = encode_labels(read_labelled({*files.valid}, graph, context, file.columns), labels, graph.ids());
+  }
   if (files.valid_fraction) validation = hold_out(training, *files.valid_fraction, context.seed());
   describe_examples(training, validation, context.log);
   std::vector<Target> targets(training.size());
   std::ranges::transform(training, targets.begin(), &LabelledNode::target);
   context.log.note("labels: {}", labels.describe(targets));
   labels.warn_of_doubtful(context.log);
+  warn_of_doubtful_labels(file, labels.kind() == Labels::Kind::regression, graph, context);
 
-  std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, context);
+  std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, file.columns, context);
   const uint64_t digest = graph.digest();
   Problem problem;
-  problem.summary = {{"labels", model->labels().count(targets)}, {"nodes", graph.size()}};
+  problem.summary = {{"labels", model->labels().count(targets)},
+                     {"nodes", graph.size()},
+                     {"edges", graph.counts().edges},
+                     {"features", graph.features().width}};
   // Features tell much from the first step, and a high rate overfits them; a table has yet to learn anything.
   problem.options = model->settle(model->labels().settle(options))
                         .with(node_length(std::ssize(training), options))

@@ -12,6 +12,14 @@ OptionGroups node_options() {
     {"Input (detected when left out)", {"train", "evaluate", "predict", "embed"}, {
       {"node-column", &InputOptions::node_column, "COLUMN", "the node: a name, or a number from 1"},
     }},
+    {"Input (detected when left out)", {"train", "evaluate", "predict", "embed", "serve"}, {
+      {"source-column", &InputOptions::source_column, "COLUMN", "where an edge starts"},
+      {"target-column", &InputOptions::target_column, "COLUMN", "where an edge ends"},
+    }},
+    {"Input (detected when left out)", {"train"}, {
+      {"feature-columns", &InputOptions::feature_columns, "A,B,...",
+       "the columns of --features to train on (default: all but node and label)"},
+    }},
     {"Graph", {"train", "evaluate", "predict", "embed", "serve"}, {
       {"edges", &GraphOptions::edges, "FILE", "the edge list", kAny, kLocal},
       {"features", &GraphOptions::features, "FILE", "the nodes' features: dense columns, index:value pairs, or .npy",
@@ -19,6 +27,8 @@ OptionGroups node_options() {
     }},
     {"Graph", {"train"}, {
       {"directed", &GraphOptions::directed, "", "an edge leads only from its first node to its second", kAny, kFixed},
+      {"bipartite", &GraphOptions::bipartite, "", "an edge's ends are two kinds of node, such as users and items",
+       kAny, kFixed},
       {"embedding-dim", &SageOptions::embedding_dim, "N",
        "the width of the node table; 0 for none (default: 0 with features)", {0, 65536}, kFixed},
       {"hidden", &SageOptions::hidden, "N", "the width of the layers", {1, 65536}, kFixed},

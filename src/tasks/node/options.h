@@ -8,6 +8,7 @@ struct GraphOptions {
   std::optional<std::string> edges;
   std::optional<std::string> features;
   bool directed = false;
+  bool bipartite = false;
 };
 
 struct SageOptions {

@@ -22,20 +22,21 @@ std::vector<Json> vectors_of(NodeModel& model, const Subgraph& subgraph) {
   return lines;
 }
 
-/// An input is [id, node], or [id] where the graph lacks it.
+/// An input is [id, node], or [id] where the graph lacks it. With no `--data`, the inputs are all the nodes.
 class NodePredictor : public Predictor {
  public:
   NodePredictor(const Context& context, Answers answers)
       : model_(NodeModel::open(context)), answers_(answers), log_(context.log) {
     const std::optional<std::string>& data = context.options.get<FileOptions>().data;
+    tells_kind_ = !data && model_->graph().schema().bipartite && answers == vectors_of;
     if (!context.group.leads() || !data) return;
     stream_.emplace(*data, model_->graph().ids(), context.options.get<InputOptions>(), model_->columns());
-    log_.note("{}", stream_->description());
+    stream_->report(log_);
   }
 
   std::vector<InputRow> read(size_t most) override {
     std::vector<InputRow> inputs;
-    for (NodeQuery& query : stream_->next(most)) {
+    for (NodeQuery& query : stream_ ? stream_->next(most) : next_of_all(most)) {
       Json& input = inputs.emplace_back(Json::array({std::move(query.id)})).input;
       if (query.node) input.push_back(*query.node);
       unknown_ += query.node ? 0 : 1;
@@ -66,6 +67,9 @@ class NodePredictor : public Predictor {
     std::vector<Json> lines;
     for (auto next = answers.begin(); const Query& query : share) {
       Json& line = lines.emplace_back(Json{{"node", query.input[0]}});
+      if (tells_kind_ && is_known(query)) {
+        line["kind"] = model_->graph().ids().id(query.input[1]).starts_with(kSecondKindMark) ? "target" : "source";
+      }
       line.update(is_known(query) ? *next++ : Json{{"error", "this node is not in the graph"}});
     }
     return lines;
@@ -86,11 +90,22 @@ class NodePredictor : public Predictor {
   }
 
  private:
+  std::vector<NodeQuery> next_of_all(size_t most) {
+    const NodeIds& ids = model_->graph().ids();
+    std::vector<NodeQuery> queries;
+    for (; queries.size() < most && listed_ < ids.size(); ++listed_) {
+      queries.push_back({.id = std::string(bare_id(ids.id(listed_))), .node = listed_});
+    }
+    return queries;
+  }
+
   std::unique_ptr<NodeModel> model_;
   Answers answers_;
   Log log_;
   std::optional<NodeStream> stream_;  ///< On the leader, as is the count.
   int64_t unknown_ = 0;
+  Node listed_ = 0;          ///< With no `--data`: the nodes so far.
+  bool tells_kind_ = false;  ///< An id alone would not tell a user from an item.
 };
 
 }  // namespace

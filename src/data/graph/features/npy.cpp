@@ -1,4 +1,4 @@
-#include "data/graph/npy.h"
+#include "data/graph/features/npy.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "data/graph/node_rows.h"
+
+namespace lockstep {
+
+/// What is known of a file of edges before it is read.
+struct EdgeRequest {
+  InputOptions form;
+  bool directed = false;
+  bool bipartite = false;
+  Cells trained_ends;  ///< The two columns in training, if they had names or flags. They apply where the file has both.
+};
+
+enum class EdgeEnd { source, target };
+
+/// The edges of a file, one at a time. Every fault is an InputError that names file and line.
+class EdgeList {
+ public:
+  virtual ~EdgeList() = default;
+
+  /// Moves to the next edge; false at the end.
+  virtual bool next() = 0;
+  /// Never empty, and valid until the next call of `next`.
+  std::string_view source() const { return source_; }
+  std::string_view target() const { return target_; }
+  /// After the last edge: the nodes that a matrix has room for, with or without edges.
+  virtual void for_each_node(const std::function<void(std::string_view, EdgeEnd)>& /*take*/) const {}
+
+  /// Whether the first edge is a table's first row, with nothing to say that it is no heading.
+  virtual bool may_start_with_heading() const { return false; }
+  /// What to pass as `trained_ends` for a later file.
+  virtual Cells ends() const { return {}; }
+  virtual const LineReader& file() const = 0;
+  /// "name:line", for a message.
+  virtual std::string where() const = 0;
+  /// For the user: the file's form.
+  virtual std::string description() const = 0;
+  Accounting& accounting() { return accounting_; }
+
+ protected:
+  void set_edge(std::string_view source, std::string_view target) {
+    source_ = source;
+    target_ = target;
+  }
+
+ private:
+  std::string_view source_;
+  std::string_view target_;
+  Accounting accounting_;
+};
+
+/// Opens a table of edges, an adjacency matrix or a Matrix Market file. Names a known form that is not read.
+std::unique_ptr<EdgeList> open_edge_list(const std::filesystem::path& path, const EdgeRequest& request);
+
+// The forms. Each takes what it is given only if it returns a list.
+std::unique_ptr<EdgeList> open_matrix_market(std::unique_ptr<Lookahead>& lines, const EdgeRequest& request);
+std::unique_ptr<EdgeList> open_adjacency_matrix(NodeRows& rows, const EdgeRequest& request);
+std::unique_ptr<EdgeList> open_edge_table(NodeRows& rows, const EdgeRequest& request);
+
+}  // namespace lockstep
