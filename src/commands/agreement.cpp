@@ -1,10 +1,10 @@
 #include "commands/agreement.h"
 
 #include "base/version.h"
+#include "io/files.h"
 #include "store/foreign/tensorflow/tensor_bundle.h"
 #include "store/model_source.h"
 #include "train/facts.h"
-#include "train/output/checksums.h"
 
 namespace lockstep {
 namespace {

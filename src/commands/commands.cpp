@@ -9,6 +9,7 @@
 #include "commands/agreement.h"
 #include "commands/context.h"
 #include "commands/device.h"
+#include "commands/guards/out_of_memory.h"
 #include "commands/results.h"
 #include "commands/stream.h"
 #include "report/class_results.h"
@@ -96,7 +97,7 @@ void run_predictor(const Job& job, const std::function<Context()>& prepare,
   });
   const ModelPart used = context.options.command().name == "tokenize" ? ModelPart::all_but_weights : ModelPart::all;
   confirm_same_model(context.options.get<ModelOptions>(), used, job.world(), context.log);
-  stream_answers(*predictor, context, output);
+  blame_memory_on(Stage::computing, context.options, job.world(), [&] { stream_answers(*predictor, context, output); });
 }
 
 }  // namespace
@@ -108,7 +109,7 @@ void run_train(const Invocation& invocation, const Job& job) {
   const auto& files = context.options.get<FileOptions>();
   const auto& model = context.options.get<ModelOptions>();
   std::optional<OutputFolder> output;
-  if (files.output) output.emplace(*files.output, context.options.get<RunOptions>(), model.model, group);
+  if (files.output) output.emplace(*files.output, context.options.get<RunOptions>(), group);
   if (output && output->resumes()) context.recipe = recipe_to_resume(*output, group);
   Problem problem;
   group.together([&] {
@@ -125,7 +126,8 @@ void run_train(const Invocation& invocation, const Job& job) {
   if (const std::string way = connect_gpus(context); !way.empty()) context.log.note("between GPUs: {}", way);
   context.on_metrics = [](const Json& line) { send_event("metrics", json_line(line)); };
 
-  const Json trained = train(problem, context, *output);
+  Json trained;
+  blame_memory_on(Stage::computing, problem.options, group, [&] { trained = train(problem, context, *output); });
   const Json summary = with_own_fields({}, trained, {{"peak_memory_mb", peak_memory_mb(group)}});
   on_leader(group, [&] { print_summary(summary); });
 }
@@ -149,9 +151,11 @@ void run_evaluate(const Invocation& invocation, const Job& job) {
   const int64_t at_once = context.options.get<BatchOptions>().batch_size;
   const auto workers = static_cast<int>(context.options.get<MachineOptions>().workers);
   Review review;
-  Json metrics =
-      evaluate(*problem.task, *problem.validation, at_once * workers,
-               {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log, &review);
+  Json metrics;
+  blame_memory_on(Stage::computing, context.options, group, [&] {
+    metrics = evaluate(*problem.task, *problem.validation, at_once * workers,
+                       {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log, &review);
+  });
   on_leader(group, [&] {
     if (page) {
       page->write(evaluation_page(*context.options.get<ModelOptions>().model, *context.options.get<FileOptions>().data,

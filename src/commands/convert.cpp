@@ -1,11 +1,15 @@
 #include "commands/convert.h"
 
+#include <array>
+
 #include "collective/leader.h"
 #include "models/heads/classifier.h"
 #include "models/heads/classifier_export.h"
 #include "models/heads/language_head.h"
 #include "models/loading/exported_weights.h"
+#include "models/loading/saved_files.h"
 #include "tasks/common/pretrained.h"
+#include "train/output/checkpoints.h"
 
 namespace lockstep {
 
@@ -17,11 +21,77 @@ struct ConvertOptions {
   std::string format = "hf";
 };
 
-void check_new_folder(const fs::path& folder) {
+constexpr std::string_view kStagingFolder = ".model.partial";
+
+/// What a conversion writes, in either layout. The configs come last, so a folder that was left half filled is no
+/// model.
+constexpr std::array kConvertedFiles = {"model.safetensors",
+                                        "bert_model.ckpt.data-00000-of-00001",
+                                        "bert_model.ckpt.index",
+                                        "checkpoint",
+                                        "vocab.txt",
+                                        "tokenizer_config.json",
+                                        "modules.json",
+                                        "sentence_bert_config.json",
+                                        "1_Pooling/config.json",
+                                        "lockstep.json",
+                                        "bert_config.json",
+                                        "config.json"};
+
+/// Whether a conversion that was killed has left this.
+bool is_leftover(const fs::path& path) { return path.filename() == kStagingFolder || AtomicFile::is_partial(path); }
+
+void check_folder(const fs::path& folder, bool overwrite) {
   std::error_code absent;
-  if (!fs::exists(folder, absent) || (fs::is_directory(folder) && fs::is_empty(folder))) return;
-  reject("--output {}: {}\nChoose another folder.", folder.string(),
-         fs::is_directory(folder) ? "the folder is not empty" : "this is a file, where a folder is needed");
+  if (!fs::exists(folder, absent)) return;
+  if (!fs::is_directory(folder))
+    reject("--output {}: this is a file, where a folder is needed\nChoose another folder.", folder.string());
+  if (!overwrite && !std::ranges::all_of(fs::directory_iterator(folder), is_leftover)) {
+    reject("--output {}: the folder is not empty\nAdd --overwrite to replace a model in it, or choose another folder.",
+           folder.string());
+  }
+  if (!Checkpoints::all_in(folder).empty())
+    reject("--output {}: the folder holds a run, with its checkpoints\nChoose another folder.", folder.string());
+  for (const fs::path& file : model_files_in(folder)) {
+    const std::string name = file.lexically_relative(folder);
+    if (std::ranges::count(kConvertedFiles, name) > 0) continue;
+    reject("--output {}: its {} could be taken for a part of the new model\nMove that away, or choose another folder.",
+           folder.string(), name);
+  }
+}
+
+void move_into_place(const fs::path& staging, const fs::path& folder) {
+  for (const char* name : kConvertedFiles) {
+    if (fs::exists(staging / name)) {
+      fs::create_directories((folder / name).parent_path());
+      rename_durably(staging / name, folder / name);
+    } else {
+      fs::remove(folder / name);
+    }
+  }
+}
+
+/// Has `write` fill a folder of its own, so that a failure leaves `folder` as it was.
+void replace_converted(const fs::path& folder, const std::function<void(const fs::path& staging)>& write) {
+  std::error_code failure;
+  const bool made = fs::create_directories(folder, failure);
+  if (failure) reject("--output {}: can't make it: {}\nChoose another folder.", folder.string(), failure.message());
+  const std::optional<FileLock> lock = FileLock::try_acquire(folder);
+  if (!lock) reject("--output {}: the folder is in use\nWait for that to end, or choose another.", folder.string());
+  for (const fs::path& path : std::vector<fs::path>(fs::directory_iterator(folder), {})) {
+    if (is_leftover(path)) fs::remove_all(path);
+  }
+  const fs::path staging = folder / kStagingFolder;
+  try {
+    fs::create_directory(staging);
+    write(staging);
+  } catch (const std::exception&) {
+    fs::remove_all(staging, failure);
+    if (made) fs::remove(folder, failure);
+    throw;
+  }
+  move_into_place(staging, folder);
+  fs::remove_all(staging);
 }
 
 /// Copies into `tensors` each head that the files have, but for the language model's.
@@ -89,17 +159,10 @@ void copy_sentence_recipe(ModelSource& source, const fs::path& folder) {
   }
 }
 
-void write_card(ModelCard card, const fs::path& folder) {
-  card.files.clear();
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) card.files.push_back(entry.path().filename());
-  std::ranges::sort(card.files);
-  card.write(folder);
-}
-
 void convert(const OptionValues& options, const Log& log) {
   const bool for_tensorflow = options.get<ConvertOptions>().format == "tf";
   const fs::path folder = *options.get<FileOptions>().output;
-  check_new_folder(folder);
+  check_folder(folder, options.get<RunOptions>().overwrite);
   TextModel model(open_pretrained(options, log), options.get<RunOptions>().seed, Compute());
   const Pretrained& files = model.files;
   if (files.keras) files.keras->require_whole_head();
@@ -109,21 +172,20 @@ void convert(const OptionValues& options, const Log& log) {
   std::optional<ModelCard> card = files.card;
   if (card) for_tensorflow ? omit_export_layers(*card) : add_export_layers(files.config, tensors, config, *card);
 
-  std::error_code failure;
-  fs::create_directories(folder, failure);
-  if (failure) reject("--output {}: can't make it: {}\nChoose another folder.", folder.string(), failure.message());
-  if (for_tensorflow) {
-    if (files.config.projected_from == files.config.width)
-      log.warn("embedding_size equals hidden_size, so TensorFlow's ALBERT will not read the dense layer between them");
-    write_for_tensorflow(folder, files.config, tensors);
-  } else {
-    write_for_transformers(folder, files.config, tensors);
-  }
-  files.tokenizer.save(folder, static_cast<int>(files.config.positions));
-  // The config comes after the weights, so a folder that was left half written is no model.
-  write_json(folder / (for_tensorflow ? "bert_config.json" : "config.json"), config);
-  if (card) write_card(*card, folder);
-  if (!files.keras) copy_sentence_recipe(*files.source, folder);
+  replace_converted(folder, [&](const fs::path& staging) {
+    if (for_tensorflow) {
+      if (files.config.projected_from == files.config.width)
+        log.warn(
+            "embedding_size equals hidden_size, so TensorFlow's ALBERT will not read the dense layer between them");
+      write_for_tensorflow(staging, files.config, tensors);
+    } else {
+      write_for_transformers(staging, files.config, tensors);
+    }
+    files.tokenizer.save(staging, static_cast<int>(files.config.positions));
+    write_json(staging / (for_tensorflow ? "bert_config.json" : "config.json"), config);
+    if (card) write_card_for_files(*card, staging);
+    if (!files.keras) copy_sentence_recipe(*files.source, staging);
+  });
   log.note("{}: {}, {} in {} layout", folder.string(), files.config.family->name,
            count_of(std::ssize(tensors), "tensor"), for_tensorflow ? "Google's TensorFlow" : "Hugging Face's");
 }
@@ -140,6 +202,7 @@ OptionGroups convert_options() {
     {"Files", {"convert"}, {
       {"output", &FileOptions::output, "DIR", "a new folder for the model"},
       {"format", &ConvertOptions::format, "hf|tf", "Hugging Face's layout, or Google's with a TensorFlow checkpoint"},
+      {"overwrite", &RunOptions::overwrite, "", "replace an earlier model in --output; other files stay"},
     }},
   };
 }

@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-/// `lockstep convert`: writes `--model`, with its heads and its tokenizer, to a new folder in the layout `--format`.
+/// `lockstep convert`: writes `--model`, with its heads and its tokenizer, to a folder in the layout `--format`.
 void run_convert(const Invocation& invocation, const Job& job);
 
 OptionGroups convert_options();

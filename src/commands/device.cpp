@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/memory.h"
 #include "ops/cuda/collectives.h"
 #include "ops/cuda/gpus.h"
 #include "ops/cuda/launch.h"
@@ -165,6 +166,10 @@ std::vector<std::pair<std::string, std::string>> describe_gpus() {
 }
 
 Error explain(const c10::Error& error) {
+  if (const std::optional<Shortage> shortage = shortage_in(error); shortage && shortage->tensor_bytes) {
+    return Error(fmt::format("out of memory for a tensor of {}\n{} Lower --batch-size or --max-length.",
+                             show_bytes(*shortage->tensor_bytes), describe_memory_limit()));
+  }
   if (!is_out_of_gpu_memory(error)) return Error(error.what_without_backtrace());
   // LibTorch's first sentences give the sizes, and the rest is advice for Python programs.
   constexpr std::string_view kLastWords = " is free.";

@@ -22,7 +22,7 @@ std::string describe_device(const Compute& compute);
 /// The rows of `doctor` about GPUs, the driver and NCCL.
 std::vector<std::pair<std::string, std::string>> describe_gpus();
 
-/// LibTorch's error without its backtrace, and with the remedy if a GPU ran out of memory.
+/// LibTorch's error without its backtrace, and with the remedy if memory ran out.
 Error explain(const c10::Error& error);
 
 }  // namespace lockstep

@@ -33,7 +33,6 @@ Results::Results(const FileOptions& files, std::string_view flag) : path_(files.
     if (stream_.get() < 0) reject("{} {}: can't write it: {}", flag, path_, std::strerror(errno));
     return;
   }
-  if (fs::equivalent(path_, *files.data, absent)) reject("{} {}: this is --data, which would be lost", flag, path_);
   try {
     file_.emplace(fs::is_symlink(path_, absent) ? fs::weakly_canonical(path_) : fs::path(path_));
   } catch (const Error& error) {

@@ -14,7 +14,7 @@ void print(std::string_view text);
 /// Where a command's results go: standard output, or `--output FILE`, which appears whole or not at all.
 class Results {
  public:
-  /// Throws an InputError if the file can't be written, or is the input. `flag` is the one that gave `output`.
+  /// Throws an InputError if the file can't be written. `flag` is the one that gave `output`.
   explicit Results(const FileOptions& files, std::string_view flag = "--output");
 
   void write(std::string_view text);

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace lockstep {
 
@@ -46,12 +47,16 @@ class MappedFile {
 };
 
 /// A file that appears whole, by `commit`, or not at all. Until then its bytes lie in `<name>.<process>.partial`.
+/// It keeps the mode of a file that it replaces.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
+
+  /// Whether a name is of the kind that one leaves behind when its process is killed.
+  static bool is_partial(const std::filesystem::path& path);
 
   /// Appends, unbuffered.
   void write(std::string_view bytes);
@@ -88,10 +93,16 @@ void read_blocks(const std::filesystem::path& path, const std::function<void(std
 /// Throws as open_to_read does.
 std::string read_file(const std::filesystem::path& path);
 
+/// The Digest of a file's blocks, in hexadecimal. Throws as open_to_read does.
+std::string checksum_of(const std::filesystem::path& file);
+
+/// All that can be listed under a folder but folders, through links too; in no order.
+std::vector<std::filesystem::path> files_under(const std::filesystem::path& folder);
+
 /// Replaces the file atomically.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-/// Renames a file or folder, and syncs the change to disk.
+/// Renames a file or folder, and syncs the change to disk. A file keeps the mode of one that it replaces.
 void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to);
 
 }  // namespace lockstep

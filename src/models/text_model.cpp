@@ -4,6 +4,7 @@
 #include "models/heads/classifier_export.h"
 #include "models/loading/detection.h"
 #include "models/loading/exported_weights.h"
+#include "models/loading/saved_files.h"
 
 namespace lockstep {
 namespace {
@@ -40,6 +41,7 @@ void check_no_position_table(const StoredWeights& stored, const EncoderConfig& c
 std::optional<StoredWeights> open_weights(const Pretrained& pretrained) {
   if (pretrained.options.from_scratch) return std::nullopt;
   if (pretrained.keras) return pretrained.keras->weights(pretrained.config);
+  check_saved_weights(*pretrained.source);
   StoredWeights stored(read_weight_file(find_weights(*pretrained.source)), pretrained.config);
   check_no_position_table(stored, pretrained.config);
   remove_export_layers(stored, pretrained);
@@ -57,7 +59,7 @@ Pretrained Pretrained::open(const ModelOptions& options, const KerasHead& head, 
   std::optional<ModelCard> card = keras ? keras->card() : ModelCard::load(*source);
   config.layers = std::max<int64_t>(config.layers - count_export_layers(card), 1);
   apply_overrides(config, options);
-  Tokenizer tokenizer = Tokenizer::load(*source, options.lower_case, log);
+  Tokenizer tokenizer = load_checked_tokenizer(*source, options.lower_case, log);
   if (tokenizer.size() > config.vocabulary) {
     reject("{}: vocab_size is {}, but the vocabulary has {}\nCheck that they belong to the same model.", config.where,
            config.vocabulary, count_of(tokenizer.size(), "token"));

@@ -46,6 +46,7 @@ Request Request::parse(const OptionValues& declared, std::span<const std::string
     if (given.name == "config") {
       if (given.values.size() != 1) reject("--config: takes one file");
       std::ranges::move(read_config(given.values[0]), std::back_inserter(request.config));
+      request.config_files.push_back(given.values[0]);
     } else if (option != nullptr && takes_several(*option) && earlier != request.flags.end()) {
       std::ranges::move(given.values, std::back_inserter(earlier->values));
     } else {

@@ -10,6 +10,7 @@ namespace lockstep {
 struct Request {
   std::vector<Given> config;  ///< From `--config`.
   std::vector<Given> flags;
+  std::vector<std::string> config_files;
 
   /// Takes `--name value`, `--name=value`, `--name a b` and switches, and reads any `--config` file.
   static Request parse(const OptionValues& declared, std::span<const std::string> arguments);

@@ -157,6 +157,15 @@ std::optional<std::string> OptionValues::show(const Option& option) const {
   return std::visit([](const auto* value) { return as_toml(*value); }, option.field.within(values));
 }
 
+std::vector<std::string> OptionValues::texts(const Option& option) const {
+  std::any values = structs_.at(option.field.defaults.type());
+  const Field::Pointer value = option.field.within(values);
+  if (const auto* several = std::get_if<std::vector<std::string>*>(&value)) return **several;
+  if (const auto* one = std::get_if<std::string*>(&value)) return {**one};
+  if (const auto* any = std::get_if<std::optional<std::string>*>(&value); any != nullptr && **any) return {***any};
+  return {};
+}
+
 std::map<std::string, std::string> OptionValues::show_all(Agreement least) const {
   std::map<std::string, std::string> values;
   for (const Option& option : *options_) {

@@ -69,6 +69,8 @@ class OptionValues {
 
   /// The value as TOML; nothing if it is unset.
   std::optional<std::string> show(const Option& option) const;
+  /// The values of an option that takes text; none if it is unset, or of another type.
+  std::vector<std::string> texts(const Option& option) const;
   /// The values, by flag, of the options that need at least this much agreement.
   std::map<std::string, std::string> show_all(Agreement least) const;
 

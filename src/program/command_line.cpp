@@ -1,15 +1,19 @@
 #include "lockstep/command_line.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "api/child.h"
 #include "base/memory.h"
 #include "base/version.h"
+#include "collective/leader.h"
 #include "commands/agreement.h"
 #include "commands/commands.h"
 #include "commands/convert.h"
 #include "commands/device.h"
 #include "commands/doctor/doctor.h"
+#include "commands/guards/out_of_memory.h"
+#include "commands/guards/overwrite_guard.h"
 #include "commands/results.h"
 #include "launch/launch.h"
 #include "options/help.h"
@@ -115,7 +119,9 @@ int run_as_worker(const std::vector<std::string>& arguments, Tasks tasks, std::o
       if (!invocation) invocation = parse(arguments, tasks);
     });
     confirm_same_request(*invocation, job.world());
-    command_named(invocation->command.name).run(*invocation, job);
+    on_leader(job.world(), [&] { check_inputs_are_spared(*invocation); });
+    blame_memory_on(Stage::loading, invocation->resolve(), job.world(),
+                    [&] { command_named(invocation->command.name).run(*invocation, job); });
     return job.finish(0);
   } catch (const c10::Error& error) {
     return job.finish(explain(error));
@@ -137,7 +143,9 @@ int run(const std::vector<std::string>& arguments, Tasks tasks) {
   if (Job::launched()) return run_as_worker(arguments, tasks, std::nullopt);
   const Invocation invocation = parse(arguments, tasks);
   const std::optional<Launch> launch = launch_for(invocation.resolve(), arguments);
-  return launch ? launch_workers(*launch) : run_as_worker(arguments, tasks, invocation);
+  if (!launch) return run_as_worker(arguments, tasks, invocation);
+  check_inputs_are_spared(invocation);  // The workers may see pipes in place of this process's streams.
+  return launch_workers(*launch);
 }
 
 std::vector<TaskKind> with_built_in(const std::vector<custom::Definition>& tasks) {
@@ -156,6 +164,7 @@ int run_command_line(const std::vector<std::string>& arguments) { return custom:
 
 int custom::run_command_line(const std::vector<std::string>& arguments, const std::vector<Definition>& tasks) {
   keep_freed_memory();
+  std::signal(SIGXFSZ, SIG_IGN);  // The write then fails like any other, with a message and no partial file left.
   try {
     act_as_child();
     return run(arguments, with_built_in(tasks));

@@ -96,6 +96,7 @@ class Trainer {
     state_.facts = facts_of(problem_, plan_.options);
     confirm_workers_agree(state_.facts, problem_, plan_, group_);
     const std::optional<RunState> saved = output_.resumes() ? checkpoints_.find_newest() : std::nullopt;
+    if (output_.resumes() && !saved) output_.check_can_start_again();
     if (saved)
       group_.together([&] { check_resumable(*saved, state_.facts, plan_.steps, checkpoints_.path_of(saved->step)); });
     const bool warm = !saved && problem_.task->warm_start(*problem_.training);

@@ -49,6 +49,8 @@ ModelCard ModelCard::read(const std::filesystem::path& path) {
   card.labels = json_field(file, "labels", card.labels, where);
   card.options = json_field(file, "options", card.options, where);
   card.files = json_field(file, "files", card.files, where);
+  if (file.contains("checksums"))
+    card.checksums = json_field(file, "checksums", std::map<std::string, FileChecksum>(), where);
   const Json columns = json_field(file, "columns", Json(), where);
   if (const std::optional<Column> text = read_column(columns, "text", where)) {
     card.columns = Columns{.text = *text,
@@ -83,6 +85,7 @@ void ModelCard::write(const std::filesystem::path& folder) const {
     if (columns->label_separator != ',') file["columns"]["label_separator"] = std::string(1, columns->label_separator);
   }
   file["files"] = files;
+  if (checksums) file["checksums"] = *checksums;
   write_json(folder / kFile, file);
 }
 

@@ -1,7 +1,6 @@
 #include "optim/table/memory.h"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <array>
 #include <cstring>
@@ -9,19 +8,11 @@
 #include "base/digest.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/memory.h"
 #include "collective/host.h"
 
 namespace lockstep {
 namespace {
-
-/// What `ulimit` lets this process allocate.
-int64_t process_memory_limit() {
-  rlim_t least = std::numeric_limits<int64_t>::max();
-  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
-    if (rlimit limit{}; getrlimit(resource, &limit) == 0) least = std::min(least, limit.rlim_cur);
-  }
-  return static_cast<int64_t>(least);
-}
 
 int64_t rows_on_this_host(const TableLayout& layout, const Group& group) {
   const std::array own = {static_cast<int64_t>(Digest().add(host_name()).value())};
@@ -62,11 +53,6 @@ Tensor mapped_zeros(int64_t rows, int64_t width) {
   }
   madvise(memory, bytes, MADV_HUGEPAGE);
   return at::from_blob(memory, {rows, width}, [bytes](void* start) { munmap(start, bytes); }, at::kFloat);
-}
-
-std::string show_bytes(int64_t bytes) {
-  const auto size = static_cast<double>(bytes);
-  return size < 1e9 ? fmt::format("{:.1f} MB", size / 1e6) : fmt::format("{:.1f} GB", size / 1e9);
 }
 
 }  // namespace lockstep

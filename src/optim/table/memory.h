@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "collective/group.h"
 #include "ops/tensor.h"
 #include "optim/table/layout.h"
@@ -15,8 +13,5 @@ void check_table_fits(const TableLayout& layout, int64_t row_floats, const Group
 /// An fp32 matrix of zeros on the host, in a mapping of its own. It can use huge pages, which save TLB misses on
 /// scattered rows, and it goes back to the system when it is freed.
 Tensor mapped_zeros(int64_t rows, int64_t width);
-
-/// "7.8 GB", "12.3 MB".
-std::string show_bytes(int64_t bytes);
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "ops/cpu/kernels/kernels.h"
 #include "optim/table/files.h"
 #include "optim/table/memory.h"

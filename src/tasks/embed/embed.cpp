@@ -1,6 +1,7 @@
 #include "tasks/embed/embed.h"
 
 #include "models/heads/classifier.h"
+#include "models/loading/saved_files.h"
 #include "tasks/common/options.h"
 #include "tasks/common/text_input.h"
 #include "text/tokenizer/token_lines.h"
@@ -85,7 +86,7 @@ class Embedder : public Predictor {
 class TokenLister : public Answerer {
  public:
   TokenLister(ModelSource& source, const Context& context)
-      : tokenizer_(Tokenizer::load(source, context.options.get<ModelOptions>().lower_case, context.log)),
+      : tokenizer_(load_checked_tokenizer(source, context.options.get<ModelOptions>().lower_case, context.log)),
         lines_(tokenizer_),
         input_(context, single_text_columns(ModelCard::load(source))),
         options_{.max_length = context.options.get<ModelOptions>().max_length, .offsets = true} {

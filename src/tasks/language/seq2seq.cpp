@@ -28,11 +28,11 @@ class TextPairs : public Examples {
     int64_t cut_targets = 0;
     for (const SourcedRecord& record : records) {
       Pair& pair = pairs_.emplace_back(Pair{.ids = {model.tokenizer.cls_id()}, .reference = record.target});
-      const bool source_fits = append(record.text, generator.prompt_room(), model.tokenizer, pair.ids);
+      const bool source_fits = model.tokenizer.split_start(record.text, generator.prompt_room(), pair.ids);
       pair.ids.push_back(model.tokenizer.sep_id());
       pair.prompt = static_cast<int32_t>(pair.ids.size());
       // A target that was cut does not end there, and the model should not learn that it does.
-      const bool target_fits = append(record.target, generator.target_room(), model.tokenizer, pair.ids);
+      const bool target_fits = model.tokenizer.split_start(record.target, generator.target_room(), pair.ids);
       if (target_fits) pair.ids.push_back(model.tokenizer.sep_id());
       pair.ids.shrink_to_fit();
 
@@ -84,15 +84,6 @@ class TextPairs : public Examples {
     std::string reference;  ///< The whole target, as it was written.
   };
 
-  /// Appends at most `room` tokens of `text`, and returns whether that is all of them.
-  static bool append(std::string_view text, int64_t room, const Tokenizer& tokenizer, std::vector<int32_t>& ids) {
-    const size_t most = ids.size() + room;
-    tokenizer.split(text, ids);
-    const bool fits = ids.size() <= most;
-    if (!fits) ids.resize(most);
-    return fits;
-  }
-
   std::vector<Pair> pairs_;
   std::vector<Excerpt> excerpts_;
 };
@@ -139,12 +130,8 @@ class Seq2seqTask : public LanguageTask {
 int64_t fitting_target_length(const std::vector<SourcedRecord>& records, const Pretrained& model) {
   constexpr int64_t kUnit = 8;
   int64_t longest = 0;
-  std::vector<int32_t> ids;
-  for (const SourcedRecord& record : records) {
-    ids.clear();
-    model.tokenizer.split(record.target, ids);
-    longest = std::max(longest, std::ssize(ids));
-  }
+  for (const SourcedRecord& record : records)
+    longest = std::max(longest, static_cast<int64_t>(model.tokenizer.count(record.target)));
   return default_target_length(model, divide_up(longest + 1, kUnit) * kUnit);
 }
 

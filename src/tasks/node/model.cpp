@@ -5,6 +5,7 @@
 #include "collective/host.h"
 #include "collective/leader.h"
 #include "data/graph/features/npy.h"
+#include "models/loading/saved_files.h"
 #include "models/options.h"
 #include "optim/table/files.h"
 #include "train/output/output_folder.h"
@@ -69,6 +70,7 @@ TableLayout table_layout(const Graph& graph, const SageConfig& config, const Con
 /// The model's folder, with all its files local.
 fs::path local_folder(ModelSource& source, const ModelCard& card) {
   for (const std::string& name : card.files) source.find(name);
+  check_saved_weights(source);
   return whole_model_in(source.find(std::string(ModelCard::kFile))->parent_path());
 }
 

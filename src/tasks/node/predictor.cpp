@@ -37,7 +37,7 @@ class NodePredictor : public Predictor {
   std::vector<InputRow> read(size_t most) override {
     std::vector<InputRow> inputs;
     for (NodeQuery& query : stream_ ? stream_->next(most) : next_of_all(most)) {
-      Json& input = inputs.emplace_back(Json::array({std::move(query.id)})).input;
+      Json& input = inputs.emplace_back(Json::array({std::move(query.id)}), std::move(query.kept)).input;
       if (query.node) input.push_back(*query.node);
       unknown_ += query.node ? 0 : 1;
     }

@@ -9,7 +9,10 @@ Lexicon::Lexicon(std::vector<Entry> entries) : entries_(std::move(entries)) {
   std::erase_if(entries_, [](const Entry& entry) { return entry.text.empty(); });
   std::ranges::stable_sort(entries_, {}, &Entry::text);
   entries_.erase(std::ranges::unique(entries_, {}, &Entry::text).begin(), entries_.end());
-  for (const Entry& entry : entries_) first_bytes_.set(static_cast<unsigned char>(entry.text[0]));
+  for (const Entry& entry : entries_) {
+    first_bytes_.set(static_cast<unsigned char>(entry.text[0]));
+    longest_ = std::max(longest_, entry.text.size());
+  }
 }
 
 const Lexicon::Entry* Lexicon::longest_prefix(std::string_view text) const {
@@ -32,6 +35,14 @@ const Lexicon::Entry* Lexicon::find(std::string_view text, size_t& at) const {
     if (const Entry* entry = longest_prefix(text.substr(at))) return entry;
   }
   return nullptr;
+}
+
+bool Lexicon::touches(std::string_view text, size_t first, size_t end) const {
+  text = text.substr(0, end + longest_);
+  for (size_t at = first - std::min(first, longest_); const Entry* match = find(text, at); ++at) {
+    if (at <= end && at + match->text.size() >= first) return true;
+  }
+  return false;
 }
 
 }  // namespace lockstep

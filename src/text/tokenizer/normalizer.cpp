@@ -12,24 +12,39 @@ constexpr bool is_printable_ascii(char byte) { return byte >= ' ' && byte <= '~'
 
 }  // namespace
 
-std::string_view Normalizer::normalize(std::string_view text, const NormalizerSettings& settings, bool with_origins) {
+void Normalizer::start(const NormalizerSettings& settings, bool with_origins, int32_t first_origin) {
   settings_ = settings;
   with_origins_ = with_origins;
+  next_origin_ = first_origin;
   result_.clear();
   origins_.clear();
-  for (int32_t origin = 0; !text.empty();) {
-    if (is_printable_ascii(text[0])) {
-      const size_t count = add_printable_ascii(text, origin);
-      text.remove_prefix(count);
-      origin += static_cast<int32_t>(count);
+  marks_.clear();
+}
+
+void Normalizer::take(std::string_view& rest, size_t bytes) {
+  for (const size_t left = rest.size() - std::min(bytes, rest.size()); rest.size() > left;) {
+    if (is_printable_ascii(rest[0])) {
+      const size_t count = add_printable_ascii(rest.substr(0, rest.size() - left), next_origin_);
+      rest.remove_prefix(count);
+      next_origin_ += static_cast<int32_t>(count);
     } else {
-      const Character next = first_character(text);
-      add(next.code, origin++);
-      text.remove_prefix(next.size);
+      const Character next = first_character(rest);
+      add(next.code, next_origin_++);
+      rest.remove_prefix(next.size);
     }
   }
-  flush_marks();
-  return result_;
+  if (rest.empty()) flush_marks();
+}
+
+void Normalizer::erase(size_t first, size_t end) {
+  result_.erase(first, end - first);
+  if (!with_origins_) return;
+  origins_.erase(origins_.begin() + static_cast<ptrdiff_t>(first), origins_.begin() + static_cast<ptrdiff_t>(end));
+}
+
+void Normalizer::replace(size_t first, size_t end, char stand_in) {
+  result_[first] = stand_in;
+  erase(first + 1, end);
 }
 
 size_t Normalizer::add_printable_ascii(std::string_view text, int32_t origin) {

@@ -14,14 +14,23 @@ struct NormalizerSettings {
 };
 
 /// Hugging Face's BertNormalizer: drops control characters, makes all white space ' ', and applies the settings.
-/// It keeps its buffers from one text to the next.
+/// It takes a text a block at a time, and keeps its buffers from one text to the next.
 class Normalizer {
  public:
-  /// The result lasts until the next call.
-  std::string_view normalize(std::string_view text, const NormalizerSettings& settings, bool with_origins);
+  /// Forgets the last text. The new one's first code point has the number `first_origin`.
+  void start(const NormalizerSettings& settings, bool with_origins, int32_t first_origin);
+  /// Takes whole characters off the front of `rest`, the remainder of the text: about `bytes` of it, or all.
+  void take(std::string_view& rest, size_t bytes);
+  /// Drops the result's bytes in [first, end), with their origins.
+  void erase(size_t first, size_t end);
+  /// Puts the one byte `stand_in` in their place.
+  void replace(size_t first, size_t end, char stand_in);
 
+  /// Of what has been taken, but for combining marks at its end while more is to come.
+  std::string_view result() const { return result_; }
   /// For each byte of the result, which code point of the text it came from. Empty unless asked for.
   const std::vector<int32_t>& origins() const { return origins_; }
+  int32_t next_origin() const { return next_origin_; }
 
  private:
   /// A combining mark, which waits for its neighbours to be put in canonical order.
@@ -39,6 +48,7 @@ class Normalizer {
 
   NormalizerSettings settings_;
   bool with_origins_ = false;
+  int32_t next_origin_ = 0;
   std::string result_;
   std::vector<int32_t> origins_;
   std::vector<Mark> marks_;

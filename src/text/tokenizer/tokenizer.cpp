@@ -53,7 +53,6 @@ void truncate(Encoding& encoding, size_t start, size_t size, size_t kept, bool f
   encoding.ids.erase(encoding.ids.begin() + first, encoding.ids.begin() + last);
   if (!encoding.offsets.empty())
     encoding.offsets.erase(encoding.offsets.begin() + first, encoding.offsets.begin() + last);
-  encoding.truncated = true;
 }
 
 /// Whether a reader expects a space between the text so far and the next word.
@@ -111,28 +110,44 @@ Encoding Tokenizer::encode(std::string_view text, std::optional<std::string_view
     encoding.ids.push_back(id);
     if (offsets != nullptr) offsets->emplace_back();
   };
+  const Wanted wanted{.most = options.max_length ? *options.max_length - specials : Wanted().most,
+                      .last = state_->spec().truncate_left};
   const auto add_segment = [&](std::string_view segment) {
-    const size_t start = encoding.ids.size();
-    split(segment, encoding.ids, offsets);
+    const TokenCount found = state_->split(segment, wanted, encoding.ids, offsets);
     add_special(sep_id());
-    return encoding.ids.size() - start - 1;
+    return found;
   };
-  encoding.ids.reserve(((text.size() + pair.value_or("").size()) / 4) + specials);
+  encoding.ids.reserve(std::min((text.size() + pair.value_or("").size()) / 4, wanted.most) + specials);
   add_special(cls_id());
-  const size_t first = add_segment(text);
-  const size_t second = pair ? add_segment(*pair) : 0;
+  TokenCount first = add_segment(text);
+  TokenCount second = pair ? add_segment(*pair) : TokenCount();
+  if (wanted.most % 2 == 1 && std::min(first.tokens, second.tokens) > wanted.most) {
+    // The odd token goes to the longer text, so this one case needs both lengths.
+    if (!first.is_exact) first.tokens = count(text);
+    if (!second.is_exact) second.tokens = count(*pair);
+  }
 
-  const auto [first_kept, second_kept] =
-      longest_first(first, second, options.max_length ? *options.max_length - specials : first + second);
-  truncate(encoding, first + 2, second, second_kept, state_->spec().truncate_left);
-  truncate(encoding, 1, first, first_kept, state_->spec().truncate_left);
+  const auto [first_kept, second_kept] = longest_first(first.tokens, second.tokens, wanted.most);
+  const size_t first_held = std::min(first.tokens, wanted.most);
+  truncate(encoding, first_held + 2, std::min(second.tokens, wanted.most), second_kept, wanted.last);
+  truncate(encoding, 1, first_held, first_kept, wanted.last);
+  encoding.truncated = first.tokens + second.tokens > wanted.most;
   if (encoding.truncated) encoding.ids.shrink_to_fit();  // A training set keeps its encodings.
   encoding.first_segment = static_cast<int32_t>(first_kept + 2);
   return encoding;
 }
 
 void Tokenizer::split(std::string_view text, std::vector<int32_t>& ids, std::vector<Span>* offsets) const {
-  state_->split(text, ids, offsets);
+  state_->split(text, {}, ids, offsets);
+}
+
+bool Tokenizer::split_start(std::string_view text, size_t most, std::vector<int32_t>& ids) const {
+  return state_->split(text, {.most = most}, ids, nullptr).tokens <= most;
+}
+
+size_t Tokenizer::count(std::string_view text) const {
+  std::vector<int32_t> none;
+  return state_->split(text, {.most = 0, .last = true}, none, nullptr).tokens;
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids) const {

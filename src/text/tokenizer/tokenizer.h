@@ -42,9 +42,14 @@ class Tokenizer {
   /// Writes `vocab.txt` and `tokenizer_config.json`, which `load` and Transformers read back.
   void save(const std::filesystem::path& folder, int max_length) const;
 
+  /// Stops reading a text once it has the tokens that it keeps.
   Encoding encode(std::string_view text, std::optional<std::string_view> pair, const EncodeOptions& options) const;
   /// Appends the pieces of `text` alone, and their offsets if `offsets` is given.
   void split(std::string_view text, std::vector<int32_t>& ids, std::vector<Span>* offsets = nullptr) const;
+  /// Appends the first `most` pieces of `text`, and returns whether that is all of them.
+  bool split_start(std::string_view text, size_t most, std::vector<int32_t>& ids) const;
+  /// How many pieces `text` has. It holds few of them at a time.
+  size_t count(std::string_view text) const;
   /// Joins pieces into readable text, leaving out special tokens.
   std::string decode(std::span<const int32_t> ids) const;
 

@@ -94,6 +94,7 @@ void Checkpoints::save(const RunState& state, std::span<ParameterSet* const> set
   on_leader(group_, [&] {
     remove_step(run_folder_, state.step);
     rename_durably(staging, path_of(state.step));
+    fs::remove(run_folder_ / kNoneYetFile);
 
     int64_t kept = 0;
     for (const int64_t step : saved_steps(run_folder_)) {
@@ -168,6 +169,12 @@ std::optional<int> Checkpoints::recipe_in(const fs::path& run_folder) {
     }
   }
   return std::nullopt;
+}
+
+std::vector<fs::path> Checkpoints::all_in(const fs::path& run_folder) {
+  std::vector<fs::path> folders;
+  for (const int64_t step : saved_steps(run_folder)) folders.push_back(step_folder(run_folder, step));
+  return folders;
 }
 
 void Checkpoints::remove_all(const fs::path& run_folder) {

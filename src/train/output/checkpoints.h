@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <optional>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "base/log.h"
 #include "collective/group.h"
@@ -16,6 +18,9 @@ namespace lockstep {
 class Checkpoints {
  public:
   static constexpr int kFormatVersion = 2;
+  /// An empty file that lies in a run's folder until its first checkpoint does. It tells a run that never had one
+  /// from a run that has lost them.
+  static constexpr std::string_view kNoneYetFile = ".no-checkpoint-yet";
 
   Checkpoints(std::filesystem::path run_folder, Group group, Log log);
 
@@ -32,6 +37,8 @@ class Checkpoints {
 
   /// For the leader alone. That of the run's checkpoints, if any can be read.
   static std::optional<int> recipe_in(const std::filesystem::path& run_folder);
+  /// For the leader alone. The folders of the run's checkpoints, whole or damaged.
+  static std::vector<std::filesystem::path> all_in(const std::filesystem::path& run_folder);
   /// For the leader alone. Leaves whatever else lies beside the checkpoints.
   static void remove_all(const std::filesystem::path& run_folder);
 

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <ranges>
 
-#include "base/digest.h"
 #include "base/error.h"
 #include "collective/leader.h"
 #include "io/files.h"
@@ -38,13 +37,6 @@ Checksums checksum_together(const fs::path& folder, const FileNames& names, cons
 }
 
 }  // namespace
-
-std::string checksum_of(const fs::path& file) {
-  // Read rather than mapped, so that a large checkpoint doesn't count as this process's memory.
-  Digest digest;
-  read_blocks(file, [&](std::string_view block) { digest.add(block); });
-  return digest.hex();
-}
 
 Checksums checksum_folder(const fs::path& folder, const std::vector<fs::path>& written, const Group& group) {
   FileNames own(written.size());

@@ -12,9 +12,6 @@ namespace lockstep {
 /// By each file's path within a folder.
 using Checksums = std::map<std::string, std::string>;
 
-/// Throws as open_to_read does.
-std::string checksum_of(const std::filesystem::path& file);
-
 /// Of every file under `folder`, on every member. Each reads the files that it has `written`, which its host still
 /// holds in memory, and a share of the rest.
 Checksums checksum_folder(const std::filesystem::path& folder, const std::vector<std::filesystem::path>& written,

@@ -1,10 +1,12 @@
 #include "train/output/output_folder.h"
 
+#include <array>
 #include <thread>
 
 #include "collective/leader.h"
 #include "collective/storage.h"
 #include "launch/launch.h"
+#include "models/loading/saved_files.h"
 #include "report/metrics_log.h"
 #include "train/output/checkpoints.h"
 
@@ -16,26 +18,32 @@ namespace {
 
 constexpr std::string_view kConfigFile = "run.toml";
 constexpr std::string_view kModelStaging = ".model.partial";
-constexpr std::string_view kNextModel = ".model.next";
+constexpr std::string_view kNextModel = ModelCard::kNextFolder;
 constexpr std::string_view kLockFile = ".lock";
 constexpr size_t kSmallestLinked = size_t{4} << 20;
+
+/// What a run writes at the top of its folder, beside the shards of a table.
+constexpr std::array kWrittenFiles = {
+    "config.json",   "model.safetensors", "vocab.txt",     "tokenizer_config.json", "graph.safetensors", "table.json",
+    "lockstep.json", "run.toml",          "metrics.jsonl", "metrics.csv",           "report.html"};
 
 void copy_durably(const fs::path& from, const fs::path& to) {
   AtomicFile copy(to);
   read_blocks(from, [&](std::string_view block) { copy.write(block); });
   copy.commit();
+  std::error_code has_none;
+  fs::permissions(to, fs::status(from).permissions(), has_none);
 }
 
 bool holds_our_run(const fs::path& folder) {
-  const fs::path config = folder / kConfigFile;
-  return fs::exists(folder / ModelCard::kFile) || (fs::exists(config) && read_file(config).starts_with("# lockstep "));
+  return fs::exists(folder / ModelCard::kFile) || is_config_of_a_run(folder / kConfigFile);
 }
 
-/// A run would replace the first of these, and Transformers would take the rest for part of its model.
+/// A run would replace some of these, and Transformers would take the rest for part of its model.
 void check_nothing_in_the_way(const fs::path& folder) {
-  for (const char* name :
-       {"config.json", "model.safetensors", "vocab.txt", "tokenizer_config.json", "run.toml", "metrics.jsonl",
-        "metrics.csv", "report.html", "checkpoints", "tokenizer.json", "special_tokens_map.json", "modules.json"}) {
+  std::vector<const char*> names(kWrittenFiles.begin(), kWrittenFiles.end());
+  names.insert(names.end(), {"checkpoints", "tokenizer.json", "special_tokens_map.json", "modules.json"});
+  for (const char* name : names) {
     const fs::path path = folder / name;
     if (!fs::exists(path) || fs::is_empty(path)) continue;
     reject(
@@ -43,11 +51,6 @@ void check_nothing_in_the_way(const fs::path& folder) {
         "Choose another folder. To train a model further, give it as --model.",
         folder.string(), name);
   }
-}
-
-bool lies_in(const fs::path& path, const fs::path& folder) {
-  const fs::path relative = fs::weakly_canonical(path).lexically_relative(fs::weakly_canonical(folder));
-  return !relative.empty() && *relative.begin() != "..";
 }
 
 /// The files that a card lists, and then the card. One that tries to leave the folder is not ours.
@@ -63,13 +66,15 @@ std::vector<std::string> model_files(const fs::path& folder) {
 /// Whether a run that was killed may have left a file or folder of this name, with nothing of worth in it.
 bool is_scrap(const std::string& name) {
   const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
-  const bool ours = begins("run.toml.") || begins("metrics.") || begins("report.html.") || begins(".link.");
+  const bool ours = begins("run.toml.") || begins("metrics.") || begins("report.html.") || begins(".link.") ||
+                    begins(Checkpoints::kNoneYetFile);
   return (ours && name.ends_with(".partial")) || name == kModelStaging || begins(kProbePrefix);
 }
 
 bool holds_nothing(const fs::path& folder) {
   return std::ranges::all_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) {
-    return is_scrap(entry.path().filename()) || entry.path().filename() == kLockFile;
+    const std::string name = entry.path().filename();
+    return is_scrap(name) || name == kLockFile || name == Checkpoints::kNoneYetFile;
   });
 }
 
@@ -96,29 +101,27 @@ void finish_replacing_model(const fs::path& folder) {
   fs::remove_all(folder / kModelStaging);
 }
 
-void remove_earlier_run(const fs::path& folder) {
-  Checkpoints::remove_all(folder);
-  if (fs::exists(folder / ModelCard::kFile)) {
-    try {
-      for (const std::string& name : model_files(folder)) fs::remove(folder / name);
-    } catch (const InputError&) {
-      fs::remove(folder / ModelCard::kFile);  // Unreadable. The files that it listed are replaced as they are written.
-    }
+/// The files of the folder's model, as far as its card can be read.
+std::vector<std::string> files_of_any_model(const fs::path& folder) {
+  if (!fs::exists(folder / ModelCard::kFile)) return {};
+  try {
+    return model_files(folder);
+  } catch (const InputError&) {
+    return {std::string(ModelCard::kFile)};  // The files that it listed are replaced as they are written.
   }
-  MetricsLog::remove_all(folder);
 }
 
 }  // namespace
 
-OutputFolder::OutputFolder(fs::path path, const RunOptions& options, const std::optional<std::string>& model,
-                           Group group)
+OutputFolder::OutputFolder(fs::path path, const RunOptions& options, Group group)
     : path_(std::move(path)), group_(std::move(group)) {
   confirm_shared_output(path_, group_);
   int32_t restarted = 0;
   on_leader(group_, [&] { restarted = was_claimed_by_this_job(path_) ? 1 : 0; });
-  resumes_ = group_.max(restarted) > 0 || options.resume;
+  restarted_ = group_.max(restarted) > 0;
+  resumes_ = restarted_ || options.resume;
   overwrites_ = options.overwrite && !resumes_;
-  on_leader(group_, [&] { check(model); });
+  on_leader(group_, [&] { check(); });
 }
 
 OutputFolder::~OutputFolder() {
@@ -126,14 +129,10 @@ OutputFolder::~OutputFolder() {
   if (claimed_) fs::remove(path_ / kLockFile, ignored);
 }
 
-void OutputFolder::check(const std::optional<std::string>& model) {
+void OutputFolder::check() {
   if (!fs::exists(path_)) return;
   folder_lock_ = lock(path_);
   if (fs::exists(path_ / kLockFile)) file_lock_ = lock(path_ / kLockFile);
-  if (model && fs::exists(*model) && (fs::equivalent(path_, *model) || lies_in(*model, path_ / "checkpoints"))) {
-    reject("--output {}: --model lies in this folder, and the run would replace it\nChoose another folder.",
-           path_.string());
-  }
   if (holds_nothing(path_)) return;
   if (!resumes_ && !overwrites_) {
     reject(
@@ -144,6 +143,34 @@ void OutputFolder::check(const std::optional<std::string>& model) {
   if (!holds_our_run(path_)) check_nothing_in_the_way(path_);
   if (const fs::path events = path_ / MetricsLog::kEventsFolder; fs::is_regular_file(events)) {
     reject("--output {}: {} is a file, where a folder is needed", path_.string(), events.string());
+  }
+  if (resumes_ && Checkpoints::all_in(path_).empty()) check_nothing_is_lost();
+}
+
+void OutputFolder::check_can_start_again() const {
+  on_leader(group_, [&] { check_nothing_is_lost(); });
+}
+
+void OutputFolder::check_nothing_is_lost() const {
+  if (restarted_) return;  // All that is here is this job's own, and it will come to the same again.
+  const bool damaged = !Checkpoints::all_in(path_).empty();
+  const bool has_model =
+      fs::exists(whole_model_in(path_) / ModelCard::kFile) || fs::exists(path_ / "model.safetensors");
+  if (!damaged && (!has_model || fs::exists(path_ / Checkpoints::kNoneYetFile))) return;
+  reject(
+      "--resume: {}\nTo start again and replace that run, give --overwrite instead. To train its model further, give "
+      "it "
+      "as --model, with another --output.",
+      damaged ? fmt::format("every checkpoint in {} is damaged", path_.string())
+              : fmt::format("{} holds a model, but no checkpoint to go on from", path_.string()));
+}
+
+/// The metrics and the report stay until the new run's replace them, a moment later.
+void OutputFolder::remove_earlier_run() {
+  Checkpoints::remove_all(path_);
+  for (const std::string& name : files_of_any_model(path_)) {
+    if (fs::is_regular_file(path_ / name)) earlier_modes_[name] = fs::status(path_ / name).permissions();
+    fs::remove(path_ / name);
   }
 }
 
@@ -172,7 +199,12 @@ void OutputFolder::claim(const std::string& config) {
     }
     remove_scraps(path_);
     finish_replacing_model(path_);
-    if (overwrites_) remove_earlier_run(path_);
+    if (overwrites_) remove_earlier_run();
+    if (Checkpoints::all_in(path_).empty()) {
+      write_file(path_ / Checkpoints::kNoneYetFile, "");
+    } else {
+      fs::remove(path_ / Checkpoints::kNoneYetFile);
+    }
     const std::optional<Attempt> attempt = Attempt::current();
     write_file(path_ / kConfigFile, config + (attempt ? mark_of(*attempt) : ""));
   });
@@ -180,13 +212,8 @@ void OutputFolder::claim(const std::string& config) {
 
 void OutputFolder::save_model(const Task& task) const {
   replace_model([&](const fs::path& staging) {
-    ModelCard card = task.save(staging);
-    on_leader(group_, [&] {
-      for (const fs::directory_entry& entry : fs::directory_iterator(staging))
-        card.files.push_back(entry.path().filename());
-      std::ranges::sort(card.files);
-      card.write(staging);
-    });
+    const ModelCard card = task.save(staging);
+    on_leader(group_, [&] { write_card_for_files(card, staging); });
   });
 }
 
@@ -205,9 +232,31 @@ void OutputFolder::replace_model(const std::function<void(const fs::path&)>& wri
     throw;
   }
   on_leader(group_, [&] {
+    std::error_code absent;
+    for (const auto& [name, mode] : earlier_modes_) fs::permissions(staging / name, mode, absent);
     rename_durably(staging, path_ / kNextModel);
     finish_replacing_model(path_);
   });
+}
+
+std::vector<fs::path> files_at_stake(const fs::path& folder) {
+  std::vector<fs::path> files;
+  for (const char* name : kWrittenFiles) files.push_back(folder / name);
+  for (const std::string& name : files_of_any_model(folder)) files.push_back(folder / name);
+  std::vector<fs::path> folders = Checkpoints::all_in(folder);
+  std::error_code absent;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, absent)) {
+    const std::string name = entry.path().filename();
+    const bool is_shard = name.starts_with("table-") && name.ends_with(".safetensors");
+    if (is_shard || is_scrap(name) || name == kNextModel)
+      (entry.is_directory(absent) ? folders : files).push_back(entry.path());
+  }
+  for (const fs::path& below : folders) std::ranges::move(files_under(below), std::back_inserter(files));
+  return files;
+}
+
+bool is_config_of_a_run(const fs::path& file) {
+  return file.filename() == kConfigFile && fs::is_regular_file(file) && read_file(file).starts_with("# lockstep ");
 }
 
 fs::path whole_model_in(const fs::path& folder) {
