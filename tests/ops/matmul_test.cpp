@@ -1,8 +1,12 @@
+#include "ops/cpu/matmul.h"
+
 #include <ATen/Parallel.h>
 #include <gtest/gtest.h>
+#include <oneapi/dnnl/dnnl.h>
 
 #include <array>
 
+#include "ops/compute.h"
 #include "ops/cpu/kernels/kernels.h"
 #include "ops/cpu/kernels/parallel.h"
 #include "ops/tensor.h"
@@ -37,7 +41,7 @@ class OwnGemm : public testing::TestWithParam<std::array<at::ScalarType, 2>> {
   void SetUp() override {
     at::manual_seed(1);
     if (!multiply_into(result(2, narrowest()), at::ones({2, 2}, type()), at::ones({2, narrowest()}, type())))
-      GTEST_SKIP() << "this processor has no AVX-512 for this type";
+      GTEST_SKIP() << "this processor has no " << (type() == at::kFloat ? "AVX-512" : "AVX-512 with bf16");
   }
 
   static at::ScalarType type() { return GetParam()[0]; }
@@ -100,6 +104,35 @@ TEST_P(OwnGemm, GivesTheSameBitsOnAnyNumberOfThreads) {
 INSTANTIATE_TEST_SUITE_P(Types, OwnGemm,
                          testing::Values(std::array{at::kFloat, at::kFloat}, std::array{at::kBFloat16, at::kFloat},
                                          std::array{at::kBFloat16, at::kBFloat16}));
+
+/// `Matmul` chooses its kernel by the processor, the rows and the columns. These shapes reach each choice.
+void expect_exact_matmuls(at::ScalarType type) {
+  Matmul matmul;
+  for (const auto [rows, columns] : {std::array<int64_t, 2>{5, 800}, {40, 800}, {300, 50}, {300, 800}}) {
+    const Tensor left = whole_numbers(rows, 64, type);
+    const Tensor right = whole_numbers(64, columns, type);
+    const Tensor expected = left.to(at::kDouble).mm(right.to(at::kDouble));
+    for (const bool constant : {false, true}) {
+      EXPECT_TRUE(matmul.multiply(left, {right, constant}).equal(expected.to(type))) << rows << " x " << columns;
+    }
+    const Tensor sums = at::ones({rows, columns});
+    matmul.accumulate(left, {right}, sums);
+    EXPECT_TRUE(sums.equal((expected + 1).to(at::kFloat))) << rows << " x " << columns;
+  }
+}
+
+TEST(Matmul, IsExactOnWholeNumbersInFp32) { expect_exact_matmuls(at::kFloat); }
+
+TEST(Matmul, IsExactOnWholeNumbersInNativeBf16) {
+  if (!cpu_has_bf16()) GTEST_SKIP() << "this processor has no bf16, so every test emulates it";
+  expect_exact_matmuls(at::kBFloat16);
+}
+
+TEST(Matmul, IsExactOnWholeNumbersWithNativeAmx) {
+  if ((dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) != dnnl_cpu_isa_avx512_core_amx)
+    GTEST_SKIP() << "this processor has no AMX";
+  expect_exact_matmuls(at::kBFloat16);
+}
 
 }  // namespace
 }  // namespace lockstep::cpu
