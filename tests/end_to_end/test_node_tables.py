@@ -140,5 +140,7 @@ def test_awkward_ids_labels_and_column_names_survive(tmp_path):
     columns = {"source_column": start, "target_column": end, "node_column": node, "label_column": label}
     Trained("node", tmp_path / "model", edges=edges, features=table, train=table, steps=30, **columns)
     asked = write("asked.csv", (note, node), *((id + "?", id) for id in ids))
-    lines = answers("predict", model=tmp_path / "model", edges=edges, features=table, data=asked)
-    assert [(line["node"], line["label"]) for line in lines] == [(id, labels[i % 2]) for i, id in enumerate(ids)]
+    lines = answers("predict", model=tmp_path / "model", edges=edges, features=table, data=asked, keep_columns=note)
+    assert [(line["node"], line[note], line["label"]) for line in lines] == [
+        (id, id + "?", labels[i % 2]) for i, id in enumerate(ids)
+    ]

@@ -1,6 +1,7 @@
 #include "tasks/node/examples.h"
 
 #include "base/numbers.h"
+#include "tasks/common/fit/objective.h"
 
 namespace lockstep {
 namespace {
@@ -43,6 +44,12 @@ std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& la
   return examples;
 }
 
+std::vector<Target> targets_of(std::span<const LabelledNode> examples) {
+  std::vector<Target> targets(examples.size());
+  std::ranges::transform(examples, targets.begin(), &LabelledNode::target);
+  return targets;
+}
+
 NodeExamples::NodeExamples(std::vector<LabelledNode> examples, SubgraphSampler sampler, uint64_t graph_digest)
     : examples_(std::move(examples)), sampler_(std::move(sampler)), graph_digest_(graph_digest) {}
 
@@ -56,6 +63,7 @@ std::unique_ptr<Batch> NodeExamples::make_batch(std::span<const BatchItem> items
   }
   batch->subgraph = sampler_.around(seeds, batch_context.step_rng);
   batch->targets = std::ssize(items);
+  batch->weight = total_weight(batch->wanted);
   return batch;
 }
 

@@ -27,6 +27,8 @@ Labels infer_labels(const NodeLabels& file, std::string source, const LabelOptio
 /// The examples of `file`. Throws an InputError that names file and line, for a label that the model can't give.
 std::vector<LabelledNode> encode_labels(const NodeLabels& file, const Labels& labels, const NodeIds& ids);
 
+std::vector<Target> targets_of(std::span<const LabelledNode> examples);
+
 /// Labelled nodes of a graph. A batch holds the neighbourhood that is sampled around them.
 class NodeExamples : public Examples {
  public:

@@ -139,7 +139,7 @@ NodeModel::NodeModel(Graph graph, Labels labels, const SageConfig& config, Dropo
   weights_.release_stored();
 }
 
-std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::span<const Target> targets,
+std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::span<Target> targets,
                                              const NodeColumns& columns, const Context& context) {
   const SageConfig config = new_config(graph.features(), context.options.get<SageOptions>(), context.log);
   const auto& files = context.options.get<GraphOptions>();
@@ -147,7 +147,9 @@ std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::sp
   const DropoutRates dropout = dropout_for(graph, config, context);
   std::unique_ptr<NodeModel> model(
       new NodeModel(std::move(graph), std::move(labels), config, dropout, std::nullopt, context));
-  if (model->labels_.kind() == Labels::Kind::several) {
+  model->objective_ = LabelObjective(model->labels_, targets, context.options.get<LabelOptions>(), context.log);
+  if (context.recipe == Recipe::fitted) model->objective_.standardise(targets);
+  if (model->labels_.kind() == Labels::Kind::several && model->objective_.positive_weights().empty()) {
     model->sage_.set_classifier_bias(log_odds(targets, model->labels_.outputs()));
   }
   const auto& form = context.options.get<InputOptions>();
@@ -220,23 +222,25 @@ Tensor NodeModel::table_rows(const Subgraph& subgraph) {
 }
 
 Tensor NodeModel::logits(const Subgraph& subgraph, const std::optional<Random>& step_rng) {
-  return sage_.logits(subgraph, table_rows(subgraph), step_rng);
+  return objective_.outputs(sage_.logits(subgraph, table_rows(subgraph), step_rng));
 }
 
 Tensor NodeModel::vectors(const Subgraph& subgraph) { return sage_.vectors(subgraph, table_rows(subgraph)); }
 
 ModelCard NodeModel::save(const fs::path& folder) const {
   if (trained_table_) trained_table_->save_rows(folder);
+  ModelCard card{.task = "node"};
   on_leader(group_, [&] {
     Json config = config_.to_json();
     if (columns_.node) config["node_column"] = *columns_.node;
     if (columns_.label) config["label_column"] = *columns_.label;
     if (!feature_names_.empty()) config["feature_names"] = feature_names_;
     write_json(folder / SageConfig::kFile, config);
-    write_tensors(folder / kWeightsFile, weights_.tensors());
+    NamedTensors tensors = weights_.tensors();
+    objective_.fold_scale(tensors, card);
+    write_tensors(folder / kWeightsFile, tensors);
     graph().save(folder);
   });
-  ModelCard card{.task = "node"};
   labels_.add_to(card);
   if (missing_labels_) card.options["missing-labels"] = *missing_labels_;
   return card;

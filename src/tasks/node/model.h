@@ -7,6 +7,7 @@
 #include "models/gnn/dropout_rates.h"
 #include "models/gnn/sage.h"
 #include "optim/table/sharded_table.h"
+#include "tasks/common/fit/objective.h"
 #include "tasks/common/labels.h"
 #include "tasks/node/options.h"
 #include "train/context.h"
@@ -17,8 +18,8 @@ namespace lockstep {
 /// GraphSAGE with its graph, its labels and, if it has one, its table. Making one calls no collective.
 class NodeModel {
  public:
-  /// A new model to train on `targets`. `columns` are as the training file's header names them.
-  static std::unique_ptr<NodeModel> create(Graph graph, Labels labels, std::span<const Target> targets,
+  /// A new model to train on `targets`, which get their weights. `columns` are as the training file's header names them.
+  static std::unique_ptr<NodeModel> create(Graph graph, Labels labels, std::span<Target> targets,
                                            const NodeColumns& columns, const Context& context);
   /// The one in `--model`, with its table mapped, on its own graph or on the one that `--edges` gives.
   static std::unique_ptr<NodeModel> open(const Context& context);
@@ -28,6 +29,7 @@ class NodeModel {
 
   const Graph& graph() const { return sampler_.graph; }
   const Labels& labels() const { return labels_; }
+  const LabelObjective& objective() const { return objective_; }
   /// Of a node's vector.
   int64_t width() const { return config_.hidden; }
   const SubgraphSampler& sampler() const { return sampler_; }
@@ -39,6 +41,7 @@ class NodeModel {
 
   /// Brings the table's rows for the subgraphs that the next calls will name. Every process calls it together.
   void fetch(std::vector<const Subgraph*> subgraphs);
+  /// In regression, in the labels' own units.
   Tensor logits(const Subgraph& subgraph, const std::optional<Random>& step_rng);
   Tensor vectors(const Subgraph& subgraph);
 
@@ -54,6 +57,7 @@ class NodeModel {
 
   SubgraphSampler sampler_;
   Labels labels_;
+  LabelObjective objective_;
   SageConfig config_;
   NodeColumns columns_;
   std::vector<std::string> feature_names_;  ///< Of `--features`, in training on a graph with no feature schema.

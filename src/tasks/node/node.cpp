@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "models/options.h"
+#include "tasks/common/fit/strata.h"
 #include "tasks/common/holdout.h"
 #include "tasks/common/scoring.h"
 #include "tasks/node/examples.h"
@@ -15,7 +16,7 @@ namespace lockstep {
 namespace {
 
 /// The defaults that `evaluate`, `predict` and `embed` share with training. A step is bound by memory and not by
-/// products, so bf16 has little to save.
+/// matmuls, so bf16 has little to save.
 const std::map<std::string, std::string> kSharedDefaults = {{"batch-size", "512"}, {"precision", "fp32"}};
 
 class NodeTask : public Task {
@@ -35,7 +36,10 @@ class NodeTask : public Task {
     const auto& batch = static_cast<const NodeBatch&>(any);
     const Tensor logits = model_->logits(batch.subgraph, batch.step_rng);
     Outcome outcome = score_labels(model_->labels(), logits, batch.wanted, batch.training(), model_->compute());
-    if (batch.training()) return outcome;
+    if (batch.training()) {
+      outcome.loss = model_->objective().loss(outcome.loss, logits, batch.wanted);
+      return outcome;
+    }
     outcome.review = review_labels(model_->labels(), logits, batch.wanted, [&](size_t row) {
       return Excerpt{.text = "node " + model_->graph().ids().id(batch.subgraph.nodes[batch.subgraph.seeds[row]])};
     });
@@ -129,15 +133,15 @@ Problem node_training(const Context& context) {
   if (files.valid) {
     validation = encode_labels(read_labelled({*files.valid}, graph, context, file.columns), labels, graph.ids());
   }
-  if (files.valid_fraction) validation = hold_out(training, *files.valid_fraction, context.seed());
+  if (files.valid_fraction) validation = hold_out(training, held_out_by_class(targets_of(training), context));
   describe_examples(training, validation, context.log);
-  std::vector<Target> targets(training.size());
-  std::ranges::transform(training, targets.begin(), &LabelledNode::target);
+  std::vector<Target> targets = targets_of(training);
   context.log.note("labels: {}", labels.describe(targets));
   labels.warn_of_doubtful(context.log);
   warn_of_doubtful_labels(file, labels.kind() == Labels::Kind::regression, graph, context);
 
   std::unique_ptr<NodeModel> model = NodeModel::create(graph, std::move(labels), targets, file.columns, context);
+  for (size_t i = 0; i < training.size(); ++i) training[i].target.weight = targets[i].weight;
   const uint64_t digest = graph.digest();
   Problem problem;
   problem.summary = {{"labels", model->labels().count(targets)},
