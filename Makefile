@@ -30,7 +30,7 @@ export CCACHE_DEPEND := 1
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cpp' '*.cu')
 
 .PHONY: all quickstart test lint format docs fuzz bench soak clients wheel conda-package check-packages clean env dev-env configure
-.PHONY: gpu-bundle gpu-check
+.PHONY: bench-quality gpu-bundle gpu-check
 
 all: configure
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS)
@@ -64,6 +64,9 @@ fuzz: env dev-env
 bench: all dev-env
 	$(DEV)/bin/python -m pip install --quiet --requirement bench/requirements.txt
 	$(DEV)/bin/python bench/speed.py
+
+bench-quality: all dev-env
+	$(DEV)/bin/python bench/quality.py
 
 soak: all dev-env
 	$(DEV)/bin/python bench/soak.py

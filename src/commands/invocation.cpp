@@ -1,5 +1,7 @@
 #include "commands/invocation.h"
 
+#include <fmt/ranges.h>
+
 #include "models/options.h"
 #include "optim/options.h"
 #include "tasks/common/options.h"

@@ -67,7 +67,7 @@ TEST_P(RecordedHeads, GiveThePooledOutputAndTheNextSentence) {
   TextModel model = load();
   const Pooler pooler(model, IfMissing::refuse);
   Classifier::start_from(model, "cls.seq_relationship", {0, 1});
-  const Classifier next_sentence(model, 2, /*pooled=*/true, IfMissing::refuse);
+  const Classifier next_sentence(model, 2, Classifier::Input::pooler, IfMissing::refuse);
   for (const Json& input : expected_["cases"]) {
     const PackedTokens tokens = packed(input);
     expect_recorded(pooler.forward(model.encoder.forward(tokens, std::nullopt, {0}).states)[0], input["pooled_output"]);

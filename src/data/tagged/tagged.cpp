@@ -64,6 +64,8 @@ constexpr auto kTaggedForms = std::to_array<TaggedForm>({
     {"text", open_texts},
 });
 
+}  // namespace
+
 /// A source, with the lines that it reads.
 class OpenTagged {
  public:
@@ -100,6 +102,8 @@ class OpenTagged {
   std::optional<Lookahead> lines_;
   std::unique_ptr<TaggedSource> source_;
 };
+
+namespace {
 
 std::optional<Columns> columns_to_remember(const InputOptions& options, const Columns& found) {
   if (!options.text_column && !options.label_column && !options.encoding && !options.labels && !found.label)

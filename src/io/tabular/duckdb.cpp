@@ -10,7 +10,6 @@
 #include "base/error.h"
 
 namespace lockstep {
-namespace {
 
 using DuckResult = std::array<uint64_t, 6>;  ///< duckdb_result
 
@@ -19,6 +18,8 @@ struct DuckString {
   uint32_t size;
   std::array<char, 12> rest;
 };
+
+namespace {
 
 void* duckdb_library() {
   static void* const kLibrary = dlopen("libduckdb.so", RTLD_NOW | RTLD_LOCAL);
