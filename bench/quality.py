@@ -1,6 +1,7 @@
 """Trains with default options on each public data set, whole and with few rows, beside a tuned linear baseline."""
 
 import argparse
+import hashlib
 import json
 import statistics
 import sys
@@ -8,9 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from quality_baseline import best_score
 from quality_data import DATA_SETS, DataSet, Row
-from runner import processor, train
+from runner import ROOT, processor, train
 
 SIZES = {"few": True, "all": False}
 MOST_BELOW = 0.01
@@ -31,6 +31,18 @@ def our_score(data: DataSet, training: list[Row], validation: list[Row], seed: i
         return run.summary[data.metric], time.perf_counter() - started
 
 
+def linear_score(data: DataSet, training: list[Row], validation: list[Row]) -> float:
+    """It depends on nothing of the program's, so it is kept in the build folder for the next run."""
+    inputs = json.dumps([(ROOT / "bench/quality_baseline.py").read_text(), data.options, training, validation])
+    kept = ROOT / "build/quality" / hashlib.sha256(inputs.encode()).hexdigest()
+    if not kept.exists():
+        from quality_baseline import best_score  # Importing the peers takes many seconds.
+
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        kept.write_text(str(best_score(data, training, validation)))
+    return float(kept.read_text())
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data-sets", nargs="+", choices=DATA_SETS, default=list(DATA_SETS))
@@ -45,7 +57,7 @@ def main() -> int:
         for size in arguments.sizes:
             training, validation = data.rows(SIZES[size])
             ours, seconds = our_score(data, training, validation, arguments.seed)
-            linear = best_score(data, training, validation)
+            linear = linear_score(data, training, validation)
             leads.setdefault(data.held_apart, []).append(ours - linear)
             cells = f"{name} | {'yes' if data.held_apart else 'no'} | {len(training):,} | {data.metric}"
             print(f"| {cells} | {ours:.3f} | {linear:.3f} | {seconds:.0f} |", flush=True)

@@ -18,6 +18,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
+from threadpoolctl import threadpool_limits
 
 PRIOR_VARIANCES = [0.001, 0.01, 0.1, 1, 10, 100]  # scikit-learn's C.
 
@@ -108,7 +109,8 @@ def best_score(data: DataSet, training: list[Row], validation: list[Row]) -> flo
         features = StandardScaler().fit(features[: len(labels)]).transform(features)
     best = -1.0
     for model in linear_models(data, "labels" in training[0]):
-        found = float(score(model.fit(features[: len(labels)], labels).predict(features[len(labels) :])))
+        with threadpool_limits(1):  # The thread pools of NumPy and SciPy slow each other down.
+            found = float(score(model.fit(features[: len(labels)], labels).predict(features[len(labels) :])))
         if found < best - 0.02:
             break
         best = max(best, found)

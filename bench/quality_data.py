@@ -35,6 +35,9 @@ class DataSet:
         validation = validation[: min(MOST_TO_VALIDATE_ON, self.most_rows // 2)]
         if not few:
             return training[: self.most_rows], validation
+        if "labels" in training[0]:  # The program refuses to validate on a label that it has never seen.
+            seen = {label for row in training[:200] for label in row["labels"]}
+            return training[:200], [row for row in validation if seen.issuperset(row["labels"])]
         by_class = defaultdict(list)
         for row in training if self.metric == "accuracy" else []:
             by_class[row["label"]].append(row)
