@@ -1,4 +1,4 @@
-"""Fine-tunes MiniLM with `--head pooler`, and Transformers with the same options, and prints the best accuracy of each."""
+"""Fine-tunes MiniLM with `--head pooler`, and Transformers with the same options. Prints the best accuracies."""
 
 import argparse
 import random
@@ -55,7 +55,15 @@ def main() -> None:
         for name in arguments.data_sets:
             files = {"train": data_file(DATA_SETS[name][0]), "valid": data_file(DATA_SETS[name][1])}
             with tempfile.TemporaryDirectory() as folder:
-                ours = train("classify", Path(folder), head="pooler", seed=seed, precision="bf16", threads=arguments.threads, **files)
+                ours = train(
+                    "classify",
+                    Path(folder),
+                    head="pooler",
+                    seed=seed,
+                    precision="bf16",
+                    threads=arguments.threads,
+                    **files,
+                )
             theirs = peer_accuracy(name, ours, seed)
             print(f"| {name} | {seed} | {ours.summary['accuracy']:.4f} | {theirs:.4f} |", flush=True)
 

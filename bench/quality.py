@@ -25,7 +25,10 @@ def our_score(data: DataSet, training: list[Row], validation: list[Row], seed: i
     """With the seconds that the whole command took."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        files = {"train": write_rows(folder / "train.jsonl", training), "valid": write_rows(folder / "valid.jsonl", validation)}
+        files = {
+            "train": write_rows(folder / "train.jsonl", training),
+            "valid": write_rows(folder / "valid.jsonl", validation),
+        }
         started = time.perf_counter()
         run = train(data.task, folder / "model", seed=seed, **files, **data.files(), **data.options)
         return run.summary[data.metric], time.perf_counter() - started
@@ -50,7 +53,9 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=42)
     arguments = parser.parse_args()
 
-    print(f"{processor()}\n\n| data | held apart | rows | metric | Lockstep | linear | seconds |\n" + "| --- " * 7 + "|")
+    print(
+        f"{processor()}\n\n| data | held apart | rows | metric | Lockstep | linear | seconds |\n" + "| --- " * 7 + "|"
+    )
     leads: dict[bool, list[float]] = {}
     for name in arguments.data_sets:
         data = DATA_SETS[name]

@@ -43,7 +43,9 @@ class FrozenEncoder:
 
     def mean_states(self, rows: list[Row], max_length: int) -> Any:
         texts = [[row[key] for row in rows] for key in ("text", "text_pair") if key in rows[0]]
-        return np.stack([one.mean(0) for one in self.states(self.tokenizer(*texts, truncation=True, max_length=max_length))])
+        return np.stack(
+            [one.mean(0) for one in self.states(self.tokenizer(*texts, truncation=True, max_length=max_length))]
+        )
 
     def word_states(self, rows: list[Row]) -> Any:
         """The state of each word's first piece; zeros for a word with none."""
@@ -71,7 +73,11 @@ def features_of(data: DataSet, rows: list[Row]) -> Any:
     if data.task == "node":
         return node_features(data)[[int(row["node"]) for row in rows]]
     encoder = FrozenEncoder(data.options)
-    return encoder.word_states(rows) if data.task == "tag" else encoder.mean_states(rows, data.options.get("max_length", 256))
+    return (
+        encoder.word_states(rows)
+        if data.task == "tag"
+        else encoder.mean_states(rows, data.options.get("max_length", 256))
+    )
 
 
 def labels_and_scorer(data: DataSet, training: list[Row], validation: list[Row]) -> tuple[Any, Callable[[Any], float]]:

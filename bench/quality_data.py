@@ -41,7 +41,9 @@ class DataSet:
         by_class = defaultdict(list)
         for row in training if self.metric == "accuracy" else []:
             by_class[row["label"]].append(row)
-        return [row for rows in by_class.values() for row in rows[:5]] if len(by_class) > 2 else training[:200], validation
+        return [row for rows in by_class.values() for row in rows[:5]] if len(by_class) > 2 else training[
+            :200
+        ], validation
 
     def files(self) -> dict[str, Path]:
         return {option: data_file(name) for option, name in self.graph.items()}
@@ -66,7 +68,9 @@ def sst2() -> tuple[list[Row], list[Row]]:
 
 
 def stsb() -> tuple[list[Row], list[Row]]:
-    training, validation = tables("stsb/train.tsv", "stsb/dev.tsv", text="sentence1", text_pair="sentence2", label="score")()
+    training, validation = tables(
+        "stsb/train.tsv", "stsb/dev.tsv", text="sentence1", text_pair="sentence2", label="score"
+    )()
     for row in training + validation:
         row["label"] = float(row["label"])
     return training, validation
@@ -90,7 +94,10 @@ def blogcatalog() -> tuple[list[Row], list[Row]]:
 TEXT_AND_LABEL = ["text", "label"]
 DATA_SETS = {
     "banking77": DataSet(
-        "classify", "accuracy", tables("banking77/train.csv", "banking77/test.csv", text="text", label="category"), False
+        "classify",
+        "accuracy",
+        tables("banking77/train.csv", "banking77/test.csv", text="text", label="category"),
+        False,
     ),
     "mrpc": DataSet(
         "classify",
@@ -98,7 +105,9 @@ DATA_SETS = {
         tables("mrpc/train.tsv", "mrpc/dev.tsv", text="#1 String", text_pair="#2 String", label="Quality"),
         False,
     ),
-    "wnut17": DataSet("tag", "f1", lambda: (conll("wnut17/wnut17train.conll"), conll("wnut17/emerging.dev.conll")), False),
+    "wnut17": DataSet(
+        "tag", "f1", lambda: (conll("wnut17/wnut17train.conll"), conll("wnut17/emerging.dev.conll")), False
+    ),
     "cora": DataSet(
         "node",
         "accuracy",
@@ -125,6 +134,11 @@ DATA_SETS = {
         2000,
     ),
     "peoples_daily": DataSet(
-        "tag", "f1", lambda: (conll("peoples_daily/example.test"), conll("peoples_daily/example.dev")), True, CHINESE, 2000
+        "tag",
+        "f1",
+        lambda: (conll("peoples_daily/example.test"), conll("peoples_daily/example.dev")),
+        True,
+        CHINESE,
+        2000,
     ),
 }

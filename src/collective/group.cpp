@@ -85,6 +85,12 @@ std::future<void> Group::start_reduce_scatter(std::span<float> values, bool comp
       [=](Reducer& reducer, const std::stop_token& stop) { reducer.reduce_scatter(values, compress, stop); });
 }
 
+std::future<void> Group::start_reduce_scatter(std::span<double> values) const {
+  if (!members_) return already_done();
+  return members_->background.start(
+      [=](Reducer& reducer, const std::stop_token& stop) { reducer.reduce_scatter(values, false, stop); });
+}
+
 std::future<void> Group::start_all_gather(std::span<char> bytes) const {
   if (!members_) return already_done();
   return members_->background.start(

@@ -48,6 +48,7 @@ class Group {
   /// Replaces this member's part by its sum over the members, in rank order, and clears the other parts. With
   /// `compress`, the terms travel as bf16.
   std::future<void> start_reduce_scatter(std::span<float> values, bool compress = false) const;
+  std::future<void> start_reduce_scatter(std::span<double> values) const;
   /// Fills every other member's part from that member.
   std::future<void> start_all_gather(std::span<char> bytes) const;
   /// Waits for one of the two.

@@ -110,15 +110,19 @@ void Reducer::reduce_parts(const std::vector<std::span<T>>& parts, Reduction red
   }
 }
 
-void Reducer::reduce_scatter(std::span<float> values, bool compress, const std::stop_token& stop) {
+template <typename T>
+void Reducer::reduce_scatter(std::span<T> values, bool compress, const std::stop_token& stop) {
   const size_t each = values.size() / communicator_.size();
-  const size_t block = std::max(kBlockBytes / communicator_.size(), kLeastMessageBytes) / sizeof(float);
+  const size_t block = std::max(kBlockBytes / communicator_.size(), kLeastMessageBytes) / sizeof(T);
   for (size_t at = 0; at < each; at += block) {
-    std::vector<std::span<float>> parts = even_parts(values, communicator_.size());
-    for (std::span<float>& part : parts) part = part.subspan(at, std::min(block, each - at));
-    compress ? sum_compressed_parts(parts, stop) : reduce_parts(parts, Reduction::sum, stop);
+    std::vector<std::span<T>> parts = even_parts(values, communicator_.size());
+    for (std::span<T>& part : parts) part = part.subspan(at, std::min(block, each - at));
+    if constexpr (std::is_same_v<T, float>) {
+      if (compress) sum_compressed_parts(parts, stop);
+    }
+    if (!compress) reduce_parts(parts, Reduction::sum, stop);
     parts[communicator_.rank()] = {};
-    for (const std::span<float> part : parts) std::ranges::fill(part, 0.0F);
+    for (const std::span<T> part : parts) std::ranges::fill(part, T{0});
   }
 }
 
@@ -152,6 +156,8 @@ template void Reducer::all_reduce(std::span<int32_t>, Reduction, const std::stop
 template void Reducer::all_reduce(std::span<int64_t>, Reduction, const std::stop_token&);
 template void Reducer::all_reduce(std::span<float>, Reduction, const std::stop_token&);
 template void Reducer::all_reduce(std::span<double>, Reduction, const std::stop_token&);
+template void Reducer::reduce_scatter(std::span<float>, bool, const std::stop_token&);
+template void Reducer::reduce_scatter(std::span<double>, bool, const std::stop_token&);
 
 std::future<void> BackgroundReducer::start(std::function<void(Reducer&, const std::stop_token&)> work) {
   if (!thread_.joinable()) thread_ = std::jthread([this](const std::stop_token& stop) { serve(stop); });

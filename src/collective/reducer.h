@@ -25,7 +25,8 @@ class Reducer {
   template <typename T>
   void all_reduce(std::span<T> values, Reduction reduction, const std::stop_token& stop = {});
   /// As Group's `start_reduce_scatter` and `start_all_gather`.
-  void reduce_scatter(std::span<float> values, bool compress, const std::stop_token& stop);
+  template <typename T>
+  void reduce_scatter(std::span<T> values, bool compress, const std::stop_token& stop);
   void all_gather(std::span<char> bytes, const std::stop_token& stop) const;
 
  private:

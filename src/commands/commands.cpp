@@ -7,6 +7,7 @@
 #include "base/events.h"
 #include "collective/leader.h"
 #include "commands/agreement.h"
+#include "commands/arithmetic.h"
 #include "commands/context.h"
 #include "commands/device.h"
 #include "commands/guards/out_of_memory.h"
@@ -15,6 +16,7 @@
 #include "report/class_results.h"
 #include "report/html/page.h"
 #include "report/metric_names.h"
+#include "store/sha256.h"
 #include "tasks/common/pretrained.h"
 #include "tasks/embed/embed.h"
 #include "tasks/tasks.h"
@@ -45,11 +47,14 @@ void check_all_can_read(const std::vector<std::string>& paths, const Context& co
   }
 }
 
-Recipe recipe_to_resume(const OutputFolder& output, const Group& group) {
-  int32_t recipe = 0;
-  on_leader(group,
-            [&] { recipe = Checkpoints::recipe_in(output.path()).value_or(static_cast<int>(Context().recipe)); });
-  return static_cast<Recipe>(group.max(recipe));
+std::optional<RunState> state_to_resume(const std::optional<OutputFolder>& output, const Group& group) {
+  if (!output || !output->resumes()) return std::nullopt;
+  Json state;
+  on_leader(group, [&] {
+    if (const std::optional<RunState> found = Checkpoints::peek(output->path())) state = *found;
+  });
+  state = Json::parse(group.broadcast(state.dump()));
+  return state.is_null() ? std::nullopt : std::optional(state.get<RunState>());
 }
 
 /// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
@@ -104,18 +109,20 @@ void run_predictor(const Job& job, const std::function<Context()>& prepare,
 
 void run_train(const Invocation& invocation, const Job& job) {
   const Group& group = job.world();
-  Context context;
-  group.together([&] { context = make_context(invocation.resolve(), job); });
-  const auto& files = context.options.get<FileOptions>();
-  const auto& model = context.options.get<ModelOptions>();
+  OptionValues options;
+  group.together([&] { options = invocation.resolve(); });
+  job.watch(Seconds(options.get<MachineOptions>().timeout));
+  const auto& files = options.get<FileOptions>();
+  const auto& model = options.get<ModelOptions>();
   std::optional<OutputFolder> output;
-  if (files.output) output.emplace(*files.output, context.options.get<RunOptions>(), group);
-  if (output && output->resumes()) context.recipe = recipe_to_resume(*output, group);
+  if (files.output) output.emplace(*files.output, options.get<RunOptions>(), group);
+  const TaskKind& task = task_named(invocation.command.task, invocation.tasks);
+  Context context = make_training_context(options, task, state_to_resume(output, group), job);
   Problem problem;
   group.together([&] {
     check_all_can_read(files.train, context);
     if (files.valid) check_all_can_read({*files.valid}, context);
-    problem = task_named(invocation.command.task, invocation.tasks).for_training(context);
+    problem = task.for_training(context);
   });
   confirm_same_model(model, ModelPart::all_but_weights, group, context.log);
   describe_machine(context);
@@ -128,8 +135,13 @@ void run_train(const Invocation& invocation, const Job& job) {
 
   Json trained;
   blame_memory_on(Stage::computing, problem.options, group, [&] { trained = train(problem, context, *output); });
-  const Json summary = with_own_fields({}, trained, {{"peak_memory_mb", peak_memory_mb(group)}});
-  on_leader(group, [&] { print_summary(summary); });
+  Json last = {{"peak_memory_mb", peak_memory_mb(group)}, {"exact_sums", context.compute.exact()}};
+  on_leader(group, [&] {
+    const std::string sha256 = sha256_of(output->path() / "model.safetensors");
+    context.log.note("weights_sha256: {}", sha256);
+    last["weights_sha256"] = sha256;
+    print_summary(with_own_fields({}, trained, last));
+  });
 }
 
 void run_evaluate(const Invocation& invocation, const Job& job) {
@@ -150,11 +162,15 @@ void run_evaluate(const Invocation& invocation, const Job& job) {
 
   const int64_t at_once = context.options.get<BatchOptions>().batch_size;
   const auto workers = static_cast<int>(context.options.get<MachineOptions>().workers);
+  // Chunks follow from their round, so that must not follow from the workers.
+  constexpr int64_t kExactRound = 1024;
+  const bool exact = context.compute.exact();
   Review review;
   Json metrics;
   blame_memory_on(Stage::computing, context.options, group, [&] {
-    metrics = evaluate(*problem.task, *problem.validation, at_once * workers,
-                       {.workers = workers, .rank = group.rank(), .most_at_once = at_once}, group, context.log, &review);
+    metrics = evaluate(*problem.task, *problem.validation, exact ? kExactRound : at_once * workers,
+                       {.workers = workers, .rank = group.rank(), .most_at_once = at_once, .by_chunks = exact},
+                       context.compute, group, context.log, &review);
   });
   on_leader(group, [&] {
     if (page) {

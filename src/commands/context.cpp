@@ -1,6 +1,7 @@
 #include "commands/context.h"
 
 #include "commands/device.h"
+#include "optim/options.h"
 
 namespace lockstep {
 namespace {
@@ -13,7 +14,7 @@ int64_t count_workers(const MachineOptions& machine, const Group& group) {
     reject("--servers {}: the launcher started {}, which leaves no worker\nStart more processes than servers.",
            machine.servers, started);
   }
-  if (machine.workers > 1 && machine.workers != workers) {
+  if (machine.workers > 1 && machine.workers != workers && !machine.min_workers) {
     reject("--workers {}: the launcher started {}\nUnder mpirun or srun, leave --workers out.", machine.workers,
            started);
   }
@@ -22,7 +23,7 @@ int64_t count_workers(const MachineOptions& machine, const Group& group) {
 
 }  // namespace
 
-Context make_context(const OptionValues& options, const Job& job) {
+Context make_context(const OptionValues& options, const Job& job, bool exact_by_default) {
   Context context{.group = job.world(), .log = job.log()};
   MachineOptions machine = options.get<MachineOptions>();
   machine.workers = count_workers(machine, context.group);
@@ -36,7 +37,13 @@ Context make_context(const OptionValues& options, const Job& job) {
   }
   if (options.command().name == "tokenize") machine.device = "cpu";  // Starting a GPU takes seconds.
   machine.threads = machine.threads.value_or(job.threads());
-  context.compute = make_compute(machine, job);
+  const bool compresses = options.get<OptimizerOptions>().compress != "none";
+  if (compresses && machine.exact == true)
+    reject("--exact: --compress rounds each worker's gradient, so the sums can't be exact\nLeave one of them out.");
+  context.compute = make_compute(machine, machine.exact.value_or(exact_by_default && !compresses), job);
+  if (!context.compute.device.is_cpu() && machine.exact == true)
+    reject("--exact: sums on a GPU are not exact\nAdd --device cpu, or --no-exact.");
+  machine.exact = context.compute.exact();
   machine.device = context.compute.device.is_cpu() ? "cpu" : "cuda";
   machine.precision = context.compute.precision == at::kBFloat16 ? "bf16" : "fp32";
   context.options = options.with(machine);

@@ -104,7 +104,7 @@ std::string switch_to_nccl(Compute& compute, const Group& group) {
 
 }  // namespace
 
-Compute make_compute(const MachineOptions& machine, const Job& job) {
+Compute make_compute(const MachineOptions& machine, bool exact_on_cpu, const Job& job) {
   const GpuChoice choice = machine.device == "cpu" ? GpuChoice() : choose_gpu(job.local_rank());
   if (!choice.device && machine.device == "cuda")
     reject("--device cuda: {}\n{}, or use --device cpu.", choice.problem, choice.remedy);
@@ -116,10 +116,11 @@ Compute make_compute(const MachineOptions& machine, const Job& job) {
   const bool native_bf16 = choice.device ? choice.gpu.has_bf16() : cpu_has_bf16();
   const bool bf16 = machine.precision == "auto" ? native_bf16 : machine.precision == "bf16";
   if (choice.device && bf16 && !native_bf16)
-    reject("--precision bf16: the {} has no bf16 products, which came with Ampere\nUse --precision fp32.",
+    reject("--precision bf16: the {} has no bf16 matmuls, which came with Ampere\nUse --precision fp32.",
            choice.gpu.name);
 
-  Compute compute = make_cpu_compute(bf16 ? at::kBFloat16 : at::kFloat, static_cast<int>(*machine.threads));
+  Compute compute = make_cpu_compute(bf16 ? at::kBFloat16 : at::kFloat, static_cast<int>(*machine.threads),
+                                     exact_on_cpu && !choice.device);
   compute.collectives = choice.device ? cuda::make_staged_collectives(job.world()) : make_host_collectives(job.world());
   if (!choice.device) return compute;
   compute.device = *choice.device;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/distinct.h"
+#include "graph/distinct.h"
 
 namespace lockstep {
 namespace {

@@ -12,6 +12,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/numbers.h"
+#include "collective/exit_status.h"
+#include "launch/supervisor/host_probes.h"
 #include "launch/supervisor/supervisor.h"
 
 namespace lockstep {
@@ -40,8 +42,30 @@ void fill_closed_streams() {
   }
 }
 
-Ending supervise(const Launch& launch, const Attempt& attempt) {
-  return launch.hosts.empty() ? supervise_local_job(launch, attempt) : supervise_job_on_hosts(launch, attempt);
+/// A start on the hosts that answer, while the others are watched for.
+Ending supervise_on_those_that_answer(const Launch& launch, const Attempt& attempt, const Log& log) {
+  const std::vector<std::string> silent = silent_hosts(launch);
+  Launch fewer = launch;
+  std::vector<HostShare> absent;
+  std::erase_if(fewer.hosts, [&](const HostShare& host) {
+    if (std::ranges::count(silent, host.name) == 0) return false;
+    absent.push_back(host);
+    fewer.processes -= host.processes;
+    return true;
+  });
+  const std::string left = count_of(fewer.processes, "process", "processes");
+  if (fewer.processes < *launch.least_processes) {
+    return {kFailureStatus, true,
+            fmt::format("no answer from {}, which leaves {}: too few for --min-workers", list_names(silent), left)};
+  }
+  log.note("{}going on with {}", silent.empty() ? "" : fmt::format("no answer from {}; ", list_names(silent)), left);
+  return supervise_job_on_hosts(fewer, attempt, absent);
+}
+
+Ending supervise(const Launch& launch, const Attempt& attempt, const Log& log) {
+  if (launch.hosts.empty()) return supervise_local_job(launch, attempt);
+  if (attempt.restarts == 0 || !launch.least_processes) return supervise_job_on_hosts(launch, attempt, {});
+  return supervise_on_those_that_answer(launch, attempt, log);
 }
 
 /// The time for the processes of a host that was cut off to end themselves, and for a passing fault to pass.
@@ -67,15 +91,17 @@ int launch_workers(const Launch& launch) {
   fill_closed_streams();
   const Log log(Log::Style::plain);
   std::random_device entropy;
-  for (Attempt attempt{.launch = fmt::format("{:08x}{:08x}", entropy(), entropy())};;) {
-    const Ending ending = supervise(launch, attempt);
-    if (!ending.lost_worker || attempt.restarts == launch.max_restarts) {
+  int losses = 0;
+  for (Attempt attempt{.launch = fmt::format("{:08x}{:08x}", entropy(), entropy())};; ++attempt.restarts) {
+    const Ending ending = supervise(launch, attempt, log);
+    if (ending.regroups) continue;
+    if (!ending.lost_worker || losses == launch.max_restarts) {
       if (!ending.message.empty()) throw Error(ending.message);
       return ending.status;
     }
     if (!ending.message.empty()) log.write("error: ", ending.message);
-    const std::chrono::seconds pause = pause_before(++attempt.restarts);
-    log.note("restart {} of {}, in {} s", attempt.restarts, launch.max_restarts, pause.count());
+    const std::chrono::seconds pause = pause_before(++losses);
+    log.note("restart {} of {}, in {} s", losses, launch.max_restarts, pause.count());
     std::this_thread::sleep_for(pause);
   }
 }

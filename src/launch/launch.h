@@ -28,6 +28,9 @@ struct Launch {
   bool reads_input = false;            ///< With `hosts`, standard input is forwarded only if this is set.
   Seconds timeout = kDefaultTimeout;   ///< The workers must give `Job::watch` the same.
   int max_restarts = 0;
+  /// If set, a restart leaves out the hosts that do not answer, as long as the others have this many processes. The
+  /// program must then answer `--version`.
+  std::optional<int> least_processes;
 };
 
 /// Runs the processes, through Open MPI's mpirun if there are `hosts`, and supervises them until they end. Each must
@@ -43,7 +46,7 @@ struct Attempt {
   static constexpr const char* kVariable = "LOCKSTEP_ATTEMPT";
 
   std::string launch;  ///< The same in every start of one job, and in no other job.
-  int restarts = 0;
+  int restarts = 0;    ///< With those that took a host back.
 
   /// That of this worker; nothing unless its job may be restarted.
   static std::optional<Attempt> current();

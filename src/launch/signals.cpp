@@ -37,7 +37,7 @@ void enqueue(int signal, siginfo_t* /*details*/, void* /*context*/) {
 SignalHandlers start_noting_stops() {
   stop_signal = 0;
   stop_interrupts.forget();
-  return {{SIGINT, SIGTERM, SIGUSR1}, note_stop};
+  return {{SIGINT, SIGTERM, SIGUSR1, kRegroupSignal}, note_stop};
 }
 
 SignalHandlers start_queueing(std::initializer_list<int> signals, const Descriptor& queue) {

@@ -27,8 +27,11 @@ class SignalHandlers {
   std::vector<std::pair<int, struct sigaction>> previous_;
 };
 
-/// While this lives, SIGINT, SIGTERM and SIGUSR1 are noted instead of ending the process, so that training can stop at
-/// the end of a step. A second SIGINT still ends it at once. One at a time in a process.
+/// The supervisor asks with this for a checkpoint and an end, in order to start the job on more hosts.
+constexpr int kRegroupSignal = SIGUSR2;
+
+/// While this lives, SIGINT, SIGTERM, SIGUSR1 and kRegroupSignal are noted instead of ending the process, so that
+/// training can stop at the end of a step. A second SIGINT still ends it at once. One at a time in a process.
 class StopSignals {
  public:
   StopSignals();

@@ -77,6 +77,10 @@ Tensor recomputed(const Tensor& x, const std::vector<Tensor>& parameters,
                        });
 }
 
+void backward_from(const std::vector<Tensor>& outputs, const std::vector<Tensor>& gradients) {
+  if (!outputs.empty()) torch::autograd::backward(outputs, gradients);
+}
+
 std::shared_ptr<void> on_final_gradient(const Tensor& leaf, std::function<void()> action) {
   // The engine runs a leaf's accumulator after every node that reads the leaf, even if none returned a gradient.
   auto accumulator = torch::autograd::impl::grad_accumulator(leaf);

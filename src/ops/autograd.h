@@ -23,6 +23,9 @@ Tensor with_backward(Tensor output, const std::vector<Tensor>& inputs, Backward 
 Tensor recomputed(const Tensor& x, const std::vector<Tensor>& parameters,
                   std::function<Tensor(const Tensor&)> function);
 
+/// One backward pass from several tensors, each with its gradient.
+void backward_from(const std::vector<Tensor>& outputs, const std::vector<Tensor>& gradients);
+
 /// A gradient hook: calls `action` in each backward pass that reaches the leaf, once the leaf's gradient is complete.
 /// The hook is removed when the returned handle is destroyed.
 std::shared_ptr<void> on_final_gradient(const Tensor& leaf, std::function<void()> action);

@@ -36,7 +36,9 @@ class HostCollectives : public Collectives {
   }
 
   void start_reduce_scatter(const Tensor& bucket, bool compress) override {
-    transfers_.push_back({bucket, group_.start_reduce_scatter(elements<float>(bucket), compress)});
+    transfers_.push_back({bucket, bucket.scalar_type() == at::kDouble
+                                      ? group_.start_reduce_scatter(elements<double>(bucket))
+                                      : group_.start_reduce_scatter(elements<float>(bucket), compress)});
   }
 
   void start_all_gather(const Tensor& bucket) override {

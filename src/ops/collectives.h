@@ -15,7 +15,8 @@ class Collectives {
   virtual ~Collectives() = default;
 
   /// Starts a reduce-scatter: this member's part of an fp32 bucket becomes its sum over the members, and the other
-  /// parts become zero. With `compress` the terms travel as bf16; the sum is still made in fp32.
+  /// parts become zero. With `compress` the terms travel as bf16; the sum is still made in fp32. On the host, a
+  /// bucket may be fp64 too.
   virtual void start_reduce_scatter(const Tensor& bucket, bool compress) = 0;
   /// Starts an all-gather: every other member's part of an fp32 or bf16 bucket is filled from that member.
   virtual void start_all_gather(const Tensor& bucket) = 0;

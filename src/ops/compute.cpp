@@ -3,14 +3,17 @@
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
 #include <hwy/targets.h>
+#include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <torch/version.h>
+
+#include <cstdlib>
 
 #include "ops/cpu/kernels/kernels.h"
 
 namespace lockstep {
 
-Compute make_cpu_compute(at::ScalarType precision, int threads) {
+Compute make_cpu_compute(at::ScalarType precision, int threads, bool exact) {
   // LibTorch, oneDNN and our kernels share the one OpenMP pool that this sizes.
   at::set_num_threads(threads);
 #ifdef __x86_64__
@@ -18,7 +21,32 @@ Compute make_cpu_compute(at::ScalarType precision, int threads) {
   if ((dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) != dnnl_cpu_isa_avx512_core)
     hwy::DisableTargets(HWY_AVX2 - 1);
 #endif
-  return {.device = at::kCPU, .precision = precision, .operations = make_cpu_operations()};
+  return {.device = at::kCPU,
+          .precision = precision,
+          .operations = make_cpu_operations(exact),
+          .grid = exact ? std::make_shared<Grid>(1, 1) : nullptr};
+}
+
+void pin_libraries(bool portable) {
+  // Both libraries read their variable when they first compute. MKL's other branches are for Intel's processors alone.
+  if (portable && cpu_vector_instructions().starts_with("AVX")) {
+    setenv("ATEN_CPU_CAPABILITY", "avx2", /*overwrite=*/1);
+    setenv("MKL_CBWR", "COMPATIBLE", /*overwrite=*/1);
+  }
+  const int threads = at::get_num_threads();
+  at::set_num_threads(1);
+  omp_set_num_threads(threads);
+}
+
+bool cpu_has_amx() {
+#ifdef __x86_64__
+  // oneDNN reports AMX only once it has got Linux's leave to use it.
+  static const bool kHas =
+      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx;
+  return kHas;
+#else
+  return false;
+#endif
 }
 
 bool cpu_has_bf16() {

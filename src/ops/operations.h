@@ -32,7 +32,7 @@ struct AttentionLayout {
   Tensor by_distance;
 };
 
-/// How well some rows predict their targets. Both are fp32 scalars.
+/// How well some rows predict their targets. Both are fp32: scalars, or where the Linear has chunks, [chunks].
 struct VocabularyLoss {
   Tensor loss;     ///< The sum of the cross-entropies.
   Tensor correct;  ///< How many rows have their highest logit at the target.
@@ -46,6 +46,7 @@ struct AdamStep {
   float first_correction = 1;   ///< 1 - beta1^t
   float second_correction = 1;  ///< 1 - beta2^t
   Tensor gradient_scale;        ///< An fp32 scalar, from clipping.
+  bool exact = false;           ///< As Compute::exact.
 
   float rate_of(const Slice& slice) const { return rate * slice.rate_scale; }
   float decay_of(const Slice& slice) const { return slice.decays ? decay : 0; }
@@ -55,7 +56,7 @@ struct AdamStep {
 };
 
 /// The fused operations. Activations are [rows, width], in fp32 or bf16, and a result has its input's type. Autograd
-/// differentiates all but the last three. Use an instance from one thread at a time.
+/// differentiates all but the last four. Use an instance from one thread at a time.
 class Operations {
  public:
   virtual ~Operations() = default;
@@ -63,6 +64,9 @@ class Operations {
   virtual Tensor linear(const Tensor& x, const Linear& dense) = 0;
   /// The exact GELU of `linear`, which must have a bias.
   virtual Tensor linear_gelu(const Tensor& x, const Linear& dense) = 0;
+  /// The same with GELU's tanh form, and the layer normalisation of fp32 rows. By default, ATen computes them.
+  virtual Tensor linear_tanh_gelu(const Tensor& x, const Linear& dense);
+  virtual Tensor layer_norm(const Tensor& x, const Norm& norm, const Chunks& chunks);
   /// norm(dropout(linear(x)) + residual). `dense` must have a bias.
   virtual Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& dropout, const Tensor& residual,
                                  const Norm& norm) = 0;
@@ -89,6 +93,8 @@ class Operations {
   virtual Tensor squared_norm(const Tensor& values) = 0;
   /// Updates each slice, its bf16 copy and its moments (the first two tensors of its state), and clears its gradient.
   virtual void adamw(std::span<const Slice> slices, const AdamStep& step) = 0;
+  /// Says that no weight will change until this is called with false, so that packed copies of them may be kept.
+  virtual void hold_weights(bool /*held*/) {}
 };
 
 /// In plain ATen: advances the moments, clears the gradient, and returns what AdamW multiplies by the rate and
@@ -98,8 +104,8 @@ Tensor adamw_direction(const Slice& slice, const AdamStep& step);
 /// Plain ATen, for any device: the oracle in tests.
 std::unique_ptr<Operations> make_reference_operations();
 
-/// oneDNN and Highway.
-std::unique_ptr<Operations> make_cpu_operations();
+/// oneDNN and Highway. If `exact`, a row's result depends on neither the other rows nor the threads.
+std::unique_ptr<Operations> make_cpu_operations(bool exact = false);
 
 /// `rows` rounded up to one of a few sizes, by 3% at the most once it is large. A matmul is compiled for each size
 /// that it meets, so pad a row count that changes from step to step to this.

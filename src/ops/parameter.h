@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/exact/grid.h"
 #include "ops/tensor.h"
 
 namespace lockstep {
@@ -10,7 +11,7 @@ namespace lockstep {
 /// Some rows of a matrix's gradient. An id may repeat.
 struct RowGradient {
   std::vector<int64_t> ids;  ///< [rows]; on the host, so that routing them never waits for the device
-  Tensor values;             ///< [rows, width] fp32
+  Tensor values;             ///< [rows, width] in fp32; or in fp64, where they are on a grid already
 };
 
 /// A tensor that training changes.
@@ -30,6 +31,14 @@ struct Parameter {
   /// Only `lookup` reads it, so its gradient is kept as rows, in `row_gradients`, and `value.grad()` is undefined.
   bool by_rows = false;
   std::vector<RowGradient> row_gradients;
+  /// In training under `--exact`, the gradient is summed on this grid, in `exact_gradient`. What autograd then leaves
+  /// in `value.grad()` is one term, which the ParameterSet moves there, so ATen may read `value` for one chunk at a
+  /// time.
+  const Grid* grid = nullptr;
+  Tensor exact_gradient;  ///< fp64
+
+  /// What a tuned operation adds to.
+  const Tensor& gradient() const { return grid != nullptr ? exact_gradient : value.grad(); }
 
   /// What a forward pass reads, outside autograd.
   Tensor current() const { return bf16_copy.defined() ? bf16_copy : value.detach(); }
@@ -41,8 +50,10 @@ struct Linear {
   Parameter* bias = nullptr;    ///< [outputs]; optional
   int64_t first = 0;            ///< Only outputs [first, first + count) are computed.
   int64_t count = -1;           ///< Negative: all.
+  Chunks chunks;                ///< Of the rows that it is applied to.
 
-  Linear outputs(int64_t from, int64_t how_many) const { return {weight, bias, from, how_many}; }
+  Linear outputs(int64_t from, int64_t how_many) const { return {weight, bias, from, how_many, chunks}; }
+  Linear over(Chunks rows) const { return {weight, bias, first, count, std::move(rows)}; }
   /// The part of a weight, bias or gradient that belongs to the computed outputs.
   Tensor part(const Tensor& whole) const { return count < 0 ? whole : whole.narrow(0, first, count); }
 };

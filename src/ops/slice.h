@@ -11,12 +11,14 @@ struct Slice {
   Tensor value;               ///< fp32 and contiguous: [elements], or [rows, width] for a table.
   Tensor bf16_copy;           ///< `value` in bf16; optional.
   std::vector<Tensor> state;  ///< The optimizer's, each like `value`.
-  /// Like `value`. For a table it is [ids, width], and the gradient of the other rows is zero.
+  /// Like `value`. For a table it is [ids, width], and the gradient of the other rows is zero. Under `--exact` it
+  /// is fp64.
   Tensor gradient;
   Tensor ids;      ///< Only for a table: int64 and ascending.
   Tensor touched;  ///< Only for a table: [rows] bool. A row that is false has neither a gradient nor any state.
   bool decays = true;
   float rate_scale = 1;
+  int64_t offset = 0;  ///< In its bucket, whose elements lie alike on any number of workers.
 
   bool by_rows() const { return touched.defined(); }
   /// Call after changing `value`.
@@ -25,7 +27,7 @@ struct Slice {
   }
   /// The gradient times `scale`, as a new tensor like `value`. Clears the slice's own.
   Tensor take_gradient(const Tensor& scale) const {
-    Tensor scaled = gradient * scale;
+    Tensor scaled = gradient.to(at::kFloat) * scale;
     gradient.zero_();
     return by_rows() ? at::zeros_like(value).index_copy_(0, ids, scaled) : scaled;
   }

@@ -29,6 +29,11 @@ std::vector<T> to_vector(const Tensor& tensor) {
 /// device. Autograd differentiates it.
 Tensor to_device(const Tensor& host, at::Device device);
 
+/// A copy outside autograd, in memory of its own, or undefined if `rows` is. MKL's results depend on alignment.
+inline Tensor own_copy(const Tensor& rows) {
+  return rows.defined() ? rows.detach().clone(at::MemoryFormat::Contiguous) : Tensor();
+}
+
 /// A 1-D tensor with a copy of `values`.
 template <typename T>
 Tensor to_tensor(const std::vector<T>& values, at::Device device) {

@@ -1,1 +1,1 @@
-lockstep_layer(optim PUBLIC lockstep_ops lockstep_options)
+lockstep_layer(optim PUBLIC lockstep_graph lockstep_ops lockstep_options)

@@ -4,17 +4,20 @@
 
 #include <cmath>
 
+#include "ops/exact/elementwise.h"
+
 namespace lockstep {
 namespace {
 
 /// The bias correction of a moving average that starts at zero, after `step` steps.
 double gathered(double decay, int64_t step) { return 1 - std::pow(decay, step); }
 
-AdamStep step_of(const Update& update, const OptimizerOptions& options) {
+AdamStep step_of(const Update& update, const OptimizerOptions& options, bool exact) {
   AdamStep step{.rate = static_cast<float>(*options.lr * update.rate_factor),
                 .decay = static_cast<float>(options.weight_decay),
                 .epsilon = static_cast<float>(options.adam_epsilon),
-                .gradient_scale = update.gradient_scale};
+                .gradient_scale = update.gradient_scale,
+                .exact = exact};
   if (options.bias_correction) {
     step.first_correction = static_cast<float>(gathered(AdamStep::kBeta1, update.step));
     step.second_correction = static_cast<float>(gathered(AdamStep::kBeta2, update.step));
@@ -40,15 +43,21 @@ DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, cons
   }
 }
 
-void DenseParameters::apply(const Update& update) {
-  const AdamStep step = step_of(update, options_);
+void DenseParameters::discard_gradients() {
   for (const Bucket& bucket : buckets_) {
-    rule_.apply(compute_, bucket.slices, step);
+    if (!bucket.is_table()) bucket.gradients.zero_();
+  }
+}
+
+void DenseParameters::apply(const Update& update) {
+  const AdamStep step = step_of(update, options_, compute_.exact());
+  for (const Bucket& bucket : buckets_) {
+    rule_.apply(compute_, group_, bucket.slices, step);
     compute_.collectives->start_all_gather(bucket.shared());
     if (!options_.ema) continue;
     // Equal to a moving average that starts at zero and is then bias-corrected, as Adam's moments are.
     const double gain = (1 - *options_.ema) / gathered(*options_.ema, update.step);
-    for (const Slice& slice : bucket.slices) slice.state.back().lerp_(slice.value, gain);
+    for (const Slice& slice : bucket.slices) move_towards(slice.state.back(), slice.value, gain, step.exact);
   }
   compute_.collectives->finish();
 }

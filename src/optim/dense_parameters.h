@@ -20,6 +20,7 @@ class DenseParameters : public ParameterSet {
 
   void expect_last_backward() override { exchange_.expect_last_backward(); }
   Tensor reduce_gradients() override { return exchange_.reduce(); }
+  void discard_gradients() override;
   void apply(const Update& update) override;
   void swap_averages() override;
   void gather() override;

@@ -25,10 +25,13 @@ class ParameterSet {
   /// `load`.
   virtual void initialize() {}
 
-  /// Says that the next backward pass is this update's last, so that a gradient may be sent as soon as it is final.
+  /// Says that no gradient gets more than one further backward pass in this update, so that a gradient may be sent as
+  /// soon as it is final.
   virtual void expect_last_backward() {}
   /// Completes the sum of the gradients over all workers, and returns its squared norm as an fp64 scalar.
   virtual Tensor reduce_gradients() = 0;
+  /// Clears the gradients that have been reduced, so that they can be summed again.
+  virtual void discard_gradients() {}
   /// Updates the parameters, and clears the gradients.
   virtual void apply(const Update& update) = 0;
   /// Exchanges the parameters with their moving averages, where there are any. A second call puts them back.

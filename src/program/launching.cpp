@@ -31,6 +31,13 @@ std::optional<Launch> launch_for(const OptionValues& options, const std::vector<
                 .timeout = Seconds(machine.timeout),
                 .max_restarts = static_cast<int>(machine.max_restarts)};
   if (machine.hosts) place_on_hosts(*machine.hosts, machine, launch);
+  if (machine.min_workers) {
+    launch.least_processes = static_cast<int>(*machine.min_workers + machine.servers);
+    if (launch.least_processes > launch.processes) {
+      reject("--min-workers {}: the job has only {}\nLower it, or add to --hosts.", *machine.min_workers,
+             count_of(launch.processes - machine.servers, "worker"));
+    }
+  }
   if (launch.processes == 1 && !machine.hosts && machine.max_restarts == 0) return std::nullopt;
   return launch;
 }

@@ -26,6 +26,9 @@ struct TaskKind {
   std::vector<Given> training_defaults;
   /// Options that `train` takes only to say why they do nothing. The help leaves them out.
   std::vector<std::string_view> idle_options;
+  bool trains_exactly = true;  ///< By default.
+  /// Whether, in fp32, it trains to the same bytes with AVX2 and with AVX-512. That slows LibTorch's own matmuls.
+  bool portable = true;
 
   std::function<Problem(const Context&)> for_training;
   std::function<Problem(const Context&)> for_evaluation;

@@ -9,12 +9,24 @@ Share make_share(const Examples& examples, std::span<const int64_t> chosen, cons
   std::vector<BatchItem> items;
   for (const int64_t example : chosen) items.push_back({example, std::ssize(items), examples.cost(example)});
   Share share{.examples = std::ssize(chosen)};
-  for (const std::vector<BatchItem>& part : share_of(items, division)) {
-    Batch& batch = *share.parts.emplace_back(examples.make_batch(part, batch_context));
-    batch.step_rng = batch_context.step_rng;
-    share.targets += batch.targets;
-    share.weight += batch.weight.value_or(batch.targets);
-    share.tokens += batch.tokens;
+  std::vector<std::vector<Chunk>> micro_batches;
+  if (division.by_chunks) {
+    const std::vector<Chunk> chunks = cut_into_chunks(items);
+    share.chunks = std::ssize(chunks);
+    micro_batches = share_of_chunks(chunks, division);
+  } else {
+    for (Chunk& whole : share_of(items, division)) micro_batches.push_back({std::move(whole)});
+  }
+  for (const std::vector<Chunk>& parts : micro_batches) {
+    share.micro_batches.emplace_back();
+    for (const Chunk& part : parts) {
+      Batch& batch = *share.parts.emplace_back(examples.make_batch(part, batch_context));
+      batch.step_rng = batch_context.step_rng;
+      share.micro_batches.back().push_back(&batch);
+      share.targets += batch.targets;
+      share.weight.add(batch.weight.value_or(batch.targets));
+      share.tokens += batch.tokens;
+    }
   }
   return share;
 }

@@ -4,17 +4,20 @@
 #include <memory>
 #include <vector>
 
+#include "base/exact_sum.h"
 #include "train/task.h"
 
 namespace lockstep {
 
 /// A worker's part of one batch.
 struct Share {
-  std::vector<std::unique_ptr<Batch>> parts;
-  int64_t examples = 0;  ///< In the whole batch.
-  int64_t targets = 0;   ///< This worker's, as are the rest.
+  std::vector<std::unique_ptr<Batch>> parts;             ///< Its micro-batches, or under `--exact` its chunks.
+  std::vector<std::vector<const Batch*>> micro_batches;  ///< The `parts` that are computed at once.
+  int64_t examples = 0;                                  ///< In the whole batch, as is the next.
+  int64_t chunks = 0;
+  int64_t targets = 0;  ///< This worker's, as are the rest.
   int64_t tokens = 0;
-  double weight = 0;  ///< Of the targets.
+  ExactSum weight;  ///< Of the targets.
 };
 
 /// This worker's share of the batch that holds `chosen`.

@@ -29,6 +29,8 @@ struct Context {
   std::function<void(const Json&)> on_metrics;
   std::shared_ptr<Profile> profile;  ///< Null without `--profile`.
   Recipe recipe = Recipe::fitted;
+  /// In training under `--exact`: what of the workers' processors the bytes depend on.
+  std::string instructions;
 
   int64_t seed() const { return options.get<RunOptions>().seed; }
 };

@@ -56,6 +56,10 @@ OptionGroups run_options() {
       {"threads", &MachineOptions::threads, "N", "for each worker (default: its share of the cores)",
        {1, 4096}, kLocal},
     }},
+    {"Machine", {"train", "evaluate", "predict", "embed", "serve"}, {
+      {"exact", &MachineOptions::exact, "",
+       "the same bytes on any workers and threads (default: on a CPU, but not to train a graph)"},
+    }},
     {"Machine", {"train", "evaluate", "predict", "embed", "doctor"}, {
       {"workers", &MachineOptions::workers, "N", "processes to start; changes the speed, never the result", {1, 4096}},
       {"hosts", &MachineOptions::hosts, "HOST:N,...", "or start N processes on each of these hosts, over ssh"},
@@ -73,6 +77,8 @@ OptionGroups run_options() {
        kAny, kShared, "overwrite"},
       {"max-restarts", &MachineOptions::max_restarts, "N", "times to resume by itself after a worker dies or freezes",
        {0, 1e6}},
+      {"min-workers", &MachineOptions::min_workers, "N", "restart on the --hosts that answer, if they have N workers",
+       {1, 4096}},
       {"overwrite", &RunOptions::overwrite, "", "replace an earlier run in --output; other files stay"},
       {"dry-run", &RunOptions::dry_run, "", "read and check everything, print the counts, and train nothing"},
       {"profile", &RunOptions::profile, "", "print where a step's time goes, at the end"},
@@ -88,6 +94,9 @@ void check_run_options(const OptionValues& options) {
         "Lower --grad-accum-steps; or, for {0} micro-batches of {1} examples each, give --batch-size {2}.",
         *batch.grad_accum_steps, batch.batch_size, *batch.grad_accum_steps * batch.batch_size);
   }
+  if (const auto& machine = options.get<MachineOptions>(); machine.min_workers && machine.max_restarts == 0)
+    reject(
+        "--min-workers needs --max-restarts, since a job goes on with fewer by starting again\nAdd --max-restarts 3.");
   if (options.get<FileOptions>().validates()) return;
   for (const char* name : {"patience", "best-metric", "eval-every"}) {
     if (const Option* option = options.find(name); option != nullptr && options.show(*option))

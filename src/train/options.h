@@ -42,7 +42,7 @@ struct RunOptions {
   bool dry_run = false;
 };
 
-/// In a Context, `device`, `precision`, `threads` and `workers` are what the command runs with.
+/// In a Context, `device`, `precision`, `threads`, `workers` and `exact` are what the command runs with.
 struct MachineOptions {
   std::string device = "auto";
   std::string precision = "auto";
@@ -52,6 +52,8 @@ struct MachineOptions {
   std::optional<std::string> hosts;
   double timeout = 300;
   int64_t max_restarts = 0;
+  std::optional<int64_t> min_workers;
+  std::optional<bool> exact;
 };
 
 OptionGroups file_options();

@@ -24,6 +24,15 @@ Criterion choose_criterion(const Task& task, const std::optional<std::string>& w
   reject("--best-metric: found {}, expected one of {}", quote(*wanted), list_names(names));
 }
 
+/// By the mean cost of a sample.
+int64_t usual_chunks(const Examples& examples, int64_t batch_size) {
+  const int64_t sample = std::min<int64_t>(examples.size(), 1000);
+  int64_t cost = 0;
+  for (int64_t i = 0; i < sample; ++i) cost += examples.cost(i * examples.size() / sample);
+  const int64_t size = std::min(batch_size, examples.epoch_size());
+  return count_chunks(size, cost * size / sample);
+}
+
 }  // namespace
 
 Plan Plan::make(const Problem& problem, const Group& group) {
@@ -46,8 +55,10 @@ Plan Plan::make(const Problem& problem, const Group& group) {
           steps_per_epoch,
           steps,
           schedule,
-          {workers, group.rank(), batch.grad_accum_steps.value_or(1), batch.micro_batch_size},
-          criterion};
+          {workers, group.rank(), batch.grad_accum_steps.value_or(1), batch.micro_batch_size,
+           problem.options.get<MachineOptions>().exact == true},
+          criterion,
+          usual_chunks(*problem.training, batch.batch_size)};
 }
 
 void Plan::describe(const Log& log) const {
@@ -57,6 +68,12 @@ void Plan::describe(const Log& log) const {
   log.note("batch: {} an update = {} x {} x about {}", count_of(batch_size, "example"),
            count_of(division.workers, "worker"), count_of(parts, "micro-batch", "micro-batches"),
            count_of(divide_up(share, parts), "example"));
+  if (division.by_chunks) {
+    log.note("sums: exact, in about {} a batch{}", count_of(chunks, "chunk"),
+             chunks < division.workers ? ", so some workers have none; a larger --batch-size would use them" : "");
+  } else {
+    log.note("sums: not exact, so other workers, threads or accumulation give this result only to rounding");
+  }
   const std::string validation =
       criterion ? fmt::format("; validating every {}, keeping the best {}",
                               count_of(*options.get<LengthOptions>().eval_every, "step"), criterion->name)

@@ -16,6 +16,7 @@ struct Plan {
   Schedule schedule;
   Division division;
   std::optional<Criterion> criterion;  ///< Where there is validation.
+  int64_t chunks;                      ///< In a usual batch.
 
   /// Throws an InputError for options that don't fit the task.
   static Plan make(const Problem& problem, const Group& group);

@@ -2,12 +2,18 @@
 
 #include <array>
 
+#include "ops/autograd.h"
+#include "ops/cpu/kernels/parallel.h"
+#include "ops/exact/grid_range.h"
+#include "ops/exact/sums.h"
+
 namespace lockstep {
 
 Stepper::Stepper(Task& task, const OptimizerOptions& options, const Compute& compute, const Group& group,
                  Profile* profile)
     : task_(task),
       group_(group),
+      grid_(compute.grid),
       profile_(profile),
       clip_norm_(options.clip_norm),
       dense_(task.parameters(), options, compute, group),
@@ -15,40 +21,78 @@ Stepper::Stepper(Task& task, const OptimizerOptions& options, const Compute& com
   sets_.insert(sets_.begin(), &dense_);
 }
 
-StepReport Stepper::update(int64_t step, const Share& share, double rate_factor) {
-  std::array sums = {static_cast<double>(share.targets), static_cast<double>(share.tokens), share.weight};
-  group_.all_reduce<double>(sums);
-  const auto [targets, tokens, weight] = sums;
+StepReport Stepper::update(int64_t step, const Share& share, double rate_factor, double& usual_norm) {
+  const std::array<ExactSum, 3> own = {ExactSum{{static_cast<double>(share.targets)}},
+                                       ExactSum{{static_cast<double>(share.tokens)}}, share.weight};
+  const std::vector<double> all = all_reduce(own, group_);
+  StepReport report{.step = step,
+                    .targets = std::llround(all[0]),
+                    .tokens = std::llround(all[1]),
+                    .weight = all[2],
+                    .totals = Totals()};
 
-  Totals totals = accumulate_gradients(share, weight);
-  const Tensor norm = reduce_gradients();
-  const Update update{.step = step, .rate_factor = rate_factor, .gradient_scale = clipping_scale(norm)};
+  grid_ ? sum_gradients_on_grid(share, report, usual_norm) : sum_gradients(share, report);
+  const Update update{.step = step, .rate_factor = rate_factor, .gradient_scale = clipping_scale(report.gradient_norm)};
   const Profile::Section section(profile_, "optimizer");
   for (ParameterSet* set : sets_) set->apply(update);
-  return {.step = step,
-          .targets = std::llround(targets),
-          .tokens = std::llround(tokens),
-          .weight = weight,
-          .totals = std::move(totals),
-          .gradient_norm = norm};
+  return report;
 }
 
-Totals Stepper::accumulate_gradients(const Share& share, double weight) {
-  const Profile::Section forward(profile_, "other operations, forward");
-  task_.prepare(share.parts);
-  Totals totals;
-  for (const auto& batch : share.parts) {
-    const Outcome outcome = task_.forward(*batch);
-    totals.add(outcome);
-    if (batch->targets == 0 || weight == 0) continue;
-    if (batch == share.parts.back()) {
-      for (ParameterSet* set : sets_) set->expect_last_backward();
-    }
-    const Profile::Section backward(profile_, "other operations, backward");
-    // Dividing by the whole batch's weight keeps the gradient independent of how the batch was split.
-    (outcome.loss / weight).backward();
+void Stepper::sum_gradients_on_grid(const Share& share, StepReport& report, double& usual_norm) {
+  GridRange range(usual_norm);
+  for (;;) {
+    *grid_ = Grid(range.reference(), share.chunks);
+    sum_gradients(share, report);
+    if (report.weight == 0 || !range.adapt_to(report.gradient_norm.item<double>())) break;
+    for (ParameterSet* set : sets_) set->discard_gradients();
   }
-  return totals;
+  usual_norm = range.settle(report.gradient_norm.item<double>());
+}
+
+void Stepper::sum_gradients(const Share& share, StepReport& report) {
+  report.totals = Totals(grid_ != nullptr);
+  {
+    const Profile::Section forward(profile_, "other operations, forward");
+    task_.prepare(share.parts);
+    for (const std::vector<const Batch*>& chunks : share.micro_batches) {
+      const bool is_last = &chunks == &share.micro_batches.back();
+      grid_ ? add_by_chunk(chunks, is_last, report) : add_whole(*chunks[0], is_last, report);
+    }
+  }
+  report.gradient_norm = reduce_gradients();
+}
+
+void Stepper::add_whole(const Batch& batch, bool is_last, StepReport& report) {
+  differentiate(batch, task_.score(batch, task_.encode(std::array{&batch})[0]), is_last, report);
+}
+
+/// Each chunk's loss is differentiated alone, as far as what was encoded. One backward pass takes all from there.
+void Stepper::add_by_chunk(std::span<const Batch* const> chunks, bool is_last, StepReport& report) {
+  const std::vector<Tensor> encoded = task_.encode(chunks);
+  std::vector<Tensor> reached;
+  std::vector<Tensor> gradients;
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    const cpu::SerialAten serial;
+    const Tensor leaf = own_copy(encoded[i]);
+    if (leaf.defined()) leaf.requires_grad_();
+    differentiate(*chunks[i], task_.score(*chunks[i], leaf), is_last && i + 1 == chunks.size(), report);
+    if (!leaf.defined() || !leaf.grad().defined()) continue;
+    reached.push_back(encoded[i]);
+    gradients.push_back(leaf.grad());
+  }
+  const Profile::Section backward(profile_, "other operations, backward");
+  backward_from(reached, gradients);
+}
+
+void Stepper::differentiate(const Batch& batch, const Outcome& outcome, bool is_last, StepReport& report) {
+  report.totals.add(outcome);
+  if (is_last) {
+    for (ParameterSet* set : sets_) set->expect_last_backward();
+  }
+  if (batch.targets == 0 || report.weight == 0) return;
+  const Profile::Section backward(profile_, "other operations, backward");
+  // Dividing by the whole batch's weight keeps the gradient independent of how the batch was split.
+  (outcome.loss / report.weight).backward();
 }
 
 Tensor Stepper::reduce_gradients() {

@@ -25,17 +25,24 @@ class Stepper {
   /// `profile` may be null.
   Stepper(Task& task, const OptimizerOptions& options, const Compute& compute, const Group& group, Profile* profile);
 
-  StepReport update(int64_t step, const Share& share, double rate_factor);
+  /// Under `--exact`, `usual_norm` is what the grid follows from one update to the next. It starts at 0.
+  StepReport update(int64_t step, const Share& share, double rate_factor, double& usual_norm);
 
   std::span<ParameterSet* const> parameter_sets() const { return sets_; }
 
  private:
-  Totals accumulate_gradients(const Share& share, double weight);
+  /// These two fill in the report's totals and its norm.
+  void sum_gradients(const Share& share, StepReport& report);
+  void sum_gradients_on_grid(const Share& share, StepReport& report, double& usual_norm);
+  void add_whole(const Batch& batch, bool is_last, StepReport& report);
+  void add_by_chunk(std::span<const Batch* const> chunks, bool is_last, StepReport& report);
+  void differentiate(const Batch& batch, const Outcome& outcome, bool is_last, StepReport& report);
   Tensor reduce_gradients();
   Tensor clipping_scale(const Tensor& norm) const;
 
   Task& task_;
   Group group_;
+  std::shared_ptr<Grid> grid_;
   Profile* profile_;
   double clip_norm_;
   DenseParameters dense_;

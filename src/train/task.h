@@ -25,11 +25,11 @@ struct BatchContext {
   int64_t epoch = 0;  ///< From 0.
 };
 
-/// One micro-batch, on the host. A task derives its own.
+/// One micro-batch, or under `--exact` one chunk of it, on the host. A task derives its own.
 struct Batch {
   virtual ~Batch() = default;
 
-  std::optional<Random> step_rng;  ///< The occasion's; set by the trainer.
+  std::optional<Random> step_rng;  ///< The BatchContext's; set by the trainer.
   int64_t targets = 0;             ///< How many terms the loss sums.
   /// Where the terms are weighted, the sum of their weights, which then divides the loss in place of their count.
   std::optional<double> weight;
@@ -58,7 +58,7 @@ class Examples {
   virtual int64_t epoch_size() const { return size(); }
 };
 
-/// What a forward pass gives for one micro-batch.
+/// What a forward pass gives for one Batch.
 struct Outcome {
   Tensor loss;  ///< A scalar: the sum, never the mean, over the batch's targets.
   Tensor sums;  ///< Optional, 1-D: counts that the metrics need, which add up over batches and workers.
@@ -87,10 +87,17 @@ class Task {
   /// Any that are spread over the workers in another way.
   virtual std::vector<ParameterSet*> parameter_sets() { return {}; }
 
-  /// Sees a worker's whole share before `forward` sees its parts. Every worker calls it, with an empty share too, so
-  /// it is the one place where a task may communicate in a step.
+  /// Sees a worker's whole share before `encode` and `score` see its parts. Every worker calls it, with an empty share
+  /// too, so it is the one place where a task may communicate in a step.
   virtual void prepare(std::span<const std::unique_ptr<Batch>> /*share*/) {}
-  virtual Outcome forward(const Batch& batch) = 0;
+  /// The first half of a forward pass, for all the `chunks` of a micro-batch at once: a tensor for each, which may be
+  /// undefined. Under `--exact` a chunk's must not depend on the others, and only tuned operations that are told the
+  /// chunks may read a parameter.
+  virtual std::vector<Tensor> encode(std::span<const Batch* const> chunks) {
+    return std::vector<Tensor>(chunks.size());
+  }
+  /// The second half, for one chunk. It may use any of ATen's operations.
+  virtual Outcome score(const Batch& batch, const Tensor& encoded) = 0;
   /// For the user: a batch of one example, on one line, as the model gets it.
   virtual std::string show(const Batch& batch) const = 0;
   /// May set parameters from the `training` examples, before a run's first step. Every worker calls it, and must end

@@ -111,6 +111,9 @@ class Trainer {
       }
       for (ParameterSet* set : stepper_->parameter_sets()) set->initialize();
     }
+    state_.precision = plan_.options.get<MachineOptions>().precision;
+    state_.exact = context_.compute.exact();
+    state_.instructions = context_.instructions;
     output_.claim(write_config(plan_.options));
     if (state_.has_best()) output_.restore_model(checkpoints_.best_model_of(state_.step));
     on_leader(group_, [&] { metrics_log_.emplace(output_.path(), saved ? state_.step : -1); });
@@ -125,13 +128,15 @@ class Trainer {
     const Profile::Section section(context_.profile.get(), "the rest");
     const Share share = take_share();
     state_.data_seconds += seconds_since(started);
-    const StepReport& report = unread_.emplace_back(stepper_->update(state_.step, share, rate_factor()));
+    const StepReport& report =
+        unread_.emplace_back(stepper_->update(state_.step, share, rate_factor(), state_.usual_norm));
     state_.examples += share.examples;
     state_.tokens += report.tokens;
     state_.seconds += seconds_since(started);
     waits_.add_step(seconds_since(started), group_.waited_seconds() - waited_before);
     constexpr size_t kMostUnread = 50;  // So that a run that has diverged stops soon, however seldom it logs.
-    if (unread_.size() >= kMostUnread) read_reports();
+    const bool diverged = state_.exact && !std::isfinite(report.gradient_norm.item<double>());
+    if (diverged || unread_.size() >= kMostUnread) read_reports();
   }
 
   Share take_share() {
@@ -191,8 +196,8 @@ class Trainer {
     check_finite_weights();
     swap_averages();
     Review review;
-    const Json metrics =
-        evaluate(*problem_.task, *problem_.validation, batch_size_, plan_.division, group_, log_, &review);
+    const Json metrics = evaluate(*problem_.task, *problem_.validation, batch_size_, plan_.division, context_.compute,
+                                  group_, log_, &review);
     if (!std::isfinite(metrics["loss"].get<double>())) stop_diverged("validation loss", state_.step);
     const bool gains = !state_.has_best() || merit(metrics) > merit(state_.best_metrics);
     const bool best = gains || wins_tie(metrics);
@@ -267,6 +272,8 @@ class Trainer {
   }
 
   [[noreturn]] void stop(int signal) const {
+    if (signal == kRegroupSignal)
+      group_.stop_together(Interrupted(signal, fmt::format("saved {}", checkpoints_.path_of(state_.step).string())));
     group_.stop_together(Interrupted(
         signal, fmt::format("stopped after step {}, and saved {}\nAdd --resume to the same command to go on.",
                             state_.step, checkpoints_.path_of(state_.step).string())));

@@ -1,5 +1,6 @@
 """Runs the program as a user would, and makes the tiny models and files that the tests give it."""
 
+import hashlib
 import json
 import os
 import random
@@ -163,9 +164,26 @@ def assert_same_weights(actual, expected, reach, tolerance=1e-3):
         assert difference.max() <= 100 * tolerance, name
 
 
+def assert_same_bytes(actual, expected):
+    """The promise under `--exact`: every logged number but the times, and the model."""
+
+    def untimed(run):
+        return [{key: value for key, value in line.items() if not key.endswith("seconds")} for line in run.events]
+
+    assert actual.summary["exact_sums"] is True
+    assert untimed(actual) == untimed(expected)
+    assert actual.summary["weights_sha256"] == hashlib.sha256(expected.weights).hexdigest()
+    last = f"checkpoints/step-{expected.summary['steps']}"
+    ours, theirs = (checkpoint_tensors(run.folder / last) for run in (actual, expected))
+    assert ours.keys() == theirs.keys()
+    assert [name for name in theirs if ours[name].tobytes() != theirs[name].tobytes()] == []
+
+
 def assert_same_training(actual, expected, loss=1e-4, norm=1e-3):
     """The promise. Gradient norms are compared too, since Adam hides a wrong scale."""
     assert len(expected.series("loss")) > 1
+    if actual.summary["exact_sums"] and expected.summary["exact_sums"]:
+        assert_same_bytes(actual, expected)
     assert actual.series("loss") == pytest.approx(expected.series("loss"), rel=loss)
     assert actual.series("grad_norm") == pytest.approx(expected.series("grad_norm"), rel=norm)
     assert actual.series("examples") == expected.series("examples")

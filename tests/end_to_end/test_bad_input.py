@@ -30,7 +30,7 @@ def assert_refused(options, *named):
         ({"max_length": 65, "workers": 3}, ["--max-length 65"]),
         ({"bach_size": 8, "workers": 2}, ["--bach-size", "--batch-size"]),
         ({"num_layers": 3}, ["--num-layers 3"]),
-        ({"best_metric": "auc"}, ["--best-metric", "accuracy"]),
+        ({"best_metric": "bleu"}, ["--best-metric", "accuracy"]),
         ({"positive_label": "nice"}, ["--positive-label", "bad, good"]),
         ({"lr_schedule": "steep"}, ["--lr-schedule"]),
         ({"device": "cuda"}, ["--device cuda"]),

@@ -118,7 +118,7 @@ def test_the_best_model_is_kept_and_patience_stops_the_run(tiny_bert, tmp_path):
     trained = Trained("classify", tmp_path / "out", model=tiny_bert, workers=2, **files, **options)
     losses = trained.series("loss", "eval")
     assert losses.index(min(losses)) == len(losses) - 3
-    assert trained.summary["steps"] == 10 * len(losses)
+    assert trained.summary["steps"] == 10 * (len(losses) - 1)  # The first is of step 0.
     assert "64 of 64 validation examples" in trained.notes
     [saved] = answers("evaluate", model=trained.folder, data=files["valid"])
     assert saved["loss"] == pytest.approx(min(losses), rel=1e-5) == trained.summary["loss"]
@@ -181,7 +181,9 @@ def test_numbers_match_the_labels_that_transformers_left_unnamed(learned, tmp_pa
     (folder / "config.json").write_text(json.dumps(config | {"id2label": None, "label2id": None}))
     numbered = write_tsv(tmp_path / "numbered.tsv", [(text, int(label == "good")) for text, label in ROWS])
     named = write_tsv(tmp_path / "named.tsv", ROWS)
-    assert answers("evaluate", model=folder, data=numbered) == answers("evaluate", model=learned.folder, data=named)
+    [expected] = answers("evaluate", model=learned.folder, data=named)
+    expected["by_class"] = {"LABEL_0": expected["by_class"]["bad"], "LABEL_1": expected["by_class"]["good"]}
+    assert answers("evaluate", model=folder, data=numbered) == [expected]
 
 
 def test_a_warm_up_that_outlasts_the_run_is_warned_of(tiny_bert, review_files, tmp_path):

@@ -53,7 +53,8 @@ def test_a_checkpoint_from_others_with_adam_slots_fills_masks_as_transformers_do
 
 def test_convert_refuses_a_mismatched_checkpoint_and_a_folder_in_use(tmp_path):
     model = shutil.copytree(BERT, tmp_path / "model")
-    assert "not empty" in refused("convert", model=model, output=model)
+    assert "which would be lost" in refused("convert", model=model, output=model)
+    assert "not empty" in refused("convert", model=model, output=tmp_path)
     (model / "bert_config.json").write_text(
         json.dumps(read_json(BERT / "bert_config.json") | {"intermediate_size": 81})
     )

@@ -72,7 +72,9 @@ def test_a_long_line_costs_little_more_than_reading_it(unit, tiny_bert, tmp_path
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_small_run_fits_in_4_gb_of_address_space(workers, tiny_bert, review_files, tmp_path):
-    trained = Trained("classify", tmp_path, through=WITHIN_4_GB, model=tiny_bert, steps=2, workers=workers, **review_files)
+    trained = Trained(
+        "classify", tmp_path, through=WITHIN_4_GB, model=tiny_bert, steps=2, workers=workers, **review_files
+    )
     assert trained.summary["steps"] == 2
 
 

@@ -183,7 +183,7 @@ def test_a_missing_or_truncated_shard_is_named(files, by_id, tmp_path):
     message = refused("predict", model=folder, data=files["valid"])
     assert shard.name in message and "truncated" in message
     shard.unlink()
-    assert f"{shard.name}: this shard is missing" in refused("evaluate", model=folder, data=files["valid"])
+    assert f"{shard.name}, which is missing" in refused("evaluate", model=folder, data=files["valid"])
 
 
 def test_bad_input_is_refused_before_anything_is_written(files, options, tmp_path):

@@ -77,7 +77,9 @@ def test_the_option_reference_is_current():
 def test_a_tasks_help_has_an_example_and_no_option_of_another_task(task, own):
     text = run("train", task, "--help").stdout
     special = ["--text-pair-column", "--crf-lr-multiplier", "--target-column", "--mask-rate", "--prefix-lm", "--edges"]
-    assert [name for name in special if f"\n  {name} " in text] == [own]
+    assert [name for name in special if f"\n  {name} " in text] == (
+        ["--target-column", own] if task == "node" else [own]
+    )
     assert ("\n  --model " in text) == (task != "node")
     assert f"Example:\n  lockstep train {task} --" in text
 

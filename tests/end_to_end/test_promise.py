@@ -35,7 +35,7 @@ def alone(options, tmp_path_factory):
 def test_any_division_of_the_batch_matches_one_worker(division, alone, options, tmp_path):
     run = Trained("classify", tmp_path, **options, **division)
     assert_same_training(run, alone)
-    assert run.series("count", "eval") == [11] * 5
+    assert run.series("count", "eval") == [11] * 6
     assert run.series("examples")[5] == 41
     assert len(run.summary["peak_memory_mb"]) == division.get("workers", 1)
     assert run.notes.count("new weights") == 1

@@ -223,7 +223,7 @@ def test_errors_have_the_programs_messages(classifier, tmp_path):
     printed = refused("train", "classify", output=tmp_path, **options)
     assert "error: " + str(caught.value).replace("\n", "\n       ") + "\n" == printed
 
-    with pytest.raises(lockstep.InputError, match='^<train>:3: "label" holds null'):
+    with pytest.raises(lockstep.InputError, match='^<train>:3: "label" holds "null"'):
         train("classify", tmp_path, train=pd.DataFrame([*ROWS[:2], {"text": "a"}]), workers=2, **TINY)
     with pytest.raises(lockstep.InputError, match="A list of strings names files"):
         train("mlm", tmp_path, train=["a text"], **TINY)

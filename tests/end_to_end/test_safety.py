@@ -68,7 +68,7 @@ def test_a_run_killed_with_a_model_but_no_checkpoint_yet_starts_again(finished, 
 
 
 def test_results_never_replace_a_file_that_the_command_reads(folder, rows, tmp_path):
-    (config := tmp_path / "options.toml").write_text("batch-size = 2\n")
+    (config := tmp_path / "options.toml").write_text("max-length = 20\n")
     os.link(folder / "vocab.txt", tmp_path / "hard")
     (tmp_path / "soft").symlink_to(config)
     given = {"model": folder, "data": rows, "config": config}

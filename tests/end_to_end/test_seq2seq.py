@@ -116,6 +116,8 @@ def test_never_writes_a_token_that_has_no_text(alone, tmp_path):
     weights["cls.predictions.bias"][ids_of("[PAD] [CLS] [MASK] café")] = 200
     weights["cls.predictions.bias"][ids_of("film")] = 100
     save_file(weights, folder / "model.safetensors")
+    card = folder / "lockstep.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"checksums": {}}))
     for decoding in [{"top_k": 1}, {"beams": 3}, {"top_p": 0.9}]:
         assert texts(folder, ["a story"], max_target_length=2, **decoding) == ["film film"]
 

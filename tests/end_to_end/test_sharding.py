@@ -8,7 +8,15 @@ from safetensors.numpy import load, load_file
 
 @pytest.fixture(scope="module")
 def options(tiny_bert, review_files):
-    return {"model": tiny_bert, "batch_size": 8, "steps": 30, "lr": 1e-3, "train": review_files["train"]}
+    """The pooler's model is saved as it is trained, with no layer added."""
+    return {
+        "model": tiny_bert,
+        "head": "pooler",
+        "batch_size": 8,
+        "steps": 30,
+        "lr": 1e-3,
+        "train": review_files["train"],
+    }
 
 
 def saved_parts(run, step):

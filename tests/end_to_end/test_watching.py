@@ -171,8 +171,8 @@ def test_a_resumed_run_has_each_step_once_and_the_same_review(classified, option
     resumed = resumed_from(classified, 20, "classify", tmp_path / "resumed", **options)
     assert resumed.series("step") == list(range(1, 31))
     assert_all_files_agree(resumed)
-    assert event_times(resumed)[:26] == event_times(classified)[:26]
-    assert event_times(resumed)[26] > event_times(classified)[-1]
+    assert event_times(resumed)[:27] == event_times(classified)[:27]
+    assert event_times(resumed)[27] > event_times(classified)[-1]
     assert report_of(resumed).tables == report_of(classified).tables
     assert report_of(resumed).confusion() == report_of(classified).confusion()
 
@@ -237,7 +237,10 @@ def test_several_labels_are_reviewed_one_by_one(tiny_bert, tmp_path):
 def test_a_regression_shows_its_largest_errors(tiny_bert, tmp_path):
     data = write_tsv(tmp_path / "rows.tsv", [(text, i + 0.5) for i, (text, _) in enumerate(reviews(40))])
     run = Trained("classify", tmp_path / "run", model=tiny_bert, train=data, valid=data, steps=1)
-    assert [float(row[2]) for row in report_of(run).table("mistakes")] == [39.5 - i for i in range(30)]
+    values = [line["value"] for line in answers("predict", model=run.folder, data=data)]
+    errors = {i + 0.5: abs(value - i - 0.5) for i, value in enumerate(values)}
+    shown = [errors[float(row[2])] for row in report_of(run).table("mistakes")]
+    assert shown == pytest.approx(sorted(errors.values(), reverse=True)[:30], rel=1e-2)
 
 
 @pytest.mark.parametrize(

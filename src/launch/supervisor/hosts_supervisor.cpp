@@ -8,10 +8,12 @@
 
 #include "base/error.h"
 #include "base/events.h"
+#include "base/log.h"
 #include "base/numbers.h"
 #include "collective/exit_status.h"
 #include "collective/host.h"
 #include "launch/supervisor/calls.h"
+#include "launch/supervisor/host_probes.h"
 #include "launch/supervisor/supervisor.h"
 
 namespace lockstep {
@@ -81,8 +83,9 @@ Descriptor input_for(const Launch& launch) {
 
 class HostsSupervisor : public Supervisor {
  public:
-  HostsSupervisor(const Launch& launch, const Attempt& attempt)
+  HostsSupervisor(const Launch& launch, const Attempt& attempt, std::span<const HostShare> absent)
       : Supervisor(launch),
+        absent_(launch, absent),
         mpirun_([call = mpirun_call(launch, attempt, folder())] { execute(call); },
                 {input_for(launch).get(), output_.take_input().get(), errors_.take_input().get()},
                 time_to_end(launch.timeout) / 2) {}
@@ -170,10 +173,19 @@ class HostsSupervisor : public Supervisor {
     on_unexplained_end("mpirun", status);
   }
 
-  void ask_workers_to_stop(int /*signal*/) const override { mpirun_.signal_leader(SIGUSR1); }
+  bool has_found_more_hosts() override {
+    const std::optional<std::string> host = absent_.returned();
+    if (host) Log(Log::Style::plain).note("{} answers again, and joins at a checkpoint", *host);
+    return host.has_value();
+  }
+
+  void ask_workers_to_stop(int signal) const override {
+    mpirun_.signal_leader(signal == kRegroupSignal ? signal : SIGUSR1);
+  }
   void set_suspended(bool suspended) const override { mpirun_.signal_leader(suspended ? SIGTSTP : SIGCONT); }
   std::string detail() const override { return as_detail(remarks_); }
 
+  AbsentHosts absent_;
   Tap output_;
   Tap errors_;
   std::string unwritten_;
@@ -187,8 +199,8 @@ class HostsSupervisor : public Supervisor {
 
 }  // namespace
 
-Ending supervise_job_on_hosts(const Launch& launch, const Attempt& attempt) {
-  return HostsSupervisor(launch, attempt).run();
+Ending supervise_job_on_hosts(const Launch& launch, const Attempt& attempt, std::span<const HostShare> absent) {
+  return HostsSupervisor(launch, attempt, absent).run();
 }
 
 }  // namespace lockstep

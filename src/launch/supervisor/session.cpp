@@ -20,6 +20,9 @@ namespace fs = std::filesystem;
 
 namespace {
 
+/// Being a subreaper belongs to the whole process, and lasts while any Session does.
+int open_sessions = 0;
+
 /// Starts the leader of a new session, which gets `orphan_signal` if this process is killed.
 pid_t start_session(const std::function<void()>& lead, const Streams& streams, int orphan_signal) {
   const pid_t parent = getpid();
@@ -72,6 +75,7 @@ JobFolder::~JobFolder() {
 Session::Session(const std::function<void()>& lead, const Streams& streams, Seconds grace) : grace_(grace) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   leader_ = start_session(lead, streams, grace > Seconds(0) ? SIGTERM : SIGKILL);
+  ++open_sessions;
 }
 
 Session::~Session() {
@@ -89,7 +93,7 @@ Session::~Session() {
   for (const pid_t worker : workers) kill(worker, SIGKILL);
   for (const pid_t worker : workers) TEMP_FAILURE_RETRY(waitpid(worker, nullptr, 0));
   waitpid(leader_, nullptr, 0);
-  prctl(PR_SET_CHILD_SUBREAPER, 0);
+  if (--open_sessions == 0) prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
 void Session::signal_leader(int number) const { kill(leader_, number); }

@@ -23,7 +23,12 @@ Ending Supervisor::run() {
   while (!ending_) {
     attend_to_next_event();
     if (!ending_) check_silence();
+    if (ending_ || regrouping_ || starting() || user_signal_ != 0 || finished_status_) continue;
+    regrouping_ = has_found_more_hosts();
+    if (regrouping_) ask_workers_to_stop(kRegroupSignal);
   }
+  // Workers that have yet to reach their first step die of the signal, and have lost nothing.
+  ending_->regroups = regrouping_ && user_signal_ == 0 && ending_->status == kSignalStatus + kRegroupSignal;
   return *ending_;
 }
 
@@ -93,7 +98,8 @@ void Supervisor::check_silence() {
 
 void Supervisor::on_lost(int rank, const std::string& host, int signal) {
   // Someone has asked for the end: the user, or a reader of the output that has had enough, as `head` does.
-  if (signal == SIGINT || signal == SIGTERM || signal == SIGUSR1 || signal == SIGPIPE) {
+  if (signal == SIGINT || signal == SIGTERM || signal == SIGUSR1 || signal == SIGPIPE ||
+      (regrouping_ && signal == kRegroupSignal)) {
     return end(kSignalStatus + signal);
   }
   const std::string who = name_worker(rank, launch_.processes, host);

@@ -19,10 +19,12 @@ struct Ending {
   int status = 0;
   bool lost_worker = false;  ///< To a fault of its own, which another start may not meet.
   std::string message;       ///< The error, unless a worker has printed it.
+  bool regroups = false;     ///< It was stopped in order to take a host back.
 };
 
 Ending supervise_local_job(const Launch& launch, const Attempt& attempt);
-Ending supervise_job_on_hosts(const Launch& launch, const Attempt& attempt);
+/// If one of the `absent` hosts answers, the job saves a checkpoint and ends.
+Ending supervise_job_on_hosts(const Launch& launch, const Attempt& attempt, std::span<const HostShare> absent);
 
 /// Waits on the workers, on what launched them and on the user's signals, until one of them decides how the job ends. A
 /// derived class owns the Session and knows how to reach the workers. Whatever is still running at the end is killed.
@@ -44,7 +46,9 @@ class Supervisor {
   /// Whether the job is waiting for the reader of its output, and so is neither frozen nor over.
   virtual bool held_up() const { return false; }
   virtual void on_exited(int status) = 0;
-  /// Passes on the user's SIGINT, SIGTERM or SIGUSR1.
+  /// Asked several times a second, once the workers have joined. It must not wait.
+  virtual bool has_found_more_hosts() { return false; }
+  /// Passes on the user's SIGINT, SIGTERM or SIGUSR1, or sends kRegroupSignal.
   virtual void ask_workers_to_stop(int signal) const = 0;
   virtual void set_suspended(bool suspended) const = 0;
   /// What Open MPI has printed, as further lines of a message.
@@ -82,6 +86,7 @@ class Supervisor {
   Seconds silence_{};
   int joined_ = 0;
   int user_signal_ = 0;
+  bool regrouping_ = false;
   std::optional<int> finished_status_;
   std::optional<Ending> ending_;
 };

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "ops/exact/elementwise.h"
 #include "ops/sparse/sparse.h"
 
 namespace lockstep {
@@ -113,7 +114,8 @@ struct PackedNeighbours {
 class LstmLayer : public SageLayer {
  public:
   LstmLayer(Weights& weights, const std::string& name, InputWidths inputs, int64_t outputs)
-      : input_gates_(weights, name + ".lstm.input", inputs, 4 * outputs, Bias::with),
+      : compute_(weights.compute()),
+        input_gates_(weights, name + ".lstm.input", inputs, 4 * outputs, Bias::with),
         state_gates_(weights.add({name + ".lstm.state.weight"}, {4 * outputs, outputs},
                                  uniform_values(1 / std::sqrt(outputs)), IfMissing::refuse)),
         own_(weights, name + ".own", inputs, outputs, Bias::with),
@@ -134,20 +136,27 @@ class LstmLayer : public SageLayer {
   Tensor run(const std::vector<Tensor>& steps) const {
     std::vector<Tensor> states;
     Tensor cell;
+    const bool exact = compute_.exact();
     for (const Tensor& input : steps) {
       const int64_t running = input.size(0);
-      const Tensor sums =
-          states.empty() ? input : at::addmm(input, states.back().narrow(0, 0, running), state_gates_.value.t());
+      const Tensor sums = states.empty() ? input : with_state(input, states.back().narrow(0, 0, running));
       const std::vector<Tensor> gates = sums.chunk(4, 1);
-      const Tensor kept = states.empty() ? Tensor() : gates[1].sigmoid() * cell.narrow(0, 0, running);
-      cell = add_terms(kept, gates[0].sigmoid() * gates[2].tanh());
-      states.push_back(gates[3].sigmoid() * cell.tanh());
+      const Tensor kept = states.empty() ? Tensor() : sigmoid_of(gates[1], exact) * cell.narrow(0, 0, running);
+      cell = add_terms(kept, sigmoid_of(gates[0], exact) * tanh_of(gates[2], exact));
+      states.push_back(sigmoid_of(gates[3], exact) * tanh_of(cell, exact));
     }
     return at::cat(states);
   }
 
+  /// The rows can't be padded to the few sizes that oneDNN would compile for, so the quickest route is ATen's.
+  Tensor with_state(const Tensor& input, const Tensor& state) const {
+    if (compute_.exact()) return input + compute_.operations->linear(state, {&state_gates_});
+    return at::addmm(input, state, state_gates_.value.t());
+  }
+
+  Compute compute_;
   Projection input_gates_;
-  Parameter& state_gates_;  ///< For ATen's products: their rows can't be padded to a few sizes.
+  Parameter& state_gates_;
   Projection own_;
   Projection neighbours_;
 };

@@ -1,5 +1,6 @@
 #include "models/heads/classifier.h"
 
+#include "ops/exact/elementwise.h"
 #include "ops/sparse/sparse_matrix.h"
 
 namespace lockstep {
@@ -21,8 +22,8 @@ Pooler::Pooler(TextModel& model, IfMissing missing)
     : compute_(model.weights.compute()),
       dense_(head_layer(model, "bert.pooler.dense", model.files.config.width, missing)) {}
 
-Tensor Pooler::forward(const Tensor& first_states) const {
-  return compute_.operations->linear(first_states.to(at::kFloat), dense_).tanh();
+Tensor Pooler::forward(const Tensor& first_states, const Chunks& chunks) const {
+  return tanh_of(compute_.operations->linear(first_states.to(at::kFloat), dense_.over(chunks)), compute_.exact());
 }
 
 Classifier::Classifier(TextModel& model, int64_t outputs, Input input, IfMissing missing)
@@ -40,20 +41,20 @@ Classifier::Classifier(TextModel& model, int64_t outputs, Input input, IfMissing
 Tensor Classifier::logits(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
   Operations& operations = *model_.weights.compute().operations;
   const Encoded features = encode(tokens, dropout_rng);
-  return operations.linear(operations.dropout(features.states, features.head_dropout), dense_);
+  return operations.linear(operations.dropout(features.states, features.head_dropout), dense_.over(features.chunks));
 }
 
 Encoded Classifier::encode(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
   if (input_ == Input::mean) return mean_states(tokens, dropout_rng);
   Operations& operations = *model_.weights.compute().operations;
   const Encoded first = model_.encoder.forward(tokens, dropout_rng, tokens.first_rows());
-  Tensor features = pooler_ ? pooler_->forward(first.states) : first.states.to(at::kFloat);
+  Tensor features = pooler_ ? pooler_->forward(first.states, first.chunks) : first.states.to(at::kFloat);
   if (hidden_) {
     Dropout earlier = first.head_dropout;
     earlier.key = earlier.key("hidden");
-    features = operations.linear_gelu(operations.dropout(features, earlier), *hidden_);
+    features = operations.linear_gelu(operations.dropout(features, earlier), hidden_->over(first.chunks));
   }
-  return {features, first.head_dropout};
+  return {features, first.head_dropout, first.chunks};
 }
 
 Encoded Classifier::mean_states(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
@@ -65,11 +66,11 @@ Encoded Classifier::mean_states(const PackedTokens& tokens, const std::optional<
       averages.add(sequence.first_query + row, 1 / static_cast<float>(sequence.queries));
     averages.end_row();
   }
-  auto [states, dropout] = model_.encoder.forward(tokens, dropout_rng);
+  auto [states, dropout, chunks] = model_.encoder.forward(tokens, dropout_rng);
   const Tensor means = compute.operations->sparse_matmul(std::move(averages), states.to(at::kFloat), {});
   if (dropout.rate > 0) dropout.identities = dropout.identities.index_select(0, compute.tensor(tokens.first_rows()));
   constexpr double kEpsilon = 1e-12;
-  return {at::layer_norm(means, {config.width}, {}, {}, kEpsilon), dropout};
+  return {at::layer_norm(means, {config.width}, {}, {}, kEpsilon), dropout, tokens.chunks_of(tokens.first_rows())};
 }
 
 std::string Classifier::architecture(const EncoderConfig& config, const NamedTensors& tensors) {

@@ -11,7 +11,7 @@ class Pooler {
  public:
   Pooler(TextModel& model, IfMissing missing);
   /// In fp32.
-  Tensor forward(const Tensor& first_states) const;
+  Tensor forward(const Tensor& first_states, const Chunks& chunks = {}) const;
 
  private:
   Compute compute_;

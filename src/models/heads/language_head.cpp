@@ -33,15 +33,15 @@ LanguageHead::LanguageHead(const Encoder& encoder, Weights& weights, IfMissing m
   decoder_ = make_decoder(encoder, weights, missing);
 }
 
-VocabularyLoss LanguageHead::loss(const Tensor& states, std::vector<int64_t> targets) const {
+VocabularyLoss LanguageHead::loss(const Tensor& states, std::vector<int64_t> targets, const Chunks& chunks) const {
   const Compute& compute = weights_.compute();
-  const Tensor features = transformed(states);
+  const Tensor features = transformed(states, chunks);
   targets.resize(features.size(0), -1);
-  return compute.operations->vocabulary_loss(features, decoder_, compute.tensor(targets));
+  return compute.operations->vocabulary_loss(features, decoder_.over(chunks), compute.tensor(targets));
 }
 
 Tensor LanguageHead::logits(const Tensor& states) const {
-  return weights_.compute().operations->logits(transformed(states), decoder_).narrow(0, 0, states.size(0));
+  return weights_.compute().operations->logits(transformed(states, {}), decoder_).narrow(0, 0, states.size(0));
 }
 
 NamedTensors LanguageHead::tensors() const {
@@ -50,11 +50,11 @@ NamedTensors LanguageHead::tensors() const {
   return tensors;
 }
 
-Tensor LanguageHead::transformed(const Tensor& states) const {
+Tensor LanguageHead::transformed(const Tensor& states, const Chunks& chunks) const {
   const int64_t padding = round_rows(states.size(0)) - states.size(0);
-  const Tensor active = encoder_.activated(at::constant_pad_nd(states, {0, 0, 0, padding}), dense_).to(at::kFloat);
-  return at::layer_norm(active, {active.size(1)}, norm_.scale->value, norm_.shift->value, norm_.epsilon)
-      .to(states.dtype());
+  const Tensor active =
+      encoder_.activated(at::constant_pad_nd(states, {0, 0, 0, padding}), dense_.over(chunks)).to(at::kFloat);
+  return weights_.compute().operations->layer_norm(active, norm_, chunks).to(states.dtype());
 }
 
 }  // namespace lockstep

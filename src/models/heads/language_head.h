@@ -13,7 +13,7 @@ class LanguageHead {
   LanguageHead(const Encoder& encoder, Weights& weights, IfMissing missing);
 
   /// `states` is [targets, width], from the encoder.
-  VocabularyLoss loss(const Tensor& states, std::vector<int64_t> targets) const;
+  VocabularyLoss loss(const Tensor& states, std::vector<int64_t> targets, const Chunks& chunks = {}) const;
   /// [rows, vocabulary] in fp32, without a gradient.
   Tensor logits(const Tensor& states) const;
 
@@ -22,7 +22,7 @@ class LanguageHead {
 
  private:
   /// With padding rows after those of `states`.
-  Tensor transformed(const Tensor& states) const;
+  Tensor transformed(const Tensor& states, const Chunks& chunks) const;
 
   const Encoder& encoder_;
   const Weights& weights_;

@@ -101,17 +101,16 @@ Encoded Encoder::run(const PackedTokens& tokens, const std::optional<Random>& dr
     }
   }
   return {x.narrow(0, 0, count),
-          dropout_at("head", 0, config_.head_dropout, last.identities.narrow(0, 0, count), dropout_rng)};
+          dropout_at("head", 0, config_.head_dropout, last.identities.narrow(0, 0, count), dropout_rng), last.chunks};
 }
 
 Tensor Encoder::embed(const PackedTokens& tokens, const Queries& all, const std::optional<Random>& dropout_rng) const {
   Tensor sum = lookup(*words_, filled(tokens.ids)) + lookup(*segments_, filled(tokens.segments));
   if (positions_ != nullptr) sum = sum + learned_positions(filled(tokens.positions));
-  const Norm& norm = embedding_norm_;
-  const Tensor normal = at::layer_norm(sum, {sum.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon);
+  const Tensor normal = compute_.operations->layer_norm(sum, embedding_norm_, all.chunks);
   const Tensor dropped = compute_.operations->dropout(
       normal.to(compute_.precision), dropout_at("embedding", 0, config_.hidden_dropout, all.identities, dropout_rng));
-  return projection_ ? compute_.operations->linear(dropped, *projection_) : dropped;
+  return projection_ ? compute_.operations->linear(dropped, projection_->over(all.chunks)) : dropped;
 }
 
 /// With a table p of n rows and the weight w, position t gets p[t % n] + w / (1 - w) (p[t / n] - p[0]). Within the
@@ -123,8 +122,12 @@ Tensor Encoder::learned_positions(const std::vector<int64_t>& positions) const {
   std::vector<int64_t> remainders = positions;
   for (int64_t& position : quotients) position /= config_.positions;
   for (int64_t& position : remainders) position %= config_.positions;
-  const Tensor coarse = lookup(*positions_, std::move(quotients)) - lookup(*positions_, {0});
-  return lookup(*positions_, std::move(remainders)).add(coarse, weight / (1 - weight));
+  // ATen's sum over a broadcast row, and its scaled addition, depend on how many rows there are.
+  const std::vector<int64_t> zeros(compute_.exact() ? positions.size() : 1);
+  const Tensor coarse = lookup(*positions_, std::move(quotients)) - lookup(*positions_, zeros);
+  const Tensor fine = lookup(*positions_, std::move(remainders));
+  const double factor = weight / (1 - weight);
+  return compute_.exact() ? fine + (coarse * factor) : fine.add(coarse, factor);
 }
 
 Tensor Encoder::run_layer(int64_t depth, const Tensor& x, const Queries& queries,
@@ -137,17 +140,19 @@ Tensor Encoder::run_layer(int64_t depth, const Tensor& x, const Queries& queries
 
   const Tensor input = queries.rows.defined() ? x.index_select(0, queries.rows) : x;
   const Tensor context = attend(depth, x, input, queries, dropout("weights", config_.attention_dropout), cache);
-  const Tensor attended = operations.linear_add_norm(
-      context, layer.attention_output, dropout("attended", config_.hidden_dropout), input, layer.attention_norm);
-  return operations.linear_add_norm(activated(attended, layer.inner), layer.output,
-                                    dropout("output", config_.hidden_dropout), attended, layer.output_norm);
+  const Tensor attended =
+      operations.linear_add_norm(context, layer.attention_output.over(queries.chunks),
+                                 dropout("attended", config_.hidden_dropout), input, layer.attention_norm);
+  return operations.linear_add_norm(activated(attended, layer.inner.over(queries.chunks)),
+                                    layer.output.over(queries.chunks), dropout("output", config_.hidden_dropout),
+                                    attended, layer.output_norm);
 }
 
 /// The queries are of `input`, which is the rows `queries` of `x`.
 Tensor Encoder::attend(int64_t depth, const Tensor& x, const Tensor& input, const Queries& queries,
                        const Dropout& dropout, KeyValueCache* cache) const {
   Operations& operations = *compute_.operations;
-  const Linear& dense = layer_at(depth).query_key_value;
+  const Linear dense = layer_at(depth).query_key_value.over(queries.key_chunks);
   const int64_t width = config_.width;
   const auto project = [&](const Tensor& rows, const Linear& part, const Tensor& sin_cos, int64_t rotated) {
     const Tensor projected = operations.linear(rows, part);
@@ -156,21 +161,22 @@ Tensor Encoder::attend(int64_t depth, const Tensor& x, const Tensor& input, cons
 
   if (!queries.rows.defined() && cache == nullptr)
     return operations.attention({}, project(x, dense, queries.sin_cos, 2 * width), queries.layout, dropout);
-  const Tensor query = project(input, dense.outputs(0, width), queries.sin_cos, width);
+  const Tensor query = project(input, dense.outputs(0, width).over(queries.chunks), queries.sin_cos, width);
   const Tensor packed = project(x, dense.outputs(width, 2 * width), queries.key_sin_cos, width);
   return operations.attention(query, cache != nullptr ? cache->store(depth, packed) : packed, queries.layout, dropout);
 }
 
 Tensor Encoder::activated(const Tensor& x, const Linear& dense) const {
   if (config_.activation == Activation::gelu) return compute_.operations->linear_gelu(x, dense);
-  const Tensor projected = compute_.operations->linear(x, dense);
-  return config_.activation == Activation::relu ? projected.relu() : at::gelu(projected, "tanh");
+  if (config_.activation == Activation::relu) return compute_.operations->linear(x, dense).relu();
+  return compute_.operations->linear_tanh_gelu(x, dense);
 }
 
 Encoder::Queries Encoder::all_queries(const PackedTokens& tokens) const {
   Queries all{{tokens.sequences, padded(tokens.positions), config_.heads, by_distance_}, padded(tokens.identities)};
   if (config_.family->positions == PositionScheme::rotary)
     all.sin_cos = all.key_sin_cos = sinusoids(all.layout.positions, config_.head_width());
+  all.chunks = all.key_chunks = tokens.chunks;
   return all;
 }
 
@@ -192,6 +198,8 @@ Encoder::Queries Encoder::some_queries(const PackedTokens& tokens, const Queries
                padded(rows)};
   if (all.sin_cos.defined()) some.sin_cos = all.sin_cos.index_select(0, some.rows);
   some.key_sin_cos = all.sin_cos;
+  some.chunks = tokens.chunks_of(rows);
+  some.key_chunks = all.chunks;
   return some;
 }
 

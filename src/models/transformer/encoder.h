@@ -14,6 +14,7 @@ namespace lockstep {
 struct Encoded {
   Tensor states;         ///< [rows, width], in the compute's precision
   Dropout head_dropout;  ///< For a head to apply to those rows.
+  Chunks chunks;
 };
 
 /// BERT's encoder, on packed tokens. The config's family varies it.
@@ -56,6 +57,8 @@ class Encoder {
     Tensor rows;         ///< Which of the input's rows these are; undefined for all of them.
     Tensor sin_cos;      ///< Rotary positions: those of these rows,
     Tensor key_sin_cos;  ///< and those of all the input's.
+    Chunks chunks;       ///< Likewise.
+    Chunks key_chunks;
   };
 
   Layer make_layer(int64_t depth, Weights& weights) const;

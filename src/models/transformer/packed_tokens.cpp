@@ -1,5 +1,7 @@
 #include "models/transformer/packed_tokens.h"
 
+#include <algorithm>
+
 namespace lockstep {
 
 void PackedTokens::append(std::span<const int32_t> tokens, int32_t first_segment, int64_t place,
@@ -13,6 +15,24 @@ void PackedTokens::append(std::span<const int32_t> tokens, int32_t first_segment
     positions.push_back(position);
     identities.push_back((place << 32) + position);
   }
+}
+
+void PackedTokens::append_chunk(const PackedTokens& chunk) {
+  for (AttentionSpan sequence : chunk.sequences) {
+    sequence.first_query += static_cast<int32_t>(rows());
+    sequence.first_key += static_cast<int32_t>(rows());
+    sequences.push_back(sequence);
+  }
+  for (const auto field :
+       {&PackedTokens::ids, &PackedTokens::segments, &PackedTokens::positions, &PackedTokens::identities})
+    std::ranges::copy(chunk.*field, std::back_inserter(this->*field));
+  chunks.push_back(rows());
+}
+
+Chunks PackedTokens::chunks_of(std::span<const int64_t> chosen) const {
+  Chunks ends = chunks;
+  for (int64_t& end : ends) end = std::ranges::lower_bound(chosen, end) - chosen.begin();
+  return ends;
 }
 
 std::vector<int64_t> PackedTokens::first_rows() const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/attention_span.h"
+#include "ops/exact/grid.h"
 
 namespace lockstep {
 
@@ -16,6 +17,7 @@ struct PackedTokens {
   std::vector<int64_t> positions;   ///< [rows]: within the sequence
   std::vector<int64_t> identities;  ///< [rows]: place and position, which key dropout
   std::vector<AttentionSpan> sequences;
+  Chunks chunks;  ///< Where several have been joined.
 
   /// Adds a sequence whose first `first_segment` tokens are of segment 0, and the rest of segment 1. `place` is its
   /// index in the whole batch, over all workers. With a `prefix`, only that many tokens see ahead; the rest are causal.
@@ -28,6 +30,11 @@ struct PackedTokens {
     append(tokens, first_segment, place);
     for (int64_t& identity : std::span(identities).last(tokens.size())) identity += done;
   }
+
+  /// Adds the sequences of `chunk`, whose gradient stays a term of its own.
+  void append_chunk(const PackedTokens& chunk);
+  /// The chunks of some rows, which ascend.
+  Chunks chunks_of(std::span<const int64_t> chosen) const;
 
   int64_t rows() const { return std::ssize(ids); }
   /// The row of each sequence's first token, and of its last.

@@ -30,27 +30,26 @@ DropoutRows rows_of(const Dropout& dropout, const Tensor& x) {
 /// The weight in the type of `x`.
 Tensor weight_for(const Tensor& x, const Linear& dense) { return dense.part(dense.weight->current()).to(x.dtype()); }
 
-/// The transposed weight. One that is not being trained never changes.
-Factor forward_factor(const Tensor& x, const Linear& dense) {
-  const Parameter& weight = *dense.weight;
-  return {weight_for(x, dense).t(), !weight.value.requires_grad() && weight.current().dtype() == x.dtype()};
-}
-
 Tensor bias_of(const Linear& dense) {
   return dense.bias != nullptr ? dense.part(dense.bias->value.detach()) : Tensor();
 }
-float* bias_gradient_of(const Linear& dense) { return floats(dense.part(dense.bias->value.grad())); }
+void* bias_gradient_of(const Linear& dense) { return dense.part(dense.bias->gradient()).data_ptr(); }
+Summation summation_of(const Linear& dense) { return {dense.weight->grid, dense.chunks}; }
 
 QueryKeyValue split_heads_input(const Tensor& queries, const Tensor& packed) {
   const std::vector<Tensor> parts = packed.chunk(queries.defined() ? 2 : 3, 1);
   return {matrix(queries.defined() ? queries : parts[0]), matrix(parts[parts.size() - 2]), matrix(parts.back())};
 }
 
-Attention describe(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout) {
-  return {
-      split_heads_input(queries, packed),         layout.spans,
-      elements<int64_t>(layout.positions).data(), layout.heads,
-      rows_of(dropout, layout.positions),         layout.by_distance.defined() ? matrix(layout.by_distance) : Matrix()};
+Attention describe(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout,
+                   bool portable) {
+  return {split_heads_input(queries, packed),
+          layout.spans,
+          elements<int64_t>(layout.positions).data(),
+          layout.heads,
+          rows_of(dropout, layout.positions),
+          layout.by_distance.defined() ? matrix(layout.by_distance) : Matrix(),
+          portable};
 }
 
 /// An uninitialised matrix, but for zeros from row `used` on.
@@ -78,15 +77,28 @@ struct VocabularySoftmax {
   std::vector<Tensor> kept_logits;  ///< Of the first slices.
 };
 
-VocabularyLoss sum_losses(std::span<const RunningSoftmax> rows, std::span<const int64_t> targets) {
-  double loss = 0;
-  int64_t correct = 0;
-  for (size_t i = 0; i < rows.size(); ++i) {
+/// One sum for each of `chunks`, or with none, a scalar.
+VocabularyLoss sum_losses(std::span<const RunningSoftmax> rows, std::span<const int64_t> targets,
+                          const Chunks& chunks) {
+  std::vector<double> losses(std::max<size_t>(chunks.size(), 1));
+  std::vector<float> correct(losses.size());
+  for (int64_t i = 0; i < std::ssize(rows); ++i) {
     if (targets[i] < 0) continue;
-    loss += rows[i].highest - rows[i].target_logit + std::log(rows[i].total);
-    correct += rows[i].likeliest == targets[i] ? 1 : 0;
+    const auto chunk = std::ranges::upper_bound(chunks, i) - chunks.begin();
+    losses[chunk] += rows[i].highest - rows[i].target_logit + std::log(rows[i].total);
+    correct[chunk] += rows[i].likeliest == targets[i] ? 1 : 0;
   }
-  return {at::full({}, loss, at::kDouble).to(at::kFloat), at::scalar_tensor(correct, at::kFloat)};
+  const auto shaped = [&](const Tensor& sums) { return chunks.empty() ? sums.squeeze(0) : sums; };
+  return {shaped(to_tensor(losses, at::kCPU).to(at::kFloat)), shaped(to_tensor(correct, at::kCPU))};
+}
+
+/// For each of `rows`, the gradient of the sum that `sum_losses` put it in.
+std::vector<float> spread_over_rows(const Tensor& gradient, const Chunks& chunks, int64_t rows) {
+  const std::span<const float> by_chunk = elements<float>(gradient);
+  std::vector<float> by_row;
+  for (size_t i = 0; i < chunks.size(); ++i) by_row.resize(chunks[i], by_chunk[i]);
+  by_row.resize(rows, by_chunk.back());
+  return by_row;
 }
 
 AdamUpdate describe(const Slice& slice, const AdamStep& step) {
@@ -95,7 +107,8 @@ AdamUpdate describe(const Slice& slice, const AdamStep& step) {
                     .second = floats(slice.state[1]),
                     .bf16_copy = slice.bf16_copy.defined() ? slice.bf16_copy.data_ptr() : nullptr,
                     .size = slice.value.numel(),
-                    .gradient = floats(slice.gradient),
+                    .gradient = slice.gradient.data_ptr(),
+                    .fp64_gradient = slice.gradient.scalar_type() == at::kDouble,
                     .gradient_scale = *floats(step.gradient_scale),
                     .first_gain = static_cast<float>(1 - AdamStep::kBeta1),
                     .second_gain = static_cast<float>(1 - AdamStep::kBeta2),
@@ -112,50 +125,69 @@ AdamUpdate describe(const Slice& slice, const AdamStep& step) {
 
 class CpuOperations : public Operations {
  public:
+  explicit CpuOperations(bool exact) : exact_(exact), matmul_(exact ? make_exact_matmul() : make_quickest_matmul()) {}
+
   Tensor linear(const Tensor& x, const Linear& dense) override {
     const Tensor input = plain(x);
     std::vector<Tensor> inputs = {x, dense.weight->value};
     if (dense.bias != nullptr) inputs.push_back(dense.bias->value);
-    return with_backward(matmul_.multiply(input, forward_factor(x, dense), bias_of(dense)), inputs,
+    return with_backward(matmul_->multiply(input, forward_factor(x, dense), bias_of(dense)), inputs,
                          [this, input, dense, wanted = x.requires_grad()](const Tensor& gradient) {
-                           if (dense.bias != nullptr) bias_backward(matrix(gradient), {}, bias_gradient_of(dense));
+                           if (dense.bias != nullptr)
+                             bias_backward(matrix(gradient), {}, summation_of(dense), bias_gradient_of(dense));
                            return std::vector{matmul_backward(input, dense, gradient, wanted)};
                          });
   }
 
-  Tensor linear_gelu(const Tensor& x, const Linear& dense) override {
-    const Tensor input = plain(x);
-    const std::vector<Tensor> inputs = {x, dense.weight->value, dense.bias->value};
-    const bool training = needs_gradient(inputs);
-    const Tensor slope = matmul_.multiply(input, forward_factor(x, dense));
-    Tensor output = training ? at::empty_like(slope) : slope;
-    bias_gelu(matrix(slope), floats(bias_of(dense)), matrix(output), training);
-    return with_backward(std::move(output), inputs, [this, input, dense, slope](const Tensor& gradient) {
-      bias_backward(matrix(gradient), matrix(slope), bias_gradient_of(dense));
-      return std::vector{matmul_backward(input, dense, slope)};
-    });
+  Tensor linear_gelu(const Tensor& x, const Linear& dense) override { return activate(x, dense, Gelu::exact); }
+
+  Tensor linear_tanh_gelu(const Tensor& x, const Linear& dense) override {
+    return exact_ ? activate(x, dense, Gelu::tanh) : Operations::linear_tanh_gelu(x, dense);
+  }
+
+  /// `add_norm`, with a bias and a residual of zeros.
+  Tensor layer_norm(const Tensor& x, const Norm& norm, const Chunks& chunks) override {
+    if (!exact_) return Operations::layer_norm(x, norm, chunks);
+    const Tensor work = x.detach().clone(at::MemoryFormat::Contiguous);
+    const Tensor zeros = at::zeros({x.size(1)}, at::kFloat);
+    const Tensor deviations = at::empty({x.size(0)}, at::kFloat);
+    const auto call = [work, norm, deviations] {
+      return AddNorm{matrix(work), {}, floats(norm.scale->value), floats(deviations), true};
+    };
+    Tensor output = at::empty_like(work);
+    add_norm(call(), floats(zeros), matrix(zeros.expand_as(work)), floats(norm.shift->value),
+             static_cast<float>(norm.epsilon), matrix(output));
+    return with_backward(
+        std::move(output), {x, norm.scale->value, norm.shift->value}, [norm, chunks, call](const Tensor& gradient) {
+          const Tensor input_gradient = at::empty_like(gradient);
+          const Tensor unused = at::zeros_like(norm.shift->gradient());
+          add_norm_backward(call(), matrix(gradient), matrix(input_gradient), {norm.scale->grid, chunks},
+                            unused.data_ptr(), norm.scale->gradient().data_ptr(), norm.shift->gradient().data_ptr());
+          return std::vector{input_gradient};
+        });
   }
 
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override {
     const Tensor input = plain(x);
-    const Tensor work = matmul_.multiply(input, forward_factor(x, dense));
+    const Tensor work = matmul_->multiply(input, forward_factor(x, dense));
     TORCH_CHECK(residual.sizes() == work.sizes() && residual.dtype() == work.dtype());
     const Tensor deviations = at::empty({work.size(0)}, at::kFloat);
-    const auto call = [work, drop, norm, deviations] {
-      return AddNorm{matrix(work), rows_of(drop, work), floats(norm.scale->value), floats(deviations)};
+    const auto call = [work, drop, norm, deviations, portable = exact_] {
+      return AddNorm{matrix(work), rows_of(drop, work), floats(norm.scale->value), floats(deviations), portable};
     };
     Tensor output = at::empty_like(work);
     add_norm(call(), floats(bias_of(dense)), matrix(plain(residual)), floats(norm.shift->value),
              static_cast<float>(norm.epsilon), matrix(output));
-    return with_backward(
-        std::move(output), {x, residual, dense.weight->value, dense.bias->value, norm.scale->value, norm.shift->value},
-        [this, input, dense, norm, work, call](const Tensor& gradient) {
-          const Tensor residual_gradient = at::empty_like(work);
-          add_norm_backward(call(), matrix(gradient), matrix(residual_gradient), bias_gradient_of(dense),
-                            floats(norm.scale->value.grad()), floats(norm.shift->value.grad()));
-          return std::vector{matmul_backward(input, dense, work), residual_gradient};
-        });
+    return with_backward(std::move(output),
+                         {x, residual, dense.weight->value, dense.bias->value, norm.scale->value, norm.shift->value},
+                         [this, input, dense, norm, work, call](const Tensor& gradient) {
+                           const Tensor residual_gradient = at::empty_like(work);
+                           add_norm_backward(call(), matrix(gradient), matrix(residual_gradient), summation_of(dense),
+                                             bias_gradient_of(dense), norm.scale->gradient().data_ptr(),
+                                             norm.shift->gradient().data_ptr());
+                           return std::vector{matmul_backward(input, dense, work), residual_gradient};
+                         });
   }
 
   Tensor dropout(const Tensor& x, const Dropout& drop) override {
@@ -184,7 +216,7 @@ class CpuOperations : public Operations {
                    const Dropout& drop) override {
     const Tensor own_queries = queries.defined() ? plain(queries) : Tensor();
     const Tensor own_packed = plain(packed);
-    const Attention call = describe(own_queries, own_packed, layout, drop);
+    const Attention call = describe(own_queries, own_packed, layout, drop, exact_);
     const Matrix query = call.inputs.query;
     const AttentionSpan last = layout.spans.empty() ? AttentionSpan() : layout.spans.back();
     const int64_t used_queries = last.first_query + last.queries;
@@ -195,11 +227,11 @@ class CpuOperations : public Operations {
     cpu::attention(call, matrix(output));
     return with_backward(
         std::move(output), queries.defined() ? std::vector{packed, queries} : std::vector{packed},
-        [=](const Tensor& gradient) {
+        [=, this](const Tensor& gradient) {
           const Tensor for_packed = empty_with_padding(own_packed.size(0), own_packed.size(1), used_keys, gradient);
           const Tensor for_queries =
               own_queries.defined() ? empty_with_padding(query.rows, query.columns, used_queries, gradient) : Tensor();
-          attention_backward(describe(own_queries, own_packed, layout, drop), matrix(gradient),
+          attention_backward(describe(own_queries, own_packed, layout, drop, exact_), matrix(gradient),
                              split_heads_input(for_queries, for_packed));
           return std::vector{for_packed, for_queries};
         });
@@ -214,14 +246,15 @@ class CpuOperations : public Operations {
     const int64_t room = needs_gradient(inputs) ? kMostKeptLogits : 0;
     for_vocabulary_slices(dense, [&](const Linear& slice) {
       const Tensor scores = logits(input, slice);
-      add_to_softmax({matrix(scores), slice.first, wanted.data()}, softmax.rows.data());
+      add_to_softmax({matrix(scores), slice.first, wanted.data(), exact_}, softmax.rows.data());
       if (input.size(0) * (slice.first + slice.count) <= room) softmax.kept_logits.push_back(scores);
     });
-    VocabularyLoss result = sum_losses(softmax.rows, wanted);
+    VocabularyLoss result = sum_losses(softmax.rows, wanted, dense.chunks);
     result.loss =
         with_backward(std::move(result.loss), inputs,
                       [this, input, dense, targets, softmax = std::move(softmax)](const Tensor& gradient) {
-                        return std::vector{vocabulary_backward(input, dense, targets, softmax, gradient.item<float>())};
+                        const std::vector<float> scales = spread_over_rows(gradient, dense.chunks, input.size(0));
+                        return std::vector{vocabulary_backward(input, dense, targets, softmax, scales.data())};
                       });
     return result;
   }
@@ -229,7 +262,7 @@ class CpuOperations : public Operations {
   Tensor logits(const Tensor& x, const Linear& dense) override {
     const Tensor bias = bias_of(dense);
     Tensor sums = at::empty({x.size(0), bias.size(0)}, at::kFloat).copy_(bias);
-    matmul_.accumulate(plain(x), forward_factor(x, dense), sums);
+    matmul_->accumulate(plain(x), forward_factor(x, dense), sums);
     return sums;
   }
 
@@ -243,31 +276,60 @@ class CpuOperations : public Operations {
     }
   }
 
+  void hold_weights(bool held) override {
+    // The quickest route depends on whether a factor is constant, and so would a validation's sums.
+    if (!exact_) return;
+    holds_weights_ = held;
+    matmul_->forget_constants();
+  }
+
  private:
+  /// The transposed weight. One that is not being trained never changes.
+  Factor forward_factor(const Tensor& x, const Linear& dense) const {
+    const Parameter& weight = *dense.weight;
+    const bool constant = holds_weights_ || !weight.value.requires_grad();
+    return {weight_for(x, dense).t(), constant && weight.current().dtype() == x.dtype()};
+  }
+
+  Tensor activate(const Tensor& x, const Linear& dense, Gelu form) {
+    const Tensor input = plain(x);
+    const std::vector<Tensor> inputs = {x, dense.weight->value, dense.bias->value};
+    const bool training = needs_gradient(inputs);
+    const Tensor slope = matmul_->multiply(input, forward_factor(x, dense));
+    Tensor output = training ? at::empty_like(slope) : slope;
+    bias_gelu(matrix(slope), floats(bias_of(dense)), form, matrix(output), training);
+    return with_backward(std::move(output), inputs, [this, input, dense, slope](const Tensor& gradient) {
+      bias_backward(matrix(gradient), matrix(slope), summation_of(dense), bias_gradient_of(dense));
+      return std::vector{matmul_backward(input, dense, slope)};
+    });
+  }
+
   /// Adds the weight's gradient straight into the flat buffer, and returns the input's if it is wanted.
   Tensor matmul_backward(const Tensor& input, const Linear& dense, const Tensor& gradient, bool wanted = true) {
-    matmul_.accumulate_weight_gradient(gradient, input, dense.part(dense.weight->value.grad()));
-    return wanted ? matmul_.multiply(gradient, {weight_for(input, dense)}) : Tensor();
+    matmul_->accumulate_weight_gradient(gradient, input, summation_of(dense), dense.part(dense.weight->gradient()));
+    return wanted ? matmul_->multiply(gradient, {weight_for(input, dense)}) : Tensor();
   }
 
   /// Adds to the gradients of `dense`, and returns the input's.
   Tensor vocabulary_backward(const Tensor& input, const Linear& dense, const Tensor& targets,
-                             const VocabularySoftmax& softmax, float scale) {
+                             const VocabularySoftmax& softmax, const float* scales) {
     const Tensor input_gradient = at::zeros(input.sizes(), at::kFloat);
     auto kept = softmax.kept_logits.begin();
     for_vocabulary_slices(dense, [&](const Linear& slice) {
       const Tensor scores = kept != softmax.kept_logits.end() ? *kept++ : logits(input, slice);
       const Tensor gradient = at::empty({input.size(0), slice.count}, input.options());
       cross_entropy_backward({matrix(scores), slice.first, elements<int64_t>(targets).data()}, softmax.rows.data(),
-                             scale, matrix(gradient));
-      bias_backward(matrix(gradient), {}, bias_gradient_of(slice));
-      matmul_.accumulate_weight_gradient(gradient, input, slice.part(dense.weight->value.grad()));
-      matmul_.accumulate(gradient, {weight_for(input, slice)}, input_gradient);
+                             scales, matrix(gradient));
+      bias_backward(matrix(gradient), {}, summation_of(slice), bias_gradient_of(slice));
+      matmul_->accumulate_weight_gradient(gradient, input, summation_of(slice), slice.part(dense.weight->gradient()));
+      matmul_->accumulate(gradient, {weight_for(input, slice)}, input_gradient);
     });
     return input_gradient.to(input.dtype());
   }
 
-  Matmul matmul_;
+  bool exact_;
+  bool holds_weights_ = false;
+  std::unique_ptr<Matmul> matmul_;
 };
 
 }  // namespace
@@ -275,6 +337,6 @@ class CpuOperations : public Operations {
 
 namespace lockstep {
 
-std::unique_ptr<Operations> make_cpu_operations() { return std::make_unique<cpu::CpuOperations>(); }
+std::unique_ptr<Operations> make_cpu_operations(bool exact) { return std::make_unique<cpu::CpuOperations>(exact); }
 
 }  // namespace lockstep

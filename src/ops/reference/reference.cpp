@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ops/dropout_hash.h"
+#include "ops/exact/elementwise.h"
 
 namespace lockstep {
 namespace {
@@ -122,10 +123,17 @@ void ReferenceOperations::adamw(std::span<const Slice> slices, const AdamStep& s
 
 Tensor adamw_direction(const Slice& slice, const AdamStep& step) {
   Tensor gradient = slice.take_gradient(step.gradient_scale);
-  const Tensor& first = slice.state[0].lerp_(gradient, 1 - AdamStep::kBeta1);
-  const Tensor& second = slice.state[1].lerp_(gradient.square_(), 1 - AdamStep::kBeta2);
+  const Tensor& first = move_towards(slice.state[0], gradient, 1 - AdamStep::kBeta1, step.exact);
+  const Tensor& second = move_towards(slice.state[1], gradient.square_(), 1 - AdamStep::kBeta2, step.exact);
   const Tensor root = at::div_out(gradient, second, step.second_correction).sqrt_().add_(step.epsilon);
-  return at::div_out(gradient, first, root).div_(step.first_correction).add_(slice.value, step.decay_of(slice));
+  at::div_out(gradient, first, root).div_(step.first_correction);
+  return add_scaled(gradient, slice.value, step.decay_of(slice), step.exact);
+}
+
+Tensor Operations::linear_tanh_gelu(const Tensor& x, const Linear& dense) { return at::gelu(linear(x, dense), "tanh"); }
+
+Tensor Operations::layer_norm(const Tensor& x, const Norm& norm, const Chunks& /*chunks*/) {
+  return at::layer_norm(x, {x.size(1)}, norm.scale->value, norm.shift->value, norm.epsilon);
 }
 
 std::unique_ptr<Operations> make_reference_operations() { return std::make_unique<ReferenceOperations>(); }

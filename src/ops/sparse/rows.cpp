@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "ops/autograd.h"
+#include "ops/exact/sums.h"
 #include "ops/operations.h"
 
 namespace lockstep {
@@ -20,6 +21,8 @@ Tensor lookup(Parameter& table, std::vector<int64_t> ids) {
                        [&table, index, ids = std::move(ids)](const Tensor& gradient) mutable {
                          if (table.by_rows) {
                            table.row_gradients.push_back({std::move(ids), gradient});
+                         } else if (table.grid != nullptr) {
+                           add_rows_on_grid(gradient, ids, *table.grid, table.exact_gradient);
                          } else {
                            table.value.grad().index_add_(0, index, gradient);
                          }
@@ -33,11 +36,16 @@ RowGradient merge_rows(const std::vector<RowGradient>& gradients, const Paramete
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
 
-  const Tensor sums = at::zeros({std::ssize(ids), table.value.size(1)}, table.value.options());
+  const Tensor sums = at::zeros({std::ssize(ids), table.value.size(1)},
+                                table.value.options().dtype(table.grid != nullptr ? at::kDouble : at::kFloat));
   for (const RowGradient& gradient : gradients) {
     std::vector<int64_t> places = gradient.ids;
     for (int64_t& id : places) id = std::ranges::lower_bound(ids, id) - ids.begin();
-    sums.index_add_(0, to_tensor(places, sums.device()), gradient.values);
+    if (gradient.values.dtype() == sums.dtype()) {
+      sums.index_add_(0, to_tensor(places, sums.device()), gradient.values);
+    } else {
+      add_rows_on_grid(gradient.values, places, *table.grid, sums);
+    }
   }
   return {std::move(ids), sums};
 }

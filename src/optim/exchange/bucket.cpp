@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "base/numbers.h"
+#include "ops/exact/sums.h"
 
 namespace lockstep {
 namespace {
@@ -14,6 +15,7 @@ using Members = std::vector<Parameter*>;
 constexpr int64_t kBucketElements = 1 << 20;
 constexpr int64_t kGpuBucketElements = 8 << 20;  // On a GPU each bucket costs several kernel launches.
 constexpr int64_t kAlignment = 128;              // cuBLAS is quickest on matrices at a multiple of 256 bytes.
+static_assert(kAlignment % kNormBlock == 0);
 
 int64_t room_for(const Parameter& parameter) { return divide_up(parameter.value.numel(), kAlignment) * kAlignment; }
 
@@ -47,7 +49,8 @@ void move_into(const Bucket& bucket, Parameter& parameter, int64_t offset) {
   parameter.value.set_data(place(bucket.values).copy_(parameter.value.detach()));
   parameter.value.requires_grad_();
   if (bucket.bf16_copy.defined()) parameter.bf16_copy = place(bucket.bf16_copy).copy_(parameter.bf16_copy);
-  if (!bucket.is_table()) parameter.value.mutable_grad() = place(bucket.gradients);
+  if (bucket.is_table()) return;
+  (parameter.grid != nullptr ? parameter.exact_gradient : parameter.value.mutable_grad()) = place(bucket.gradients);
 }
 
 /// Adds this worker's part of each named tensor of a parameter that starts at `offset`.
@@ -67,7 +70,8 @@ void add_own_slices(Bucket& bucket, const Parameter& parameter, int64_t offset) 
                 .bf16_copy = part(bucket.bf16_copy),
                 .gradient = part(bucket.gradients),
                 .decays = parameter.decays,
-                .rate_scale = parameter.rate_scale};
+                .rate_scale = parameter.rate_scale,
+                .offset = first};
     if (bucket.is_table()) slice.touched = at::zeros({slice.value.size(0)}, slice.value.options().dtype(at::kBool));
     bucket.slices.push_back(std::move(slice));
     bucket.origins.push_back({name, shape, first - offset});
@@ -85,8 +89,9 @@ Bucket make_bucket(Members members, const Compute& compute, const Group& group) 
 
   Bucket bucket{.values = compute.zeros({size}), .first = count * group.rank(), .count = count};
   if (front.bf16_copy.defined()) bucket.bf16_copy = compute.zeros({size}, at::kBFloat16);
-  if (!front.by_rows) bucket.gradients = compute.zeros({size});
+  if (!front.by_rows) bucket.gradients = compute.zeros({size}, compute.exact() ? at::kDouble : at::kFloat);
   for (int64_t offset = 0; Parameter* parameter : members) {
+    parameter->grid = compute.grid.get();
     move_into(bucket, *parameter, offset);
     add_own_slices(bucket, *parameter, offset);
     offset += room_for(*parameter);

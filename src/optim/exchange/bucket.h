@@ -23,7 +23,7 @@ struct Bucket {
   /// fp32. Where there is `bf16_copy`, only this worker's part is kept up to date.
   Tensor values;
   Tensor bf16_copy;   ///< bf16, if the forward pass reads these parameters so.
-  Tensor gradients;   ///< fp32; undefined for a table.
+  Tensor gradients;   ///< fp32, or under `--exact` fp64; undefined for a table.
   int64_t first = 0;  ///< This worker's part is elements [first, first + count).
   int64_t count = 0;
   /// This worker's part of each named tensor, the empty ones too, so that all workers list the same tensors.
@@ -35,7 +35,7 @@ struct Bucket {
   const Tensor& shared() const { return bf16_copy.defined() ? bf16_copy : values; }
 };
 
-/// Moves `parameters`, which come in the order of the forward pass, into buckets, and points each one's `value.grad()`
+/// Moves `parameters`, which come in the order of the forward pass, into buckets, and points each one's `gradient()`
 /// there. The buckets come in the order that a backward pass finishes them. The slices have no state yet.
 std::vector<Bucket> make_buckets(const std::vector<Parameter*>& parameters, const Compute& compute, const Group& group);
 

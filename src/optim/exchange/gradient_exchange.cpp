@@ -1,16 +1,30 @@
 #include "optim/exchange/gradient_exchange.h"
 
 #include "ops/autograd.h"
+#include "ops/exact/sums.h"
 #include "ops/sparse/rows.h"
 
 namespace lockstep {
+namespace {
+
+/// What ATen's operations have left in `value.grad()` is one term of an exact gradient.
+void move_term_to_grid(const Parameter& parameter) {
+  if (parameter.grid == nullptr || !parameter.value.grad().defined()) return;
+  add_on_grid(std::exchange(parameter.value.mutable_grad(), {}).contiguous(), *parameter.grid,
+              parameter.exact_gradient);
+}
+
+}  // namespace
 
 GradientExchange::GradientExchange(std::span<Bucket> buckets, Compute compute, Group group, bool compress)
     : compute_(std::move(compute)), group_(std::move(group)), compress_(compress && group_.size() > 1) {
   for (Bucket& bucket : buckets) (bucket.is_table() ? tables_ : dense_).push_back(&bucket);
   for (size_t index = 0; index < dense_.size(); ++index) {
     for (const Parameter* parameter : dense_[index]->parameters) {
-      hooks_.push_back(on_final_gradient(parameter->value, [this, index] { finish_one_of(index); }));
+      hooks_.push_back(on_final_gradient(parameter->value, [this, index, parameter] {
+        move_term_to_grid(*parameter);
+        finish_one_of(index);
+      }));
     }
   }
   unfinished_.resize(dense_.size());
@@ -36,15 +50,17 @@ Tensor GradientExchange::reduce() {
   while (sent_ < dense_.size()) send_next_bucket();
   sent_ = 0;
 
-  std::vector<Tensor> squares = {compute_.zeros({}, at::kDouble)};
+  std::vector<Tensor> parts;
   for (Bucket* table : tables_) {
     send_rows(*table);
-    squares.push_back(compute_.operations->squared_norm(table->slices[0].gradient));
+    parts.push_back(table->slices[0].gradient);
   }
   compute_.collectives->finish();
-  for (const Bucket* bucket : dense_) {
-    squares.push_back(compute_.operations->squared_norm(bucket->gradients.narrow(0, bucket->first, bucket->count)));
-  }
+  for (const Bucket* bucket : dense_) parts.push_back(bucket->gradients.narrow(0, bucket->first, bucket->count));
+  if (compute_.exact()) return exact_squared_norm(parts, *compute_.grid, group_);
+
+  std::vector<Tensor> squares = {compute_.zeros({}, at::kDouble)};
+  for (const Tensor& part : parts) squares.push_back(compute_.operations->squared_norm(part));
   return compute_.collectives->sum(at::stack(squares).sum());
 }
 
@@ -59,9 +75,9 @@ void GradientExchange::send_rows(Bucket& table) const {
 
   Gathered<int64_t> came = group_.all_to_all<int64_t>(own.ids, counts);
   const Tensor values =
-      compute_.collectives->exchange_rows(own.values.to(compress_ ? at::kBFloat16 : at::kFloat), counts, came.counts);
+      compute_.collectives->exchange_rows(compress_ ? own.values.to(at::kBFloat16) : own.values, counts, came.counts);
   for (int64_t& id : came.values) id -= rows_each * group_.rank();
-  const RowGradient sum = merge_rows({{std::move(came.values), values.to(at::kFloat)}}, parameter);
+  const RowGradient sum = merge_rows({{std::move(came.values), values.to(own.values.dtype())}}, parameter);
 
   Slice& slice = table.slices[0];
   slice.gradient = sum.values;

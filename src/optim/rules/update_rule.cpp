@@ -3,36 +3,49 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "ops/exact/elementwise.h"
+#include "ops/exact/sums.h"
 
 namespace lockstep {
 namespace {
 
-void adamw(const Compute& compute, std::span<const Slice> slices, const AdamStep& step) {
+void adamw(const Compute& compute, const Group& /*group*/, std::span<const Slice> slices, const AdamStep& step) {
   compute.operations->adamw(slices, step);
 }
 
-/// LAMB: AdamW's direction times the trust ratio, the norm of the whole tensor over the norm of its direction.
-void lamb(const Compute& compute, std::span<const Slice> slices, const AdamStep& step) {
-  std::vector<Tensor> directions;
+/// [slices, 2]: the squared norms of each whole tensor and of its direction.
+Tensor whole_squares(const Compute& compute, const Group& group, std::span<const Slice> slices,
+                     std::span<const Tensor> directions) {
+  std::vector<ExactSum> exact;
   std::vector<Tensor> squares;
-  for (const Slice& slice : slices) {
-    directions.push_back(adamw_direction(slice, step));
-    squares.push_back(compute.operations->squared_norm(slice.value));
-    squares.push_back(compute.operations->squared_norm(directions.back()));
+  for (size_t i = 0; i < slices.size(); ++i) {
+    for (const Tensor& part : {slices[i].value, directions[i]}) {
+      compute.exact() ? exact.push_back(sum_of_squares(part, slices[i].offset))
+                      : squares.push_back(compute.operations->squared_norm(part));
+    }
   }
-  const Tensor sums = compute.collectives->sum(at::stack(squares)).view({-1, 2});
+  return (compute.exact() ? compute.tensor(all_reduce(exact, group)) : compute.collectives->sum(at::stack(squares)))
+      .view({-1, 2});
+}
+
+/// LAMB: AdamW's direction times the trust ratio, the norm of the whole tensor over the norm of its direction.
+void lamb(const Compute& compute, const Group& group, std::span<const Slice> slices, const AdamStep& step) {
+  std::vector<Tensor> directions;
+  for (const Slice& slice : slices) directions.push_back(adamw_direction(slice, step));
+  const Tensor sums = whole_squares(compute, group, slices, directions);
   const Tensor trust = at::where(sums.gt(0).all(1), (sums.select(1, 0) / sums.select(1, 1)).sqrt(), 1);
   for (int64_t i = 0; const Slice& slice : slices) {
     if (slice.decays) directions[i].mul_(trust[i]);
-    slice.value.sub_(directions[i++], step.rate_of(slice));
+    add_scaled(slice.value, directions[i++], -step.rate_of(slice), step.exact);
     slice.refresh_bf16_copy();
   }
 }
 
-void sgd(const Compute& /*compute*/, std::span<const Slice> slices, const AdamStep& step) {
+void sgd(const Compute& /*compute*/, const Group& /*group*/, std::span<const Slice> slices, const AdamStep& step) {
   for (const Slice& slice : slices) {
-    const Tensor direction = slice.take_gradient(step.gradient_scale).add_(slice.value, step.decay_of(slice));
-    slice.value.sub_(direction, step.rate_of(slice));
+    const Tensor direction = slice.take_gradient(step.gradient_scale);
+    add_scaled(direction, slice.value, step.decay_of(slice), step.exact);
+    add_scaled(slice.value, direction, -step.rate_of(slice), step.exact);
     slice.refresh_bf16_copy();
   }
 }

@@ -15,7 +15,7 @@ struct UpdateRule {
   std::vector<std::string_view> state;
   /// Updates the slices, their bf16 copies and their state, and clears their gradients. Every worker calls it with its
   /// own parts of the same tensors.
-  void (*apply)(const Compute& compute, std::span<const Slice> slices, const AdamStep& step);
+  void (*apply)(const Compute& compute, const Group& group, std::span<const Slice> slices, const AdamStep& step);
 };
 
 /// `name` is one of the choices of `--optimizer`.

@@ -1,7 +1,10 @@
 #include "optim/table/lookup.h"
 
-#include "base/distinct.h"
+#include <numeric>
+
+#include "graph/distinct.h"
 #include "ops/autograd.h"
+#include "ops/exact/sums.h"
 
 namespace lockstep {
 namespace {
@@ -13,8 +16,12 @@ cpu::PickedRows<T> rows_in(const Tensor& matrix, const int32_t* picks = nullptr)
 
 }  // namespace
 
-TableLookup::TableLookup(TableLayout layout, Group group, ShardReader read)
-    : layout_(layout), group_(std::move(group)), read_(std::move(read)), anchor_(at::zeros({}).requires_grad_()) {}
+TableLookup::TableLookup(TableLayout layout, Group group, ShardReader read, const Grid* grid)
+    : layout_(layout),
+      group_(std::move(group)),
+      read_(std::move(read)),
+      grid_(grid),
+      anchor_(at::zeros({}).requires_grad_()) {}
 
 void TableLookup::fetch(std::span<const std::span<const int32_t>> parts) {
   const std::span<const int32_t> ids = merge_parts(parts);
@@ -83,6 +90,13 @@ Tensor TableLookup::rows(size_t part) {
 }
 
 void TableLookup::add_gradient(size_t part, const Tensor& gradient) {
+  if (grid_ != nullptr) {
+    std::vector<int64_t> places(gradient.size(0));
+    std::iota(places.begin(), places.end(), 0);
+    if (!part_places_.empty()) std::ranges::copy(part_places_[part], places.begin());
+    if (!gradient_.defined()) gradient_ = at::zeros_like(fetched_, at::kDouble);
+    return add_rows_on_grid(gradient, places, *grid_, gradient_);
+  }
   if (part_places_.empty()) {
     gradient_ = gradient_.defined() ? gradient_ + gradient : gradient;
     return;
@@ -92,12 +106,30 @@ void TableLookup::add_gradient(size_t part, const Tensor& gradient) {
 }
 
 ShardGradient TableLookup::collect_gradients() {
+  if (grid_ != nullptr) return collect_exact_gradients();
   const Tensor gradient = gradient_.defined() ? std::exchange(gradient_, {}) : at::zeros_like(fetched_);
   const Tensor leaving = at::empty({std::ssize(others_.rows), layout_.width});
   cpu::copy_rows(rows_in<const float>(gradient, others_.places.data()), rows_in(leaving), leaving.size(0));
   const std::vector<float> arrived = exchange_rows(leaving, other_counts_);
   if (others_.rows.empty() && arrived.empty()) return {own_.rows, gradient};
   return sum_gradients(gradient, arrived);
+}
+
+ShardGradient TableLookup::collect_exact_gradients() {
+  const Tensor gradient = gradient_.defined() ? std::exchange(gradient_, {}) : at::zeros_like(fetched_, at::kDouble);
+  const auto rows_at = [&](const Route& route) { return gradient.index_select(0, to_tensor(route.places, at::kCPU)); };
+  std::vector<int64_t> counts = other_counts_;
+  for (int64_t& count : counts) count *= layout_.width;
+  const std::vector<double> arrived = group_.all_to_all<double>(elements<double>(rows_at(others_)), counts).values;
+
+  ShardGradient sums{.rows = own_.rows};
+  std::vector<int32_t> places = asked_.values;
+  index_distinct(places, sums.rows, layout_.rows_per_holder());
+  sums.values = at::constant_pad_nd(rows_at(own_), {0, 0, 0, std::ssize(sums.rows) - std::ssize(own_.rows)})
+                    .index_add_(0, to_tensor(places, at::kCPU),
+                                to_tensor(arrived, at::kCPU).view({std::ssize(places), layout_.width}))
+                    .to(at::kFloat);
+  return sums;
 }
 
 /// The holder's own gradients come first and the others' in rank order, so every run sums in the same order.

@@ -6,6 +6,7 @@
 
 #include "collective/group.h"
 #include "ops/cpu/kernels/table.h"
+#include "ops/exact/grid.h"
 #include "ops/tensor.h"
 #include "optim/table/layout.h"
 
@@ -24,7 +25,8 @@ struct ShardGradient {
 /// to the workers, and their gradients back the same way. A process's own rows do not travel.
 class TableLookup {
  public:
-  TableLookup(TableLayout layout, Group group, ShardReader read);
+  /// With a `grid`, each micro-batch's gradient is a term on it.
+  TableLookup(TableLayout layout, Group group, ShardReader read, const Grid* grid = nullptr);
 
   /// Brings the rows for each of this worker's micro-batches, of which there may be none. One micro-batch names a row
   /// at most once, and a row that several name travels once. Every process calls this together.
@@ -45,11 +47,13 @@ class TableLookup {
   void route(std::span<const int32_t> ids);
   std::vector<float> exchange_rows(const Tensor& rows, std::vector<int64_t> counts) const;
   void add_gradient(size_t part, const Tensor& gradient);
+  ShardGradient collect_exact_gradients();
   ShardGradient sum_gradients(const Tensor& own, const std::vector<float>& arrived) const;
 
   TableLayout layout_;
   Group group_;
   ShardReader read_;
+  const Grid* grid_;
   Tensor anchor_;  ///< A leaf that stands for the table in autograd.
 
   std::vector<int32_t> merged_ids_;                ///< The distinct ids of several micro-batches.
@@ -59,7 +63,7 @@ class TableLookup {
   std::vector<int64_t> other_counts_;  ///< [processes]
   Gathered<int32_t> asked_;            ///< What the other processes want of this one's shard.
   Tensor fetched_;                     ///< [distinct ids, width]
-  Tensor gradient_;                    ///< Of `fetched_`, once there is any.
+  Tensor gradient_;                    ///< Of `fetched_`, once there is any; fp64 on a grid.
 };
 
 }  // namespace lockstep

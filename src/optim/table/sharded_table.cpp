@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "ops/cpu/kernels/kernels.h"
+#include "ops/exact/sums.h"
 #include "optim/table/files.h"
 #include "optim/table/memory.h"
 
@@ -47,9 +48,12 @@ ShardedTable::ShardedTable(TableLayout layout, const TableOptions& options, Opti
       group_(std::move(group)),
       rule_(row_rule(options.optimizer)),
       rate_(options.lr.value_or(rule_.default_rate)),
-      lookup_(layout, group_, [this](std::span<const int32_t> rows, cpu::PickedRows<float> to) {
-        cpu::copy_rows({elements<float>(values_).data(), layout_.width, rows.data()}, to, std::ssize(rows));
-      }) {}
+      lookup_(
+          layout, group_,
+          [this](std::span<const int32_t> rows, cpu::PickedRows<float> to) {
+            cpu::copy_rows({elements<float>(values_).data(), layout_.width, rows.data()}, to, std::ssize(rows));
+          },
+          compute_.grid.get()) {}
 
 int64_t ShardedTable::row_floats() const {
   return layout_.width + (std::ssize(rule_.state) * rule_.state_width(layout_.width));
@@ -78,6 +82,7 @@ void ShardedTable::initialize() {
 
 Tensor ShardedTable::reduce_gradients() {
   gradient_ = lookup_.collect_gradients();
+  if (compute_.exact()) return exact_squared_norm({&gradient_.values, 1}, *compute_.grid, group_);
   const double own = cpu::squared_norm(elements<float>(gradient_.values));  // The table is on the host.
   return at::scalar_tensor(group_.sum(own), at::TensorOptions(compute_.device).dtype(at::kDouble));
 }

@@ -33,9 +33,17 @@ class ClassifyTask : public Task {
     return true;
   }
 
-  Outcome forward(const Batch& any) override {
+  /// The logits of each window.
+  std::vector<Tensor> encode(std::span<const Batch* const> chunks) override {
+    std::vector<std::span<const Pass>> passes;
+    for (const Batch* chunk : chunks) passes.push_back(static_cast<const ClassifyBatch*>(chunk)->documents.passes());
+    return run_passes(passes,
+                      [&](const Pass& pass) { return model_->classifier.logits(pass.packed, chunks[0]->step_rng); });
+  }
+
+  Outcome score(const Batch& any, const Tensor& encoded) override {
     const auto& batch = static_cast<const ClassifyBatch&>(any);
-    const Tensor logits = model_->outputs(batch.documents, batch.step_rng);
+    const Tensor logits = model_->objective.outputs(batch.documents.average(encoded));
     Outcome outcome =
         score_labels(model_->labels, logits, batch.wanted, batch.training(), model_->text.weights.compute());
     if (batch.training()) outcome.loss = model_->objective.loss(outcome.loss, logits, batch.wanted);
@@ -48,7 +56,7 @@ class ClassifyTask : public Task {
 
   std::string show(const Batch& any) const override {
     const auto& batch = static_cast<const ClassifyBatch&>(any);
-    return show_tokens(batch.documents.passes()[0].ids, model_->text.files.tokenizer) + " => " +
+    return show_tokens(batch.documents.passes()[0].packed.ids, model_->text.files.tokenizer) + " => " +
            model_->labels.show(batch.wanted[0]);
   }
 
@@ -101,7 +109,7 @@ class ClassifyPredictor : public Predictor {
            document_windows(input_.encode(query, files.tokenizer, {.max_length = longest()}), files.max_length))
         documents.add_window(window.ids, window.first_segment);
     }
-    return label_predictions(model_.labels, model_.outputs(documents, std::nullopt));
+    return label_predictions(model_.labels, model_.outputs(documents));
   }
 
   void finish() override { input_.report(); }

@@ -44,24 +44,27 @@ void Documents::start(int64_t place) {
 }
 
 void Documents::add_window(std::span<const int32_t> ids, int32_t first_segment) {
-  constexpr int64_t kRowsInPass = 16384;
-  if (++windows_.back() > 1 && passes_.back().rows() >= kRowsInPass) passes_.emplace_back();
-  passes_.back().append_window(ids, first_segment, place_, tokens_so_far_);
+  if (++windows_.back() > 1 && passes_.back().packed.rows() >= Pass::kFullRows) passes_.emplace_back();
+  auto& [packed, rows] = passes_.back();
+  rows.push_back(packed.rows());
+  packed.append_window(ids, first_segment, place_, tokens_so_far_);
   tokens_so_far_ += std::ssize(ids);
 }
 
-Tensor Documents::average(const std::function<Tensor(const PackedTokens&)>& by_sequence) const {
-  if (std::ranges::max(windows_) == 1) return by_sequence(passes_[0]);
-  std::vector<Tensor> parts(passes_.size());
-  std::ranges::transform(passes_, parts.begin(), by_sequence);
-  parts = at::cat(parts).split_with_sizes(windows_);
+Tensor Documents::average(const std::function<Tensor(const Pass&)>& head) const {
+  return average(run_passes(std::array{passes()}, head)[0]);
+}
+
+Tensor Documents::average(const Tensor& by_window) const {
+  if (std::ranges::max(windows_) == 1) return by_window;
+  std::vector<Tensor> parts = by_window.split_with_sizes(windows_);
   for (Tensor& part : parts) part = part.mean(0);
   return at::stack(parts);
 }
 
 int64_t Documents::tokens() const {
   int64_t count = 0;
-  for (const PackedTokens& pass : passes_) count += pass.rows();
+  for (const Pass& pass : passes_) count += pass.packed.rows();
   return count;
 }
 

@@ -3,8 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "models/transformer/packed_tokens.h"
-#include "ops/tensor.h"
+#include "models/transformer/passes.h"
 #include "text/tokenizer/tokenizer.h"
 
 namespace lockstep {
@@ -20,15 +19,17 @@ class Documents {
   void start(int64_t place);
   void add_window(std::span<const int32_t> ids, int32_t first_segment);
 
-  /// [texts, width]: the mean over each text's windows of `by_sequence`, which gives [sequences, width].
-  Tensor average(const std::function<Tensor(const PackedTokens&)>& by_sequence) const;
+  /// [texts, width]: the mean over each text's windows of `by_window`, which is [windows, width].
+  Tensor average(const Tensor& by_window) const;
+  /// The same of what `head` gives for each pass.
+  Tensor average(const std::function<Tensor(const Pass&)>& head) const;
 
-  /// What the encoder takes at once. A long text is several passes, which bounds its memory in prediction.
-  const std::vector<PackedTokens>& passes() const { return passes_; }
+  /// A window's row is its first.
+  std::span<const Pass> passes() const { return passes_; }
   int64_t tokens() const;
 
  private:
-  std::vector<PackedTokens> passes_{1};
+  std::vector<Pass> passes_{1};
   std::vector<int64_t> windows_;  ///< How many each text has.
   int64_t place_ = 0;             ///< These two are of the last text.
   int64_t tokens_so_far_ = 0;

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "collective/leader.h"
+#include "ops/cpu/matmul.h"
 #include "tasks/common/fit/linear_model.h"
 #include "tasks/common/fit/strata.h"
 
@@ -54,7 +55,7 @@ Tensor gather_features(const ClassifyModel& model, const LabelledTexts& examples
   for (int64_t done = 0; const std::span<const BatchItem> batch : own) {
     const std::unique_ptr<Batch> made = examples.make_batch(batch, {});
     const Tensor features = static_cast<const ClassifyBatch&>(*made).documents.average(
-        [&](const PackedTokens& tokens) { return model.classifier.features(tokens); });
+        [&](const Pass& pass) { return model.classifier.features(pass.packed); });
     std::ranges::copy(to_vector<float>(features), std::back_inserter(values));
     progress.update(++done);
   }
@@ -84,7 +85,7 @@ Tensor fit_classifier(const ClassifyModel& model, const Tensor& features, const 
        .weights = to_tensor(weights, at::kCPU),
        .positive_weights =
            objective.positive_weights().empty() ? Tensor() : to_tensor(objective.positive_weights(), at::kCPU),
-       .given_logits = at::linear(features, kept_weight, kept_bias),
+       .given_logits = cpu::make_exact_matmul()->multiply(features, {kept_weight.t()}, kept_bias),
        .is_free = is_free});
   return at::cat({kept_weight + weight, (kept_bias + bias).unsqueeze(1)}, 1);
 }

@@ -60,6 +60,17 @@ std::vector<int64_t> stored_rows(TextModel& model, const Labels& labels) {
   return std::ranges::max(rows) >= 0 ? rows : std::vector<int64_t>();
 }
 
+/// The card names the positive label as it was saved, and people rename labels in config.json.
+LabelOptions with_renamed_labels(LabelOptions options, const Pretrained& pretrained) {
+  const std::vector<std::string> names = pretrained.config.label_names();
+  if (!pretrained.card || !options.positive_label || std::ranges::count(names, options.positive_label) > 0)
+    return options;
+  const std::vector<std::string>& saved = pretrained.card->labels;
+  const size_t index = std::ranges::find(saved, options.positive_label) - saved.begin();
+  if (index < std::min(saved.size(), names.size())) options.positive_label = names[index];
+  return options;
+}
+
 /// Whether a head that gives values in their own units can learn them at an ordinary rate.
 bool is_near_unit_scale(const LabelObjective& objective) {
   return std::abs(objective.mean()) <= 10 && objective.deviation() >= 0.1 && objective.deviation() <= 10;
@@ -114,13 +125,13 @@ Classifier ClassifyModel::starting_classifier(std::span<const Target> training, 
 ClassifyModel::ClassifyModel(Pretrained pretrained, const Context& context)
     : text(std::move(pretrained), context.seed(), context.compute),
       labels(stored_kind(text.files.config), text.files.config.label_names(), "the model " + text.files.source->name(),
-             context.options.get<LabelOptions>()),
+             with_renamed_labels(context.options.get<LabelOptions>(), text.files)),
       head(stored_head(text.files)),
       classifier(text, labels.outputs(), input_of(head), IfMissing::refuse) {}
 
-Tensor ClassifyModel::outputs(const Documents& documents, const std::optional<Random>& dropout_rng) const {
+Tensor ClassifyModel::outputs(const Documents& documents) const {
   return objective.outputs(
-      documents.average([&](const PackedTokens& tokens) { return classifier.logits(tokens, dropout_rng); }));
+      documents.average([&](const Pass& pass) { return classifier.logits(pass.packed, std::nullopt); }));
 }
 
 ModelCard ClassifyModel::save(const std::filesystem::path& folder) const {

@@ -25,7 +25,7 @@ struct ClassifyModel {
   ClassifyModel(Pretrained pretrained, const Context& context);
 
   /// [texts, outputs] in fp32: logits, or a regression's values in their own units.
-  Tensor outputs(const Documents& documents, const std::optional<Random>& dropout_rng) const;
+  Tensor outputs(const Documents& documents) const;
 
   /// In the layout of BertForSequenceClassification.
   ModelCard save(const std::filesystem::path& folder) const;

@@ -89,9 +89,11 @@ Json prediction_line(const Labels& labels, std::span<const float> outputs) {
 /// What the logits stand for, row after row: probabilities, or in regression the values themselves.
 std::vector<float> outputs_of(const Labels& labels, const Tensor& logits) {
   const Kind kind = labels.kind();
-  return to_vector<float>(kind == Kind::classes   ? logits.softmax(1)
-                          : kind == Kind::several ? logits.sigmoid()
-                                                  : logits);
+  if (kind != Kind::several) return to_vector<float>(kind == Kind::classes ? logits.softmax(1) : logits);
+  // A row at a time, since the last bit of ATen's sigmoid depends on an element's place.
+  const Tensor scores = own_copy(logits.cpu());
+  for (const Tensor& row : scores.unbind()) row.sigmoid_();
+  return to_vector<float>(scores);
 }
 
 // These three count one example in `review`, and return its mistake, without the excerpt, if it has one.

@@ -1,6 +1,7 @@
 #include "tasks/custom/kind.h"
 
 #include "collective/leader.h"
+#include "ops/cpu/kernels/parallel.h"
 #include "tasks/common/holdout.h"
 #include "tasks/common/show.h"
 #include "tasks/common/text_input.h"
@@ -18,9 +19,20 @@ class CustomTask : public Task {
 
   std::vector<Parameter*> parameters() override { return model_->text().weights.parameters(); }
 
-  Outcome forward(const Batch& any) override {
+  std::vector<Tensor> encode(std::span<const Batch* const> chunks) override {
+    PackedTokens all;
+    std::vector<int64_t> sizes;
+    for (const Batch* chunk : chunks) {
+      const PackedTokens& packed = static_cast<const CustomBatch*>(chunk)->packed;
+      all.append_chunk(packed);
+      sizes.push_back(packed.rows());
+    }
+    return model_->encode(all, chunks[0]->step_rng).split_with_sizes(sizes);
+  }
+
+  Outcome score(const Batch& any, const Tensor& states) override {
     const auto& source = static_cast<const CustomBatch&>(any);
-    custom::Batch batch = model_->encode(source.packed, source.step_rng);
+    custom::Batch batch = model_->batch_of(source.packed, states);
     batch.targets = source.joined_targets(batch.states.device());
     return model_->score(batch);
   }
@@ -74,14 +86,27 @@ class CustomPredictor : public Predictor {
       packed.append(encoding.ids, encoding.first_segment, 0);
       tokens.push_back(tokens_of(encoding, files().tokenizer));
     }
-    std::vector<Json> lines = model_.task().predict(model_.encode(packed, std::nullopt), tokens);
-    if (lines.size() != share.size()) {
-      fail("the task {}: it gave {} predictions for {} inputs", model_.name(), lines.size(), share.size());
+    const custom::Batch batch = model_.batch_of(packed, model_.encode(packed, std::nullopt));
+    if (!model_.text().weights.compute().exact()) return predict(batch, tokens);
+    // One input at a time, since the last bits of ATen's results depend on the number of rows.
+    const cpu::SerialAten serial;
+    std::vector<Json> lines;
+    for (const Tensor& rows : batch.states.split_with_sizes(batch.lengths)) {
+      const Tensor states = own_copy(rows);
+      lines.push_back(predict({states, states.narrow(0, 0, 1), {states.size(0)}}, {tokens[lines.size()]})[0]);
     }
     return lines;
   }
 
  private:
+  std::vector<Json> predict(const custom::Batch& batch, const std::vector<std::vector<Token>>& tokens) const {
+    std::vector<Json> lines = model_.task().predict(batch, tokens);
+    if (lines.size() != tokens.size()) {
+      fail("the task {}: it gave {} predictions for {} inputs", model_.name(), lines.size(), tokens.size());
+    }
+    return lines;
+  }
+
   const Pretrained& files() const { return model_.text().files; }
 
   TextInput input_;
@@ -143,6 +168,7 @@ TaskKind custom_kind(const custom::Definition& definition) {
           .architecture = "none",
           .options = text_task_options() + declare_options(definition),
           .training_defaults = {{"model", {kDefaultTextModel}}},
+          .portable = false,
           .for_training = [&](const Context& context) { return custom_training(definition, context); },
           .for_evaluation = [&](const Context& context) { return custom_evaluation(definition, context); },
           .for_prediction =

@@ -17,11 +17,13 @@ CustomModel::CustomModel(const custom::Definition& definition, Pretrained pretra
   text_.finish_loading(context.log);
 }
 
-custom::Batch CustomModel::encode(const PackedTokens& tokens, const std::optional<Random>& step_rng) const {
-  const Compute& compute = text_.weights.compute();
+Tensor CustomModel::encode(const PackedTokens& tokens, const std::optional<Random>& step_rng) const {
   const Encoded encoded = text_.encoder.forward(tokens, step_rng);
-  custom::Batch batch{.states = compute.operations->dropout(encoded.states.to(at::kFloat), encoded.head_dropout)};
-  batch.first_states = batch.states.index_select(0, compute.tensor(tokens.first_rows()));
+  return text_.weights.compute().operations->dropout(encoded.states.to(at::kFloat), encoded.head_dropout);
+}
+
+custom::Batch CustomModel::batch_of(const PackedTokens& tokens, const Tensor& states) const {
+  custom::Batch batch{states, states.index_select(0, text_.weights.compute().tensor(tokens.first_rows()))};
   for (const AttentionSpan& sequence : tokens.sequences) batch.lengths.push_back(sequence.queries);
   return batch;
 }

@@ -22,8 +22,10 @@ class CustomModel {
   TextModel& text() { return text_; }
   const TextModel& text() const { return text_; }
 
-  /// A batch with no targets.
-  custom::Batch encode(const PackedTokens& tokens, const std::optional<Random>& step_rng) const;
+  /// The states that the task gets.
+  Tensor encode(const PackedTokens& tokens, const std::optional<Random>& step_rng) const;
+  /// Without targets. `states` are from `encode`.
+  custom::Batch batch_of(const PackedTokens& tokens, const Tensor& states) const;
   /// The task's outcome for a batch, checked, as the trainer takes it.
   Outcome score(const custom::Batch& batch) const;
 

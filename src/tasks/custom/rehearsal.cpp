@@ -50,7 +50,7 @@ void rehearse(const CustomModel& model, const CustomExamples& examples) {
   while (std::ssize(items) < std::min(kRehearsed, examples.size())) items.push_back({std::ssize(items)});
   const std::unique_ptr<Batch> made = examples.make_batch(items, {});
   const auto& source = static_cast<const CustomBatch&>(*made);
-  custom::Batch all = model.encode(source.packed, std::nullopt);
+  custom::Batch all = model.batch_of(source.packed, model.encode(source.packed, std::nullopt));
   all.targets = source.joined_targets(all.states.device());
 
   const std::vector<double> together = totals_of(model, all);

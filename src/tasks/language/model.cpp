@@ -33,13 +33,23 @@ void LanguageBatch::add_target(int32_t position, int32_t id) {
   ++targets;
 }
 
-Outcome LanguageTask::forward(const Batch& batch) {
-  const auto& own = static_cast<const LanguageBatch&>(batch);
-  const Compute& compute = model_->text.weights.compute();
-  if (own.targets == 0) return {.loss = compute.zeros({}), .sums = compute.zeros({1})};
-  const Tensor states = model_->text.encoder.forward(own.packed, own.step_rng, own.rows).states;
-  const VocabularyLoss result = model_->head.loss(states, own.wanted);
-  return {.loss = result.loss, .sums = result.correct.unsqueeze(0)};
+std::vector<Tensor> LanguageTask::encode(std::span<const Batch* const> chunks) {
+  std::vector<const Pass*> passes;
+  std::vector<int64_t> wanted;
+  for (const Batch* chunk : chunks) {
+    const auto& own = static_cast<const LanguageBatch&>(*chunk);
+    passes.push_back(&own);
+    wanted.insert(wanted.end(), own.wanted.begin(), own.wanted.end());
+  }
+  if (wanted.empty()) return std::vector(chunks.size(), model_->text.weights.compute().zeros({2}));
+  const Pass all = joined(passes);
+  const Encoded encoded = model_->text.encoder.forward(all.packed, chunks[0]->step_rng, all.rows);
+  const auto [loss, correct] = model_->head.loss(encoded.states, std::move(wanted), encoded.chunks);
+  return at::stack({loss, correct}, -1).view({-1, 2}).unbind();
+}
+
+Outcome LanguageTask::score(const Batch& /*batch*/, const Tensor& encoded) {
+  return {.loss = encoded[0], .sums = encoded.detach().slice(0, 1)};
 }
 
 std::string LanguageTask::show(const Batch& batch) const {

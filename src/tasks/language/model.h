@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/decoding/continuations.h"
+#include "models/transformer/passes.h"
 #include "tasks/common/pretrained.h"
 #include "train/context.h"
 #include "train/task.h"
@@ -20,9 +21,7 @@ struct LanguageModel {
 };
 
 /// Sequences, and the token that each of some rows should predict.
-struct LanguageBatch : Batch {
-  PackedTokens packed;
-  std::vector<int64_t> rows;    ///< [targets], ascending
+struct LanguageBatch : Batch, Pass {
   std::vector<int64_t> wanted;  ///< [targets]
 
   /// Adds a sequence whose `positions` predict `ids`.
@@ -43,8 +42,9 @@ class LanguageTask : public Task {
       : model_(std::move(model)), card_(std::move(card)), group_(std::move(group)) {}
 
   std::vector<Parameter*> parameters() override { return model_->text.weights.parameters(); }
-  /// The one sum is the count of tokens predicted correctly.
-  Outcome forward(const Batch& batch) override;
+  /// [2]: the loss, and the count of tokens predicted correctly, which is the one sum.
+  std::vector<Tensor> encode(std::span<const Batch* const> chunks) override;
+  Outcome score(const Batch& batch, const Tensor& encoded) override;
   std::string show(const Batch& batch) const override;
   Json metrics(const Tally& tally) const override;
   std::vector<Criterion> criteria() const override { return {{"perplexity", true}, {"accuracy"}}; }

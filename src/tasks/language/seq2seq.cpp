@@ -15,6 +15,7 @@ struct Seq2seqBatch : LanguageBatch {
   std::vector<int64_t> positions;
   std::vector<std::string_view> references;  ///< Into the examples.
   std::vector<const Excerpt*> excerpts;      ///< Empty where the examples keep none.
+  mutable std::vector<std::string> written;  ///< From `encode` to `score`.
 };
 
 /// Each is [CLS] source [SEP] target [SEP]. A source is cut as `predict` cuts it, whatever its target's length.
@@ -94,11 +95,30 @@ class Seq2seqTask : public LanguageTask {
   Seq2seqTask(std::unique_ptr<LanguageModel> model, Generator generator, ModelCard card, const Group& group)
       : LanguageTask(std::move(model), std::move(card), group), generator_(std::move(generator)) {}
 
-  Outcome forward(const Batch& any) override {
-    Outcome outcome = LanguageTask::forward(any);
+  /// Decoding is bound by reading the weights, so it takes all the chunks at once.
+  std::vector<Tensor> encode(std::span<const Batch* const> chunks) override {
+    if (chunks[0]->training()) return LanguageTask::encode(chunks);
+    std::vector<std::vector<int32_t>> prompts;
+    std::vector<int64_t> positions;
+    for (const Batch* chunk : chunks) {
+      const auto& batch = static_cast<const Seq2seqBatch&>(*chunk);
+      prompts.insert(prompts.end(), batch.prompts.begin(), batch.prompts.end());
+      positions.insert(positions.end(), batch.positions.begin(), batch.positions.end());
+    }
+    const std::vector<std::string> texts = generator_.write(model(), prompts, positions);
+    for (auto next = texts.begin(); const Batch* chunk : chunks) {
+      const auto& batch = static_cast<const Seq2seqBatch&>(*chunk);
+      batch.written.assign(next, next + std::ssize(batch.prompts));
+      next += std::ssize(batch.prompts);
+    }
+    return LanguageTask::encode(chunks);
+  }
+
+  Outcome score(const Batch& any, const Tensor& encoded) override {
+    Outcome outcome = LanguageTask::score(any, encoded);
     if (any.training()) return outcome;
     const auto& batch = static_cast<const Seq2seqBatch&>(any);
-    const std::vector<std::string> texts = generator_.write(model(), batch.prompts, batch.positions);
+    const std::vector<std::string>& texts = batch.written;
     RougeBleuCounts counts;
     outcome.review = Review(Review::Kind::texts);
     for (size_t i = 0; i < texts.size(); ++i) {

@@ -18,7 +18,8 @@ namespace lockstep {
 /// GraphSAGE with its graph, its labels and, if it has one, its table. Making one calls no collective.
 class NodeModel {
  public:
-  /// A new model to train on `targets`, which get their weights. `columns` are as the training file's header names them.
+  /// A new model to train on `targets`, which get their weights. `columns` are as the training file's header names
+  /// them.
   static std::unique_ptr<NodeModel> create(Graph graph, Labels labels, std::span<Target> targets,
                                            const NodeColumns& columns, const Context& context);
   /// The one in `--model`, with its table mapped, on its own graph or on the one that `--edges` gives.

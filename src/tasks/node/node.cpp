@@ -32,7 +32,7 @@ class NodeTask : public Task {
     model_->fetch(std::move(subgraphs));
   }
 
-  Outcome forward(const Batch& any) override {
+  Outcome score(const Batch& any, const Tensor& /*encoded*/) override {
     const auto& batch = static_cast<const NodeBatch&>(any);
     const Tensor logits = model_->logits(batch.subgraph, batch.step_rng);
     Outcome outcome = score_labels(model_->labels(), logits, batch.wanted, batch.training(), model_->compute());
@@ -184,6 +184,8 @@ TaskKind node_kind() {
           .options = node_options(),
           .training_defaults = std::move(defaults),
           .idle_options = {"model", "recompute"},
+          .trains_exactly = false,  // Chunks share no neighbours, which costs too much.
+          .portable = false,
           .for_training = node_training,
           .for_evaluation = node_evaluation,
           .for_prediction = make_node_predictor,

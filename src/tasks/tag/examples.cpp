@@ -57,7 +57,6 @@ int64_t TagExample::tokens() const {
 }
 
 void TagBatch::add(const TagExample& example, int64_t place) {
-  constexpr int64_t kRowsInPass = 16384;
   if (example.sentence.size() == 0) return;
   examples.push_back(&example);
   lengths.push_back(example.sentence.size());
@@ -66,7 +65,7 @@ void TagBatch::add(const TagExample& example, int64_t place) {
   auto unit = example.windows.rows.begin();
   int64_t done = 0;
   for (const std::vector<int32_t>& window : example.windows.ids) {
-    if (passes.empty() || passes.back().packed.rows() >= kRowsInPass) passes.emplace_back();
+    if (passes.empty() || passes.back().packed.rows() >= Pass::kFullRows) passes.emplace_back();
     auto& [packed, rows] = passes.back();
     const int64_t first = packed.rows();
     packed.append(window, static_cast<int32_t>(window.size()), place);

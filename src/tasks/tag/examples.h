@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "models/text_model.h"
+#include "models/transformer/passes.h"
 #include "tasks/tag/sentences.h"
 
 namespace lockstep {
@@ -20,16 +21,10 @@ struct TagExample {
 
 /// Examples, packed. It points to them, so they must outlive it.
 struct TagBatch : Batch {
-  /// The windows that the encoder takes at once. A document is several passes, which bounds its memory in prediction.
-  struct Pass {
-    PackedTokens packed;
-    std::vector<int64_t> rows;  ///< Of the units.
-  };
-
   std::vector<const TagExample*> examples;  ///< Only those with a unit.
   std::vector<int64_t> lengths;             ///< The units of each.
   std::vector<int64_t> tags;                ///< [units]
-  std::vector<Pass> passes;
+  std::vector<Pass> passes;                 ///< Whose rows are the units'.
 
   /// `place` is the example's index in the whole batch, over all workers.
   void add(const TagExample& example, int64_t place);

@@ -29,10 +29,15 @@ class TagTask : public Task {
 
   std::map<std::string, std::string> facts() const override { return tagger_.text.facts(tagger_.design.tags.names()); }
 
-  Outcome forward(const Batch& any) override {
+  std::vector<Tensor> encode(std::span<const Batch* const> chunks) override {
+    std::vector<std::span<const Pass>> passes;
+    for (const Batch* chunk : chunks) passes.emplace_back(static_cast<const TagBatch*>(chunk)->passes);
+    return run_passes(passes, [&](const Pass& pass) { return tagger_.outputs(pass, chunks[0]->step_rng); });
+  }
+
+  Outcome score(const Batch& any, const Tensor& outputs) override {
     const auto& batch = static_cast<const TagBatch&>(any);
     if (batch.examples.empty()) return {.loss = compute().zeros({})};
-    const Tensor outputs = tagger_.outputs(batch);
     const TagChoice choice = tagger_.head->choose(outputs.detach(), batch);
     const Tensor right = choice.tags.eq(compute().tensor(batch.tags)).sum(0, /*keepdim=*/true, at::kDouble);
     std::vector<Tensor> sums = {at::full_like(right, std::ssize(batch.tags)), right};

@@ -12,17 +12,17 @@ Tagger::Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, const
 }
 
 Tensor Tagger::outputs(const TagBatch& batch) const {
+  const std::span<const Pass> passes = batch.passes;
+  return run_passes({&passes, 1}, [&](const Pass& pass) { return outputs(pass, batch.step_rng); })[0];
+}
+
+Tensor Tagger::outputs(const Pass& pass, const std::optional<Random>& dropout_rng) const {
   Operations& operations = *text.weights.compute().operations;
-  std::vector<Tensor> parts;
-  for (const auto& [packed, rows] : batch.passes) {
-    if (rows.empty()) continue;
-    const int64_t units = std::ssize(rows);
-    const Encoded encoded = text.encoder.forward(packed, batch.step_rng, rows);
-    const Tensor features = operations.dropout(encoded.states.to(at::kFloat), encoded.head_dropout);
-    const Tensor padded = at::constant_pad_nd(features, {0, 0, 0, round_rows(units) - units});
-    parts.push_back(operations.linear(padded, head->dense()).narrow(0, 0, units));
-  }
-  return parts.size() == 1 ? parts[0] : at::cat(parts);
+  const int64_t units = std::ssize(pass.rows);
+  const Encoded encoded = text.encoder.forward(pass.packed, dropout_rng, pass.rows);
+  const Tensor features = operations.dropout(encoded.states.to(at::kFloat), encoded.head_dropout);
+  const Tensor padded = at::constant_pad_nd(features, {0, 0, 0, round_rows(units) - units});
+  return operations.linear(padded, head->dense().over(encoded.chunks)).narrow(0, 0, units);
 }
 
 std::vector<Tagging> Tagger::taggings(const TagChoice& choice, const TagBatch& batch) const {

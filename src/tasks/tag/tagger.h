@@ -23,6 +23,7 @@ struct Tagger {
 
   /// What the head's dense layer gives for each unit, in fp32.
   Tensor outputs(const TagBatch& batch) const;
+  Tensor outputs(const Pass& pass, const std::optional<Random>& dropout_rng) const;
   /// One for each of the batch's examples.
   std::vector<Tagging> taggings(const TagChoice& choice, const TagBatch& batch) const;
 

@@ -158,13 +158,13 @@ void Checkpoints::load(const RunState& state, std::span<ParameterSet* const> set
 
 fs::path Checkpoints::best_model_of(int64_t step) const { return path_of(step) / kBestFolder; }
 
-std::optional<int> Checkpoints::recipe_in(const fs::path& run_folder) {
+std::optional<RunState> Checkpoints::peek(const fs::path& run_folder) {
   for (const int64_t step : saved_steps(run_folder)) {
     const fs::path where = step_folder(run_folder, step) / kStateFile;
     try {
       const Json file = read_json(where);
       check_state_file(file, step, where);
-      return file["state"].get<RunState>().recipe;
+      return file["state"].get<RunState>();
     } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): `find_newest` warns of the damage.
     }
   }

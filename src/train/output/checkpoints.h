@@ -17,7 +17,7 @@ namespace lockstep {
 /// absent. Every worker calls each function.
 class Checkpoints {
  public:
-  static constexpr int kFormatVersion = 2;
+  static constexpr int kFormatVersion = 3;
   /// An empty file that lies in a run's folder until its first checkpoint does. It tells a run that never had one
   /// from a run that has lost them.
   static constexpr std::string_view kNoneYetFile = ".no-checkpoint-yet";
@@ -35,8 +35,8 @@ class Checkpoints {
   /// The folder of the best model of that time, if there was one.
   std::filesystem::path best_model_of(int64_t step) const;
 
-  /// For the leader alone. That of the run's checkpoints, if any can be read.
-  static std::optional<int> recipe_in(const std::filesystem::path& run_folder);
+  /// For the leader alone. The state of the newest checkpoint that has one, whatever its other files are like.
+  static std::optional<RunState> peek(const std::filesystem::path& run_folder);
   /// For the leader alone. The folders of the run's checkpoints, whole or damaged.
   static std::vector<std::filesystem::path> all_in(const std::filesystem::path& run_folder);
   /// For the leader alone. Leaves whatever else lies beside the checkpoints.

@@ -13,6 +13,12 @@ namespace lockstep {
 /// All that a run remembers beside its parameters. Every worker holds the same, but for the clocks.
 struct RunState {
   int recipe = 1;  ///< A Recipe.
+  /// How the run computes. A checkpoint of format 2 or earlier has no precision, and its sums are not exact.
+  std::string precision;
+  bool exact = false;
+  std::string instructions;  ///< As Context has them.
+  double usual_norm = 0;     ///< For the Stepper.
+
   int64_t step = 0;
   int64_t examples = 0;
   int64_t tokens = 0;
@@ -36,8 +42,9 @@ struct RunState {
 };
 
 // A field that an earlier release did not store keeps its default.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, recipe, step, examples, tokens, seconds, data_seconds,
-                                                wait_seconds, unlogged_totals, unlogged_targets, best_metrics,
-                                                best_review, best_step, evaluations_since_best, facts)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, recipe, precision, exact, instructions, usual_norm, step,
+                                                examples, tokens, seconds, data_seconds, wait_seconds, unlogged_totals,
+                                                unlogged_targets, best_metrics, best_review, best_step,
+                                                evaluations_since_best, facts)
 
 }  // namespace lockstep

@@ -22,6 +22,12 @@ class TimedOperations : public Operations {
   Tensor linear_gelu(const Tensor& x, const Linear& dense) override {
     return timed("linear and GELU", [&] { return inner_->linear_gelu(x, dense); });
   }
+  Tensor linear_tanh_gelu(const Tensor& x, const Linear& dense) override {
+    return timed("linear and GELU", [&] { return inner_->linear_tanh_gelu(x, dense); });
+  }
+  Tensor layer_norm(const Tensor& x, const Norm& norm, const Chunks& chunks) override {
+    return timed("layer norm", [&] { return inner_->layer_norm(x, norm, chunks); });
+  }
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override {
     return timed("linear, dropout, residual and norm",
@@ -43,7 +49,7 @@ class TimedOperations : public Operations {
     return result;
   }
   Tensor sparse_matmul(SparseMatrix matrix, const Tensor& x, const Dropout& drop) override {
-    return timed("sparse product", [&] { return inner_->sparse_matmul(std::move(matrix), x, drop); });
+    return timed("sparse matmul", [&] { return inner_->sparse_matmul(std::move(matrix), x, drop); });
   }
   Tensor crf_loss(const CrfScores& scores, const Tensor& tags) override {
     return timed("CRF loss", [&] { return inner_->crf_loss(scores, tags); });
@@ -55,6 +61,7 @@ class TimedOperations : public Operations {
   Tensor logits(const Tensor& x, const Linear& dense) override { return inner_->logits(x, dense); }
   Tensor squared_norm(const Tensor& values) override { return inner_->squared_norm(values); }
   void adamw(std::span<const Slice> slices, const AdamStep& step) override { inner_->adamw(slices, step); }
+  void hold_weights(bool held) override { inner_->hold_weights(held); }
 
  private:
   Tensor timed(const std::string& name, const std::function<Tensor()>& operation) const {

@@ -23,7 +23,7 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
 /// Softmax over the first `visible` scores, in place. The rest, up to `width`, become zero.
-void softmax(float* scores, int64_t visible, int64_t width) {
+void softmax(float* scores, int64_t visible, int64_t width, bool portable) {
   const int64_t padded = round_up(visible, kLanes);
   const Vector lowest = splat(-std::numeric_limits<float>::infinity());
   float* last = scores + padded - kLanes;
@@ -32,13 +32,13 @@ void softmax(float* scores, int64_t visible, int64_t width) {
   Vector highest = lowest;
   for (int64_t at = 0; at < padded; at += kLanes) highest = hn::Max(highest, load(scores + at));
   highest = hn::MaxOfLanes(Floats(), highest);
-  Vector total = splat(0);
+  LaneSum total(portable);
   for (int64_t at = 0; at < padded; at += kLanes) {
     const Vector weight = exp_of_negative(hn::Sub(load(scores + at), highest));
     store(weight, scores + at);
-    total = hn::Add(total, weight);
+    total.add(weight);
   }
-  const Vector inverse = splat(1 / sum_lanes(total));
+  const Vector inverse = splat(1 / total.total());
   for (int64_t at = 0; at < padded; at += kLanes) store(hn::Mul(load(scores + at), inverse), scores + at);
   for (int64_t at = padded; at < width; at += kLanes) store(splat(0), scores + at);
 }
@@ -118,7 +118,7 @@ class Head {
       read(call_.inputs.query, first, queries, panels_.query, scale_);
       compare(panels_.query, panels_.key_transposed, first, queries, keys, panels_.weights);
       for (int64_t row = 0; row < queries; ++row)
-        softmax(panels_.weights.row(row), span_.visible(positions[row]), keys);
+        softmax(panels_.weights.row(row), span_.visible(positions[row]), keys, call_.portable);
       body(first, queries, keys);
     }
   }
@@ -132,7 +132,8 @@ class Head {
   /// Each query's weighted sum of the keys or values, as the result.
   void mix(Panel& weights, Panel& others, int64_t first, int64_t queries, int64_t keys) {
     multiply(plain(weights), others, {queries, keys, width_}, panels_.result);
-    if (is_relative_) panels_.relative.add_to_sums(weights, positions_of(first, queries), keys, panels_.result);
+    if (is_relative_)
+      panels_.relative.add_to_sums(weights, positions_of(first, queries), keys, call_.portable, panels_.result);
   }
 
   std::span<const int64_t> positions_of(int64_t first, int64_t queries) const {
@@ -140,15 +141,15 @@ class Head {
   }
 
   /// Applies dropout to `weights`, and turns `gradient` from that of the dropped weights into that of the scores.
-  static void softmax_backward(const DropoutMask& mask, int64_t keys, float* weights, float* gradient) {
-    Vector along = splat(0);
+  void softmax_backward(const DropoutMask& mask, int64_t keys, float* weights, float* gradient) const {
+    LaneSum sum(call_.portable);
     for (int64_t at = 0; at < keys; at += kLanes) {
       const Vector known = hn::IfThenElseZero(hn::FirstN(Floats(), std::min(kLanes, keys - at)), load(gradient + at));
       const Vector product = hn::Mul(mask.apply(load(weights + at), at), known);
       store(product, gradient + at);
-      along = hn::Add(along, product);
+      sum.add(product);
     }
-    along = hn::SumOfLanes(Floats(), along);
+    const Vector along = splat(sum.total());
     for (int64_t at = 0; at < keys; at += kLanes) {
       const Vector weight = load(weights + at);
       store(hn::NegMulAdd(weight, along, load(gradient + at)), gradient + at);

@@ -1,13 +1,18 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <initializer_list>
 #include <limits>
 #include <span>
 
+#include "base/exact_sum.h"
 #include "base/random.h"
 #include "ops/attention_span.h"
+#include "ops/exact/grid.h"
 
-/// Vector kernels on plain memory, each parallel over the OpenMP pool. They compute in fp32.
+/// Vector kernels on plain memory, each parallel over the OpenMP pool. They compute in fp32. Where a call is
+/// `portable`, its sums across lanes are in the same order with AVX2 as with AVX-512.
 namespace lockstep::cpu {
 
 /// A row-major matrix of fp32 or bf16. All matrices in one call have the same type. `data` is null for one left out.
@@ -32,39 +37,33 @@ struct DropoutRows {
 
 const char* instruction_set();
 
+/// How the gradients of some rows are summed into a parameter's. With a `grid`, that is in fp64 and by chunk; else in
+/// fp32.
+struct Summation {
+  const Grid* grid = nullptr;
+  std::span<const int64_t> chunks;
+};
+
+/// Adds rows [first, end) to `sums`, which is [totals, columns].
+using RowSummer = std::function<void(int64_t first, int64_t end, float* sums)>;
+
+/// Calls `body` for ranges that cover the rows, each with zeroed sums, and adds those to `totals`. Without a grid the
+/// ranges are the threads', and are added in order, so the result is the same from run to run.
+void sum_columns(int64_t rows, int64_t columns, const Summation& summation, std::initializer_list<void*> totals,
+                 const RowSummer& body);
+
+void add_on_grid(std::span<const float> terms, const Grid& grid, double* sums);
+/// Adds each fp32 row of `terms` to the row `ids[row]` of `sums`. An id may repeat.
+void add_rows_on_grid(Matrix terms, std::span<const int64_t> ids, const Grid& grid, double* sums);
+
+enum class Gelu { exact, tanh };
+
 /// output = gelu(x + bias). With `keep_slope`, x is overwritten with the derivative.
-void bias_gelu(Matrix x, const float* bias, Matrix output, bool keep_slope);
+void bias_gelu(Matrix x, const float* bias, Gelu form, Matrix output, bool keep_slope);
 
 /// Multiplies `slope` by `gradient` in place, and adds the columns of that product to `sums`. With no slope, it adds
 /// the columns of `gradient`.
-void bias_backward(Matrix gradient, Matrix slope, float* sums);
-
-/// A GEMM's operand, row-major or transposed: one of its steps is 1.
-struct Strided {
-  const void* data = nullptr;
-  int64_t row_step = 0;
-  int64_t column_step = 0;
-
-  template <typename T>
-  const T* at(int64_t row, int64_t column) const {
-    return static_cast<const T*>(data) + (row * row_step) + (column * column_step);
-  }
-};
-
-struct Gemm {
-  Strided left;   ///< [out.rows, depth]
-  Strided right;  ///< [depth, out.columns]
-  int64_t depth = 0;
-  bool bf16 = false;            ///< The type of both factors.
-  Matrix out;                   ///< Of their type, or fp32.
-  const float* bias = nullptr;  ///< [out.columns]; optional, and unused with `add`
-  bool add = false;
-};
-
-/// out = left × right + bias, or out += left × right. An element's bits depend on neither the other rows nor the
-/// threads. Returns false, having done nothing, where the processor lacks the instructions, where `out` is narrow or
-/// too small to share among the threads, and for a few uncommon bf16 shapes.
-bool multiply_with_avx512(const Gemm& gemm);
+void bias_backward(Matrix gradient, Matrix slope, const Summation& summation, void* sums);
 
 void dropout(Matrix x, const DropoutRows& dropout, Matrix output);
 
@@ -76,6 +75,7 @@ struct AddNorm {
   DropoutRows dropout;
   const float* scale = nullptr;
   float* inverse_deviations = nullptr;  ///< [rows]
+  bool portable = false;
 };
 
 /// output = norm(dropout(x + bias) + residual).
@@ -83,8 +83,8 @@ void add_norm(const AddNorm& call, const float* bias, Matrix residual, const flo
               Matrix output);
 
 /// Writes the residual's gradient, and adds to the other three.
-void add_norm_backward(const AddNorm& call, Matrix gradient, Matrix residual_gradient, float* bias_gradient,
-                       float* scale_gradient, float* shift_gradient);
+void add_norm_backward(const AddNorm& call, Matrix gradient, Matrix residual_gradient, const Summation& summation,
+                       void* bias_gradient, void* scale_gradient, void* shift_gradient);
 
 struct QueryKeyValue {
   Matrix query;
@@ -99,6 +99,7 @@ struct Attention {
   int64_t heads = 1;
   DropoutRows dropout;
   Matrix by_distance;  ///< Always fp32; optional.
+  bool portable = false;
 };
 
 /// These two write only the rows that the spans cover. The backward pass computes the weights again.
@@ -118,15 +119,31 @@ struct VocabularySlice {
   Matrix logits;                     ///< Always fp32.
   int64_t first_token = 0;           ///< The token of column 0.
   const int64_t* targets = nullptr;  ///< [rows]; negative for padding
+  bool portable = false;
 };
 
 void add_to_softmax(const VocabularySlice& slice, RunningSoftmax* rows);
 
-/// gradient = scale * (softmax - one-hot target), and zero for padding. `rows` have seen the whole vocabulary.
-void cross_entropy_backward(const VocabularySlice& slice, const RunningSoftmax* rows, float scale, Matrix gradient);
+/// gradient = scales[row] * (softmax - one-hot target), and zero for padding. `rows` have seen the whole vocabulary.
+void cross_entropy_backward(const VocabularySlice& slice, const RunningSoftmax* rows, const float* scales,
+                            Matrix gradient);
 
 /// The same bits on any number of threads, so that workers agree on it.
 double squared_norm(std::span<const float> values);
+
+/// How `exact_squared_norm` cuts values into blocks, each of which is summed in fp32.
+struct SquareBlocks {
+  int64_t size = 1;
+  int64_t phase = 0;  ///< The elements of the first block that lie before the first value.
+  float scale = 1;    ///< Multiplies each value, to keep its square in range.
+};
+
+/// The sums of parts that were cut between blocks add up to exactly that of the whole.
+ExactSum exact_squared_norm(std::span<const float> values, SquareBlocks blocks);
+ExactSum exact_squared_norm(std::span<const double> values, SquareBlocks blocks);
+
+/// values += factor * others; or `towards` them, values += factor * (others - values).
+void add_scaled(std::span<float> values, const float* others, float factor, bool towards);
 
 struct AdamUpdate {
   float* value = nullptr;  ///< [size], as are the next three
@@ -134,7 +151,8 @@ struct AdamUpdate {
   float* second = nullptr;
   void* bf16_copy = nullptr;  ///< bf16; optional
   int64_t size = 0;
-  float* gradient = nullptr;      ///< Cleared. [size], or for a table a row for each of `ids`.
+  void* gradient = nullptr;  ///< Cleared. [size], or for a table a row for each of `ids`.
+  bool fp64_gradient = false;
   std::span<const int64_t> ids;   ///< Ascending.
   std::span<const bool> touched;  ///< [rows], only for a table. A row that is false has moments of zero.
 

@@ -59,6 +59,87 @@ HWY_INLINE void store(Vector vector, T* to, Count count = {}) {
   }
 }
 
+using Doubles = hn::Repartition<double, Floats>;
+
+/// fp64 elements take two vectors. This is how many of `count` lie in the second.
+HWY_INLINE size_t in_upper_half(int64_t count) { return count > kLanes / 2 ? count - (kLanes / 2) : 0; }
+
+template <typename Count = Whole>
+HWY_INLINE Vector load(const double* from, Count count = {}) {
+  const Doubles wide;
+  const hn::Half<Floats> half;
+  constexpr bool kWhole = std::is_same_v<Count, Whole>;
+  const auto lower = kWhole ? hn::LoadU(wide, from) : hn::LoadN(wide, from, count);
+  const auto upper =
+      kWhole ? hn::LoadU(wide, from + (kLanes / 2)) : hn::LoadN(wide, from + (kLanes / 2), in_upper_half(count));
+  return hn::Combine(Floats(), hn::DemoteTo(half, upper), hn::DemoteTo(half, lower));
+}
+
+/// A sum of vectors, and then of its lanes. A portable one keeps AVX-512's sixteen lanes on AVX2 too, in two vectors
+/// that take turns.
+class LaneSum {
+ public:
+  HWY_INLINE explicit LaneSum(bool portable) : portable_(portable), next_(splat(0)), other_(splat(0)) {}
+
+  HWY_INLINE void add(Vector values) { advance(hn::Add(next_, values)); }
+  HWY_INLINE void add_product(Vector left, Vector right) { advance(hn::MulAdd(left, right, next_)); }
+
+  HWY_INLINE float total() const {
+    if (!portable_) return sum_lanes(next_);
+    if constexpr (kLanes < 16) return sum_lanes(hn::Add(next_, other_));
+    const hn::Half<Floats> half;
+    return hn::ReduceSum(half, hn::Add(hn::LowerHalf(half, next_), hn::UpperHalf(half, next_)));
+  }
+
+ private:
+  HWY_INLINE void advance(Vector sum) {
+    next_ = kLanes < 16 && portable_ ? other_ : sum;
+    other_ = sum;
+  }
+
+  bool portable_;
+  Vector next_;
+  Vector other_;
+};
+
+/// Vectors of terms, rounded to a Grid and added up exactly.
+class GridSum {
+ public:
+  HWY_INLINE GridSum(const Grid& grid, Vector first)
+      : grid_(grid),
+        lower_(hn::PromoteLowerTo(Doubles(), on_grid(first))),
+        upper_(hn::PromoteUpperTo(Doubles(), on_grid(first))) {}
+
+  HWY_INLINE void add(Vector terms) {
+    lower_ = hn::Add(lower_, hn::PromoteLowerTo(Doubles(), on_grid(terms)));
+    upper_ = hn::Add(upper_, hn::PromoteUpperTo(Doubles(), on_grid(terms)));
+  }
+
+  template <typename Count>
+  HWY_INLINE void add_to(double* sums, Count count) const {
+    const Doubles wide;
+    const auto factor = hn::Set(wide, grid_.to_value);
+    double* rest = sums + (kLanes / 2);
+    if constexpr (std::is_same_v<Count, Whole>) {
+      hn::StoreU(hn::MulAdd(lower_, factor, hn::LoadU(wide, sums)), wide, sums);
+      hn::StoreU(hn::MulAdd(upper_, factor, hn::LoadU(wide, rest)), wide, rest);
+    } else {
+      hn::StoreN(hn::MulAdd(lower_, factor, hn::LoadN(wide, sums, count)), wide, sums, count);
+      hn::StoreN(hn::MulAdd(upper_, factor, hn::LoadN(wide, rest, in_upper_half(count))), wide, rest,
+                 in_upper_half(count));
+    }
+  }
+
+ private:
+  HWY_INLINE Vector on_grid(Vector terms) const {
+    return hn::Mul(hn::Round(hn::Mul(terms, splat(grid_.to_units))), splat(grid_.to_limit));
+  }
+
+  const Grid& grid_;
+  hn::Vec<Doubles> lower_;
+  hn::Vec<Doubles> upper_;
+};
+
 /// Calls `body(first, count)` for each vector of `size` elements.
 template <typename Body>
 HWY_INLINE void for_lanes(int64_t size, const Body& body) {

@@ -47,15 +47,15 @@ class RelativeTerms {
   }
 
   /// sums[query] += Σ weights[query][key] table[distance]
-  void add_to_sums(Panel& weights, std::span<const int64_t> positions, int64_t keys, Panel& sums) {
+  void add_to_sums(Panel& weights, std::span<const int64_t> positions, int64_t keys, bool portable, Panel& sums) {
     by_distance_.clear();
     for (int64_t row = 0; row < std::ssize(positions); ++row) {
       const auto [first, end, column] = within_reach(positions[row], keys);
       const float* in = weights.row(row);
       float* out = by_distance_.row(row);
       std::copy(in + first, in + end, out + column);
-      out[0] += total(in, first);
-      out[count_ - 1] += total(in + end, keys - end);
+      out[0] += total(in, first, portable);
+      out[count_ - 1] += total(in + end, keys - end, portable);
     }
     multiply(plain(by_distance_), table_, {std::ssize(positions), count_, width_}, sums, true);
   }
@@ -79,10 +79,10 @@ class RelativeTerms {
                         HWY_ATTR { store(hn::Add(load(values + at, count), term(at, count)), values + at, count); });
   }
 
-  static float total(const float* values, int64_t size) {
-    Vector sum = splat(0);
-    for_lanes(size, [&](int64_t at, auto count) HWY_ATTR { sum = hn::Add(sum, load(values + at, count)); });
-    return sum_lanes(sum);
+  static float total(const float* values, int64_t size, bool portable) {
+    LaneSum sum(portable);
+    for_lanes(size, [&](int64_t at, auto count) HWY_ATTR { sum.add(load(values + at, count)); });
+    return sum.total();
   }
 
   Panel table_, table_transposed_, by_distance_;

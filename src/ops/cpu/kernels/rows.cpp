@@ -42,6 +42,28 @@ void bias_gelu_rows(Matrix x, const float* bias, Matrix output, bool keep_slope,
   }
 }
 
+/// GELU's tanh form is z sigmoid(u), where u is a cubic in z.
+template <typename T>
+void bias_tanh_gelu_rows(Matrix x, const float* bias, Matrix output, bool keep_slope, int64_t first, int64_t end) {
+  constexpr float kLinear = 1.5957691216F;
+  constexpr float kCubic = 0.044715F * kLinear;
+  for (int64_t row = first; row < end; ++row) {
+    T* in = x.row<T>(row);
+    for_lanes(x.columns, [&](int64_t at, auto count) HWY_ATTR {
+      const Vector z = hn::Add(load(in + at, count), load(bias + at, count));
+      const Vector square = hn::Mul(z, z);
+      const Vector small =
+          exp_of_negative(hn::Neg(hn::Abs(hn::Mul(z, hn::MulAdd(square, splat(kCubic), splat(kLinear))))));
+      const Vector high = hn::Div(splat(1), hn::Add(small, splat(1)));
+      const Vector low = hn::Mul(small, high);
+      const Vector sigmoid = hn::IfNegativeThenElse(z, low, high);
+      store(hn::Mul(z, sigmoid), output.row<T>(row) + at, count);
+      const Vector steepness = hn::Mul(z, hn::MulAdd(square, splat(3 * kCubic), splat(kLinear)));
+      if (keep_slope) store(hn::MulAdd(hn::Mul(low, high), steepness, sigmoid), in + at, count);
+    });
+  }
+}
+
 template <typename T>
 void bias_backward_rows(Matrix gradient, Matrix slope, float* sums, int64_t first, int64_t end) {
   for (int64_t row = first; row < end; ++row) {
@@ -101,21 +123,21 @@ void add_norm_rows(const AddNorm& call, const float* bias, Matrix residual, cons
     T* out = output.row<T>(row);
     const DropoutMask mask(call.dropout, row);
 
-    Vector total = splat(0);
+    LaneSum total(call.portable);
     for_lanes(width, [&](int64_t at, auto count) HWY_ATTR {
       const Vector dropped = mask.apply(hn::Add(load(x + at, count), load(bias + at, count)), at);
       const Vector sum = hn::Add(dropped, load(skipped + at, count));
       store(sum, sums + at, count);
-      total = hn::Add(total, sum);
+      total.add(sum);
     });
-    const Vector mean = splat(sum_lanes(total) / static_cast<float>(width));
+    const Vector mean = splat(total.total() / static_cast<float>(width));
 
-    Vector squares = splat(0);
+    LaneSum squares(call.portable);
     for_lanes(width, [&](int64_t at, auto count) HWY_ATTR {
       const Vector centred = hn::IfThenElseZero(hn::FirstN(Floats(), count), hn::Sub(load(sums + at, count), mean));
-      squares = hn::MulAdd(centred, centred, squares);
+      squares.add_product(centred, centred);
     });
-    const float inverse = 1 / std::sqrt((sum_lanes(squares) / static_cast<float>(width)) + epsilon);
+    const float inverse = 1 / std::sqrt((squares.total() / static_cast<float>(width)) + epsilon);
     call.inverse_deviations[row] = inverse;
 
     for_lanes(width, [&](int64_t at, auto count) HWY_ATTR {
@@ -140,18 +162,18 @@ void add_norm_backward_rows(const AddNorm& call, Matrix gradient, Matrix residua
     T* skipped = residual_gradient.row<T>(row);
     const DropoutMask mask(call.dropout, row);
 
-    Vector total = splat(0);
-    Vector along = splat(0);
+    LaneSum total(call.portable);
+    LaneSum along(call.portable);
     for_lanes(width, [&](int64_t at, auto count) HWY_ATTR {
       const Vector value = load(in + at, count);
       const Vector projected = hn::Mul(value, load(x + at, count));
-      total = hn::MulAdd(value, load(scale + at, count), total);
-      along = hn::MulAdd(projected, load(scale + at, count), along);
+      total.add_product(value, load(scale + at, count));
+      along.add_product(projected, load(scale + at, count));
       add_to(sums + width + at, projected, count);
       add_to(sums + (2 * width) + at, value, count);
     });
-    const Vector mean = splat(sum_lanes(total) / static_cast<float>(width));
-    const Vector slope = splat(sum_lanes(along) / static_cast<float>(width));
+    const Vector mean = splat(total.total() / static_cast<float>(width));
+    const Vector slope = splat(along.total() / static_cast<float>(width));
     const Vector inverse = splat(call.inverse_deviations[row]);
 
     for_lanes(width, [&](int64_t at, auto count) HWY_ATTR {
@@ -175,16 +197,24 @@ HWY_EXPORT(target_name);
 
 const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
-void bias_gelu(Matrix x, const float* bias, Matrix output, bool keep_slope) {
-  LOCKSTEP_CHOOSE_KERNEL(bias_gelu_rows, x);
-  parallel_ranges(x.rows, x.columns,
-                  [&](int64_t first, int64_t end) { kernel(x, bias, output, keep_slope, first, end); });
+void bias_gelu(Matrix x, const float* bias, Gelu form, Matrix output, bool keep_slope) {
+  const auto run = [&](auto kernel) {
+    parallel_ranges(x.rows, x.columns,
+                    [&](int64_t first, int64_t end) { kernel(x, bias, output, keep_slope, first, end); });
+  };
+  if (form == Gelu::exact) {
+    LOCKSTEP_CHOOSE_KERNEL(bias_gelu_rows, x);
+    run(kernel);
+  } else {
+    LOCKSTEP_CHOOSE_KERNEL(bias_tanh_gelu_rows, x);
+    run(kernel);
+  }
 }
 
-void bias_backward(Matrix gradient, Matrix slope, float* sums) {
+void bias_backward(Matrix gradient, Matrix slope, const Summation& summation, void* sums) {
   LOCKSTEP_CHOOSE_KERNEL(bias_backward_rows, gradient);
-  parallel_column_sums(gradient.rows, gradient.columns, {sums},
-                       [&](int64_t first, int64_t end, float* part) { kernel(gradient, slope, part, first, end); });
+  sum_columns(gradient.rows, gradient.columns, summation, {sums},
+              [&](int64_t first, int64_t end, float* part) { kernel(gradient, slope, part, first, end); });
 }
 
 void dropout(Matrix x, const DropoutRows& dropout, Matrix output) {
@@ -206,11 +236,11 @@ void add_norm(const AddNorm& call, const float* bias, Matrix residual, const flo
   });
 }
 
-void add_norm_backward(const AddNorm& call, Matrix gradient, Matrix residual_gradient, float* bias_gradient,
-                       float* scale_gradient, float* shift_gradient) {
+void add_norm_backward(const AddNorm& call, Matrix gradient, Matrix residual_gradient, const Summation& summation,
+                       void* bias_gradient, void* scale_gradient, void* shift_gradient) {
   LOCKSTEP_CHOOSE_KERNEL(add_norm_backward_rows, gradient);
-  parallel_column_sums(
-      gradient.rows, gradient.columns, {bias_gradient, scale_gradient, shift_gradient},
+  sum_columns(
+      gradient.rows, gradient.columns, summation, {bias_gradient, scale_gradient, shift_gradient},
       [&](int64_t first, int64_t end, float* sums) { kernel(call, gradient, residual_gradient, sums, first, end); });
 }
 

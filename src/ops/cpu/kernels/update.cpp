@@ -1,5 +1,6 @@
 // The optimizer's passes over memory.
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
@@ -32,8 +33,8 @@ HWY_INLINE Vector flush_tiny(Vector moment) {
   return hn::IfThenZeroElse(hn::Lt(hn::Abs(moment), splat(1e-35F)), moment);
 }
 
-/// Updates `size` elements from `offset`. A null `gradient` is all zeros.
-void adamw_elements(const AdamUpdate& shared, int64_t offset, int64_t size, float* gradient) {
+template <typename Gradient>
+void update_elements(const AdamUpdate& shared, int64_t offset, int64_t size, Gradient* gradient) {
   const AdamUpdate update = shared;  // A copy can't alias the stores, so its fields stay in registers.
   float* values = update.value + offset;
   float* firsts = update.first + offset;
@@ -43,7 +44,7 @@ void adamw_elements(const AdamUpdate& shared, int64_t offset, int64_t size, floa
     Vector slope = splat(0);
     if (gradient != nullptr) {
       slope = hn::Mul(load(gradient + at, count), splat(update.gradient_scale));
-      store(splat(0), gradient + at, count);
+      std::memset(gradient + at, 0, count * sizeof(Gradient));
     }
     Vector first = load(firsts + at, count);
     Vector second = load(seconds + at, count);
@@ -56,6 +57,22 @@ void adamw_elements(const AdamUpdate& shared, int64_t offset, int64_t size, floa
     store(second, seconds + at, count);
     store(value, values + at, count);
     if (bf16_copy != nullptr) store(value, bf16_copy + at, count);
+  });
+}
+
+/// Updates `size` elements from `offset`, by the gradient's from `source`. A negative `source` stands for zeros.
+void adamw_elements(const AdamUpdate& update, int64_t offset, int64_t size, int64_t source) {
+  if (source < 0) return update_elements<float>(update, offset, size, nullptr);
+  if (update.fp64_gradient)
+    return update_elements(update, offset, size, static_cast<double*>(update.gradient) + source);
+  update_elements(update, offset, size, static_cast<float*>(update.gradient) + source);
+}
+
+void add_scaled_elements(float* values, const float* others, int64_t size, float factor, bool towards) {
+  for_lanes(size, [&](int64_t at, auto count) HWY_ATTR {
+    const Vector value = load(values + at, count);
+    const Vector other = load(others + at, count);
+    store(hn::MulAdd(towards ? hn::Sub(other, value) : other, splat(factor), value), values + at, count);
   });
 }
 
@@ -80,6 +97,13 @@ namespace lockstep::cpu {
 HWY_EXPORT(sum_of_squares);
 HWY_EXPORT(adamw_elements);
 HWY_EXPORT(decay_elements);
+HWY_EXPORT(add_scaled_elements);
+
+void add_scaled(std::span<float> values, const float* others, float factor, bool towards) {
+  parallel_ranges(std::ssize(values), 1, [&](int64_t first, int64_t end) {
+    HWY_DYNAMIC_DISPATCH(add_scaled_elements)(values.data() + first, others + first, end - first, factor, towards);
+  });
+}
 
 double squared_norm(std::span<const float> values) {
   constexpr int64_t kBlock = 4096;  // Short enough for fp32 to sum well.
@@ -102,8 +126,8 @@ void adamw_rows(const AdamUpdate& update, int64_t first, int64_t end) {
   for (int64_t row = first; row < end; ++row) {
     if (update.touched[row]) {
       const bool has_gradient = id != update.ids.end() && *id == row;
-      float* gradient = has_gradient ? update.gradient + ((id++ - update.ids.begin()) * width) : nullptr;
-      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, row * width, width, gradient);
+      const int64_t source = has_gradient ? (id++ - update.ids.begin()) * width : -1;
+      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, row * width, width, source);
     } else if (update.shrink != 1) {
       HWY_DYNAMIC_DISPATCH(decay_elements)(update, row * width, width);
     }
@@ -117,7 +141,7 @@ void adamw(const AdamUpdate& update) {
     constexpr int64_t kRun = 16384;
     parallel_items(divide_up(update.size, kRun), [&](int64_t run) {
       const int64_t first = run * kRun;
-      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, first, std::min(kRun, update.size - first), update.gradient + first);
+      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, first, std::min(kRun, update.size - first), first);
     });
     return;
   }

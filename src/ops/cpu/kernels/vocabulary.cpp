@@ -35,23 +35,24 @@ void add_to_softmax_rows(const VocabularySlice& slice, RunningSoftmax* rows, int
       softmax.likeliest = slice.first_token + (std::find(logits, logits + size, highest) - logits);
     }
     const Vector shift = splat(softmax.highest);
-    Vector total = splat(0);
+    LaneSum total(slice.portable);
     for_lanes(size, [&](int64_t at, auto count) HWY_ATTR {
       const Vector weight = exp_of_negative(hn::Sub(load(logits + at, count), shift));
-      total = hn::Add(total, hn::IfThenElseZero(hn::FirstN(Floats(), count), weight));
+      total.add(hn::IfThenElseZero(hn::FirstN(Floats(), count), weight));
     });
-    softmax.total += sum_lanes(total);
+    softmax.total += total.total();
     const int64_t target = slice.targets[row] - slice.first_token;
     if (target >= 0 && target < size) softmax.target_logit = logits[target];
   }
 }
 
 template <typename T>
-void cross_entropy_backward_rows(const VocabularySlice& slice, const RunningSoftmax* rows, float scale, Matrix gradient,
-                                 int64_t first, int64_t end) {
+void cross_entropy_backward_rows(const VocabularySlice& slice, const RunningSoftmax* rows, const float* scales,
+                                 Matrix gradient, int64_t first, int64_t end) {
   const int64_t size = slice.logits.columns;
   for (int64_t row = first; row < end; ++row) {
     const float* logits = slice.logits.row<float>(row);
+    const float scale = scales[row];
     T* out = gradient.row<T>(row);
     const Vector shift = splat(rows[row].highest);
     const Vector factor = splat(slice.targets[row] < 0 ? 0 : scale / rows[row].total);
@@ -79,10 +80,11 @@ void add_to_softmax(const VocabularySlice& slice, RunningSoftmax* rows) {
                   [&](int64_t first, int64_t end) { kernel(slice, rows, first, end); });
 }
 
-void cross_entropy_backward(const VocabularySlice& slice, const RunningSoftmax* rows, float scale, Matrix gradient) {
+void cross_entropy_backward(const VocabularySlice& slice, const RunningSoftmax* rows, const float* scales,
+                            Matrix gradient) {
   LOCKSTEP_CHOOSE_KERNEL(cross_entropy_backward_rows, gradient);
   parallel_ranges(gradient.rows, gradient.columns,
-                  [&](int64_t first, int64_t end) { kernel(slice, rows, scale, gradient, first, end); });
+                  [&](int64_t first, int64_t end) { kernel(slice, rows, scales, gradient, first, end); });
 }
 
 }  // namespace lockstep::cpu

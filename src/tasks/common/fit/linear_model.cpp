@@ -6,6 +6,8 @@
 #include <array>
 
 #include "base/numbers.h"
+#include "ops/cpu/kernels/parallel.h"
+#include "ops/cpu/matmul.h"
 
 namespace lockstep {
 namespace {
@@ -24,22 +26,23 @@ struct Losses {
 };
 
 /// The problem on its features' principal axes. There the Hessian is nearly diagonal, so scaling each axis lets L-BFGS
-/// converge in tens of iterations rather than hundreds. All is in fp64, where rounding can't build up over them.
+/// converge in tens of iterations rather than hundreds. The products are our own, so the fit is the same on any
+/// threads.
 class Solver {
  public:
   explicit Solver(const LinearProblem& problem)
       : kind_(problem.kind),
-        truth_(problem.truth.to(at::kDouble)),
-        given_(problem.given_logits.to(at::kDouble)),
+        truth_(problem.truth.to(at::kFloat)),
+        given_(problem.given_logits),
         is_free_(problem.is_free.to(at::kDouble).unsqueeze(1)) {
     if (problem.positive_weights.defined()) emphasis_ = ((problem.positive_weights - 1) * truth_) + 1;
-    const Tensor features = problem.features.to(at::kDouble);
-    centre_ = features.mean(0);
-    const Tensor centred = features - centre_;
-    const auto [variances, axes] = at::linalg_eigh(centred.t().mm(centred) / centred.size(0));
+    centre_ = problem.features.mean(0, false, at::kDouble);
+    const Tensor centred = problem.features - centre_.to(at::kFloat);
+    const auto [variances, axes] = at::linalg_eigh(product(centred.t(), centred).to(at::kDouble) / centred.size(0));
     const double total = std::max(variances.sum().item<double>(), 1e-6);
     axes_ = axes / std::sqrt(total);
-    inputs_ = at::constant_pad_nd(centred.mm(axes_), {0, 1}, 1);  // The last column is the bias's.
+    inputs_ = at::constant_pad_nd(product(centred, axes_.to(at::kFloat).contiguous()), {0, 1},
+                                  1);  // The last column is the bias's.
     variances_ = at::constant_pad_nd(variances.clamp_min(0) / total, {0, 1}, 1);
   }
 
@@ -47,7 +50,7 @@ class Solver {
 
   /// The sum of the losses under `weights`.
   double loss(const Tensor& model, const Tensor& weights) const {
-    return losses(model).values.dot(weights).item<double>();
+    return (losses(model).values * weights).sum().item<double>();
   }
 
   /// Goes on from `start`. An example of weight 0 is left out.
@@ -66,8 +69,9 @@ class Solver {
       const at::NoGradGuard no_gradient;
       const Tensor model = start + (step * scales);
       const auto [values, slopes] = losses(model);
-      step.mutable_grad() = (slopes.mul_(shares.unsqueeze(1)).t().mm(inputs_) + (model * penalties)) * scales;
-      return values.dot(shares) + ((model.square() * penalties).sum() / 2);
+      const Tensor gradient = product(slopes.mul_(shares.to(at::kFloat).unsqueeze(1)).t(), inputs_);
+      step.mutable_grad() = (gradient + (model * penalties)) * scales;
+      return (values * shares).sum() + ((model.square() * penalties).sum() / 2);
     });
     return start + (step.detach() * scales);
   }
@@ -78,12 +82,14 @@ class Solver {
   }
 
  private:
+  Tensor product(const Tensor& left, const Tensor& right) const { return matmul_->multiply(left, {right}); }
+
   Losses losses(const Tensor& model) const {
-    const Tensor logits = given_.addmm(inputs_, model.t());
+    const Tensor logits = product(inputs_, model.to(at::kFloat).t()).add_(given_);
     if (kind_ == Labels::Kind::regression) return {(logits - truth_).square().sum(1) / 2, logits - truth_};
     if (kind_ == Labels::Kind::classes) {
       const Tensor logarithms = logits.log_softmax(1);
-      return {-(logarithms * truth_).sum(1), logarithms.exp().sub_(truth_)};
+      return {-(logarithms * truth_).sum(1), logits.softmax(1).sub_(truth_)};
     }
     const Tensor values = at::binary_cross_entropy_with_logits(logits, truth_, emphasis_, {}, at::Reduction::None);
     const Tensor slopes = logits.sigmoid() - truth_;
@@ -94,9 +100,10 @@ class Solver {
   double curvature(const Tensor& model, const Tensor& shares) const {
     if (kind_ == Labels::Kind::regression) return 1;
     const Tensor errors = emphasis_.defined() ? losses(model).slopes.abs() / emphasis_ : losses(model).slopes.abs();
-    return (errors * (1 - errors)).mean(1).dot(shares).item<double>();
+    return ((errors * (1 - errors)).mean(1) * shares).sum().item<double>();
   }
 
+  std::unique_ptr<cpu::Matmul> matmul_ = cpu::make_exact_matmul();
   Labels::Kind kind_;
   Tensor truth_;
   Tensor given_;
@@ -111,6 +118,7 @@ class Solver {
 }  // namespace
 
 LinearModel fit_linear_model(const LinearProblem& problem) {
+  const cpu::SerialAten serial;
   const Solver solver(problem);
   const Tensor weights = problem.weights.to(at::kDouble) / problem.weights.mean();
   const int64_t count = weights.size(0);

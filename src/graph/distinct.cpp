@@ -1,4 +1,4 @@
-#include "base/distinct.h"
+#include "graph/distinct.h"
 
 #include <algorithm>
 #include <bit>

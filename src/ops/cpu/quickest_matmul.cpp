@@ -1,13 +1,11 @@
-#include "ops/cpu/matmul.h"
-
 #include <ATen/Context.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
 #include <array>
 #include <map>
 
-#include "ops/compute.h"
-#include "ops/cpu/kernels/kernels.h"
+#include "ops/cpu/describe_gemm.h"
+#include "ops/cpu/matmul.h"
 
 namespace lockstep::cpu {
 namespace {
@@ -33,24 +31,14 @@ bool gains_from_packing(const Tensor& left, const Tensor& right) {
   return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= kTall;
 }
 
-Strided strided(const Tensor& matrix) {
-  const void* data = matrix.const_data_ptr();
-  return matrix.is_contiguous() ? Strided{data, matrix.size(1), 1} : Strided{data, 1, matrix.size(0)};
-}
-
-bool is_bf16(const Tensor& matrix) { return matrix.scalar_type() == at::kBFloat16; }
-
 /// With AVX-512 and no matrix unit, oneDNN is quicker than our kernel only with few rows, or with a moderate number and
 /// a factor that it has packed.
 bool run_own_kernel(const Tensor& left, const Factor& right, const Tensor& bias, const Tensor& out, bool add) {
   if (left.size(0) < (right.constant ? kTall : 16)) return false;
-  return multiply_with_avx512({.left = strided(left),
-                               .right = strided(right.matrix),
-                               .depth = left.size(1),
-                               .bf16 = is_bf16(left),
-                               .out = {out.data_ptr(), out.size(0), out.size(1), out.size(1), is_bf16(out)},
-                               .bias = bias.defined() ? elements<float>(bias).data() : nullptr,
-                               .add = add});
+  const Gemm gemm = describe_gemm(left, right.matrix, bias, out, add);
+  if (!beats_libraries(gemm)) return false;
+  multiply(gemm);
+  return true;
 }
 
 /// With AVX2, LibTorch's MKL multiplies tall factors at 90% of the peak, and oneDNN at 70%. oneDNN's own `sgemm` does
@@ -62,17 +50,14 @@ bool run_mkl(const Tensor& left, const Tensor& right, const Tensor& bias, const 
   return true;
 }
 
-bool has_amx() { return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx; }
-
 /// Emulates bf16 on a processor without it. In fp64 the sums hardly depend on their order, so fewer weights are rounded
 /// differently on another number of workers.
 Tensor emulated_matmul(const Tensor& left, const Tensor& right) {
   return at::mm(left.to(at::kDouble), right.to(at::kDouble));
 }
 
-}  // namespace
-
-class Matmul::Cache {
+/// Chooses the route, and keeps what oneDNN has compiled and packed.
+class Routes {
  public:
   /// Whether oneDNN has no fast matmul for this type on this processor.
   bool must_widen(const Tensor& factor) const { return factor.scalar_type() == at::kBFloat16 && !has_bf16_; }
@@ -83,7 +68,7 @@ class Matmul::Cache {
     const Tensor& right = factor.matrix;
     TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
     TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
-    if (!(has_matrix_unit_ && is_bf16(left)) && run_own_kernel(left, factor, bias, out, add)) return;
+    if (run_own_kernel(left, factor, bias, out, add)) return;
     if (!has_bf16_ && run_mkl(left, right, bias, out, add)) return;
     const bool packed = factor.constant || gains_from_packing(left, right);
     const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
@@ -164,38 +149,47 @@ class Matmul::Cache {
   }
 
   bool has_bf16_ = cpu_has_bf16();
-  /// AMX, which only oneDNN can use.
-  bool has_matrix_unit_ = has_amx();
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<Key, Compiled> compiled_;
   std::map<Key, Constant> constants_;
 };
 
-Matmul::Matmul() : cache_(std::make_unique<Cache>()) {}
-Matmul::~Matmul() = default;
-
-Tensor Matmul::multiply(const Tensor& left, const Factor& right, const Tensor& bias) {
-  if (cache_->must_widen(left)) {
-    const Tensor sums = emulated_matmul(left, right.matrix);
-    return (bias.defined() ? sums + bias : sums).to(left.scalar_type());
+class QuickestMatmul : public Matmul {
+ public:
+  Tensor multiply(const Tensor& left, const Factor& right, const Tensor& bias) override {
+    if (routes_.must_widen(left)) {
+      const Tensor sums = emulated_matmul(left, right.matrix);
+      return (bias.defined() ? sums + bias : sums).to(left.scalar_type());
+    }
+    Tensor out = at::empty({left.size(0), right.matrix.size(1)}, left.options());
+    if (out.numel() > 0) routes_.run(left, right, bias, out, false);
+    return out;
   }
-  Tensor out = at::empty({left.size(0), right.matrix.size(1)}, left.options());
-  if (out.numel() > 0) cache_->run(left, right, bias, out, false);
-  return out;
-}
 
-void Matmul::accumulate(const Tensor& left, const Factor& right, const Tensor& sums) {
-  if (cache_->must_widen(left)) {
-    sums.add_(emulated_matmul(left, right.matrix));
-  } else if (left.numel() > 0) {
-    cache_->run(left, right, {}, sums, true);
+  void accumulate(const Tensor& left, const Factor& right, const Tensor& sums) override {
+    if (routes_.must_widen(left)) {
+      sums.add_(emulated_matmul(left, right.matrix));
+    } else if (left.numel() > 0) {
+      routes_.run(left, right, {}, sums, true);
+    }
   }
-}
 
-void Matmul::accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Tensor& sums) {
-  cache_->forget_constants();  // Weights packed before training began are now stale.
-  accumulate(gradient.t(), {input}, sums);
-}
+  void accumulate_weight_gradient(const Tensor& gradient, const Tensor& input, const Summation& summation,
+                                  const Tensor& sums) override {
+    TORCH_CHECK(summation.grid == nullptr);
+    forget_constants();  // Weights packed before training began are now stale.
+    accumulate(gradient.t(), {input}, sums);
+  }
+
+  void forget_constants() override { routes_.forget_constants(); }
+
+ private:
+  Routes routes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Matmul> make_quickest_matmul() { return std::make_unique<QuickestMatmul>(); }
 
 }  // namespace lockstep::cpu
