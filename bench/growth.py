@@ -28,7 +28,7 @@ def start_of(data: Path, folder: Path) -> tuple[float, float]:
 def measure_growth(folder: Path, rounds: int) -> None:
     header, *rows = data_file("sst2/sentences.tsv").read_text().splitlines(keepends=True)
     train("classify", folder / "run", model=MINILM, train=data_file("sst2/sentences.tsv"), steps=1)  # Caches the model.
-    print("classify from a cached MiniLM, on copies of SST-2; the goal is a start within 2 s on one copy")
+    print("classify from a cached MiniLM, on copies of SST-2")
     for copies in (1, 10, 100):
         data = folder / "copies.tsv"
         data.write_text(header + "".join(rows) * copies)

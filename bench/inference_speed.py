@@ -53,7 +53,7 @@ def compare_prediction(folder: Path, rounds: int) -> None:
         "classify", folder / "run", model=model, from_scratch=True, train=data_file("sst2/sentences.tsv"), steps=1
     )
     machine = {name: run.options[name] for name in ("precision", "threads")}
-    print(f"predict, 6 × 384, SST-2; {machine['precision']}; tokens a second; the goal is 1.2 x the quickest")
+    print(f"predict, 6 × 384, SST-2; {machine['precision']}; tokens a second")
     requests = {
         "Transformers": machine | {"engine": "transformers", "compiled": False},
         "Transformers, compiled": machine | {"engine": "transformers", "compiled": True},
@@ -63,7 +63,7 @@ def compare_prediction(folder: Path, rounds: int) -> None:
 
 
 def compare_tokenizing(folder: Path, rounds: int) -> None:
-    print("tokenize, SST-2, one thread; tokens a second; the goal is 5 x")
+    print("tokenize, SST-2, one thread; tokens a second")
     compare(
         "tokenize", WORKLOADS["small"].write_model(folder), 100_000, {"tokenizers": {"engine": "tokenizers"}}, rounds
     )

@@ -26,14 +26,20 @@ def data_file(relative: str) -> Path:
     return path
 
 
+def command_line(words: Sequence[str], options: dict[str, Any]) -> list[str]:
+    """`batch_size=8` is a flag, True a switch, and False no flag."""
+    arguments = [str(PROGRAM), *words]
+    for name, value in options.items():
+        if value is not False:
+            arguments += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
+    return arguments
+
+
 def call(
     words: Sequence[str], options: dict[str, Any], launcher: Sequence[str] = ()
 ) -> subprocess.CompletedProcess[str]:
-    """Runs the program, after the words of `launcher`. `batch_size=8` is a flag, and True a switch."""
-    arguments = [*launcher, str(PROGRAM), *words]
-    for name, value in options.items():
-        arguments += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
-    result = subprocess.run(arguments, capture_output=True, text=True, check=False)
+    """Runs the program, after the words of `launcher`."""
+    result = subprocess.run([*launcher, *command_line(words, options)], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         sys.exit(result.stderr)
     return result

@@ -63,7 +63,7 @@ def across_link(network: Network, folder: Path, steps: int, **options: Any) -> t
     """A run of twice `steps` on two hosts, and the bytes that crossed between them."""
     before = bytes_on(network)
     launcher = network.command("a", ["env", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,sm,tcp"])
-    workload = dataclasses.replace(WORKLOAD, steps=steps, precision="bf16")
+    workload = dataclasses.replace(WORKLOAD, steps=steps, precision=options.pop("precision", "bf16"))
     run = train_ours(workload, folder, hosts="a:1,b:1", launcher=launcher, **PAIR, **options)
     return run, bytes_on(network) - before
 
@@ -78,12 +78,13 @@ def compare_bytes(network: Network, folder: Path, alone: Run) -> None:
         ddp_round(ranks)
         theirs = (bytes_on(network) - before) / WORKLOAD.steps
     print(f"bytes on the link for one update, both ways, with headers\n  {'DDP':28}{theirs / 1e6:.1f} MB")
-    for compress in ("none", "bf16"):
+    for precision, compress in (("fp32", "none"), ("bf16", "none"), ("bf16", "bf16")):
         # The difference of two runs leaves out the start, and the saving of the model.
-        short, long = (across_link(network, folder, steps, compress=compress)[1] for steps in (1, 3))
-        print(
-            f"  {'--compress ' + compress:28}{(long - short) / 4e6:.1f} MB, {(long - short) / 4 / theirs:.0%} of that"
+        short, long = (
+            across_link(network, folder, steps, precision=precision, compress=compress)[1] for steps in (1, 3)
         )
+        title = precision + (", --compress bf16" if compress == "bf16" else "")
+        print(f"  {title:28}{(long - short) / 4e6:.1f} MB, {(long - short) / 4 / theirs:.0%} of that")
 
 
 def fit_model(folder: Path) -> StepModel:

@@ -43,7 +43,7 @@ def compare_training(workload: Workload, folder: Path, rounds: int) -> None:
                 results[name].append(peer.round())
 
     ours = [run.rate() for run in runs[1:]]
-    print(f"{workload.title}; {runs[0].options['precision']}; tokens a second; the goal is {workload.goal} x tuned")
+    print(f"{workload.title}; {runs[0].options['precision']}; tokens a second")
     print(f"  {'Lockstep':28}{median_and_range(ours):36}peak {max(runs[-1].summary['peak_memory_mb']):,.0f} MB")
     for name in variants:
         line = ratio_line(f"Transformers, {name}", [result["rate"] for result in results[name]], ours)
@@ -51,4 +51,4 @@ def compare_training(workload: Workload, folder: Path, rounds: int) -> None:
     last = runs[-1].logged[-1]
     flops = statistics.median(ours) * workload.flops_a_token(last["tokens"] / last["examples"])
     most = max(result["rate"] for result in results["product"])
-    print(f"  necessary products: {flops / 1e9:.0f} GFLOP/s, {flops / most:.0%} of a large product's {most / 1e9:.0f}")
+    print(f"  necessary matmuls: {flops / 1e9:.0f} GFLOP/s, {flops / most:.0%} of a large GEMM's {most / 1e9:.0f}")

@@ -13,7 +13,6 @@ AVX2_ONLY = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_E
 @dataclass(frozen=True)
 class Workload:
     title: str
-    goal: float  # Our rate over tuned Transformers'.
     steps: int  # That are timed in a round.
     task: str = "classify"
     layers: int = 6
@@ -51,9 +50,9 @@ class Workload:
 
 
 WORKLOADS = {
-    "small": Workload("classify, 6 × 384, SST-2, batch 32", 2.0, steps=24),
-    "base": Workload("classify, BERT-base, SST-2, batch 32", 1.4, steps=6, layers=12, width=768),
-    "mlm": Workload("mlm, 6 × 384, WikiText-2, 16 × 128", 3.5, steps=4, task="mlm", batch=16, length=128),
-    "long": Workload("classify, 6 × 384, 8 × 512 tokens", 1.5, steps=3, batch=8, length=512),
-    "avx2": Workload("the first in fp32, held to AVX2", 1.3, steps=10, precision="fp32", environment=AVX2_ONLY),
+    "small": Workload("classify, 6 × 384, SST-2, batch 32", steps=24),
+    "base": Workload("classify, BERT-base, SST-2, batch 32", steps=6, layers=12, width=768),
+    "mlm": Workload("mlm, 6 × 384, WikiText-2, 16 × 128", steps=4, task="mlm", batch=16, length=128),
+    "long": Workload("classify, 6 × 384, 8 × 512 tokens", steps=3, batch=8, length=512),
+    "avx2": Workload("the first in fp32, held to AVX2", steps=10, precision="fp32", environment=AVX2_ONLY),
 }

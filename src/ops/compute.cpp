@@ -33,6 +33,7 @@ void pin_libraries(bool portable) {
     setenv("ATEN_CPU_CAPABILITY", "avx2", /*overwrite=*/1);
     setenv("MKL_CBWR", "COMPATIBLE", /*overwrite=*/1);
   }
+  at::internal::lazy_init_num_threads();  // Otherwise our first `at::parallel_for` would lower OpenMP's count too.
   const int threads = at::get_num_threads();
   at::set_num_threads(1);
   omp_set_num_threads(threads);

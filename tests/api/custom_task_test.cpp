@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <sstream>
 
 #include "io/files.h"
 #include "lockstep/task.h"
@@ -71,6 +72,35 @@ TEST(CustomTask, ALossForEachExampleIsRefused) {
 
 TEST(CustomTask, ABadRowIsNamedByItsLine) {
   EXPECT_THAT(refusal(2, summed, R"({"text": "b"})"), testing::ContainsRegex("rows.jsonl:2: .*key 'y' not found"));
+}
+
+/// The gradient norms of a few steps on a loss that is `scale` times the squared error.
+std::vector<double> norms_under(const char* sums, double scale) {
+  const test::Scratch folder;
+  const auto rows = folder.write("rows.jsonl", "{\"text\": \"a\", \"y\": 1}\n{\"text\": \"b c\", \"y\": 2}\n");
+  const auto loss = [scale](const at::Tensor& errors) { return summed(errors) * scale; };
+  const Definition task{"y", "", [&](custom::Setup& setup) { return std::make_unique<Regression>(setup, loss); }};
+  testing::internal::CaptureStdout();
+  run_command_line({"train",          "y",         "--model",     test::test_data("../../examples/tiny-model"),
+                    "--from-scratch", "--threads", "1",           "--precision",
+                    "fp32",           sums,        "--train",     rows,
+                    "--steps",        "8",         "--log-every", "1",
+                    "--lr",           "1e-3",      "--output",    folder.path() / "model"},
+                   {task});
+  testing::internal::GetCapturedStdout();
+  std::vector<double> norms;
+  std::istringstream lines(read_file(folder.path() / "model/metrics.jsonl"));
+  for (std::string line; std::getline(lines, line);) norms.push_back(Json::parse(line).at("grad_norm"));
+  return norms;
+}
+
+TEST(CustomTask, ALossOfAnyScaleTrainsAsItDoesWithoutExactSums) {
+  for (const double scale : {1e-6, 1e6}) {
+    const std::vector<double> expected = norms_under("--no-exact", scale);
+    const std::vector<double> actual = norms_under("--exact", scale);
+    ASSERT_EQ(actual.size(), 8);
+    for (size_t step = 0; step < actual.size(); ++step) EXPECT_NEAR(actual[step] / expected.at(step), 1, 1e-3) << scale;
+  }
 }
 
 /// Its metric is 0 / 0 at the first step, and then gets better.

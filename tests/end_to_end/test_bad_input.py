@@ -30,6 +30,8 @@ def assert_refused(options, *named):
         ({"max_length": 65, "workers": 3}, ["--max-length 65"]),
         ({"bach_size": 8, "workers": 2}, ["--bach-size", "--batch-size"]),
         ({"num_layers": 3}, ["--num-layers 3"]),
+        ({"min_workers": 1}, ["--min-workers", "--max-restarts"]),
+        ({"min_workers": 2, "max_restarts": 1}, ["--min-workers", "1 worker"]),
         ({"best_metric": "bleu"}, ["--best-metric", "accuracy"]),
         ({"positive_label": "nice"}, ["--positive-label", "bad, good"]),
         ({"lr_schedule": "steep"}, ["--lr-schedule"]),

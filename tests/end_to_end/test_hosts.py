@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from harness import (
     PROGRAM,
     ROOT,
     Trained,
+    assert_same_bytes,
     assert_same_training,
     command,
     eventually,
@@ -32,7 +34,7 @@ TIMEOUT = 8
 @pytest.fixture
 def network():
     """The jobs are started on `head`, which runs no worker unless a test names it."""
-    network = Network(["head", "a", "b"])
+    network = Network(["head", "a", "b", "d"])
     try:
         network.__enter__()
     except NetworkUnavailableError as error:
@@ -152,6 +154,33 @@ def test_the_workers_end_when_the_launcher_is_killed(network, options, tmp_path)
     job.process.kill()
     job.end(status=-signal.SIGKILL)
     assert eventually(lambda: not network.processes("a") and not network.processes("b"), seconds=15)
+
+
+def test_a_job_goes_on_without_a_host_takes_it_back_and_ends_with_the_bytes_of_one_worker(network, options, tmp_path):
+    # The rate is constant, so the job can be stopped wherever it has got to.
+    options = options | {"valid": None, "lr_schedule": "constant", "warmup": 0, "save_every": 20}
+    elastic = {"hosts": "a,b,d", "min_workers": 2, "max_restarts": 1, "timeout": 4}
+    folder = tmp_path / "job"
+    job = Running(network, folder, options, **elastic)
+
+    def takes_steps_on(workers):
+        assert eventually(lambda: f"workers = {workers}\n" in (folder / "run.toml").read_text())
+        before = (folder / "metrics.jsonl").stat().st_size
+        return eventually(lambda: (folder / "metrics.jsonl").stat().st_size > before + 8000)
+
+    assert takes_steps_on(3)
+    network.set_connected("b", False)
+    assert takes_steps_on(2)
+    network.set_connected("b", True)
+    assert takes_steps_on(3)
+    job.process.send_signal(signal.SIGINT)
+    notes = job.end(status=130)
+    assert "no answer from b; going on with 2 processes" in notes and "b answers again" in notes
+    network.kill_all_on("b")  # Open MPI's daemons there wait for as long as TCP does.
+
+    steps = int(re.search(r"stopped after step (\d+)", notes)[1])
+    ended = Trained("classify", folder, resume=True, **options | {"steps": steps})
+    assert_same_bytes(ended, Trained("classify", tmp_path / "alone", **options | {"steps": steps}))
 
 
 FROM_PYTHON = """

@@ -1,4 +1,6 @@
-"""The promise at MiniLM's width, where the kernels, thread splits and buckets are those of a real run.
+"""The promise under `--no-exact`, to rounding, at MiniLM's width.
+
+There the kernels, thread splits and buckets are those of a real run:
 
 - Width 384 reaches our AVX-512 GEMM, which needs 96 columns, and a strip of 48 for each thread.
 - Feed-forward width 1,536 needs its second pass over the depth, which is 1,024 at most.
@@ -37,6 +39,7 @@ def options(tmp_path_factory):
     (folder / "corpus.txt").write_text("\n\n".join(texts))
     write_tsv(folder / "train.tsv", [(text, "abc"[index % 3]) for index, text in enumerate(texts)])
     common = {"model": folder, "from_scratch": True, "steps": 3, "batch_size": 16, "lr": 1e-4, "warmup": 0}
+    common["no_exact"] = True
     return {
         "classify": common | {"train": folder / "train.tsv"},
         "mlm": common | {"train": folder / "corpus.txt", "max_length": 70},

@@ -9,6 +9,7 @@
 #include <deque>
 
 #include "ops/autograd.h"
+#include "ops/compute.h"
 #include "ops/sinusoids.h"
 #include "ops/sparse/rows.h"
 
@@ -71,10 +72,16 @@ void expect_tuned_matches_reference(const std::function<Tensor(Operations&, Inpu
     };
     const std::vector<Tensor> expected = results_of(make_reference_operations());
     on_every_instruction_set([&] {
-      const std::vector<Tensor> actual = results_of(make_cpu_operations());
-      ASSERT_EQ(actual[0].scalar_type(), type);
-      for (size_t i = 0; i < expected.size(); ++i) {
-        EXPECT_LT(relative_error(actual[i], expected[i]), type == at::kFloat ? 5e-6 : 2e-2) << "result " << i;
+      for (const bool exact : {false, true}) {
+        // Our GEMM's bf16 needs the AVX-512 that this loop hides from it.
+        if (exact && type == at::kBFloat16 && cpu_has_bf16() && !cpu_vector_instructions().starts_with("AVX3"))
+          continue;
+        const std::vector<Tensor> actual = results_of(make_cpu_operations(exact));
+        ASSERT_EQ(actual[0].scalar_type(), type);
+        for (size_t i = 0; i < expected.size(); ++i) {
+          EXPECT_LT(relative_error(actual[i], expected[i]), type == at::kFloat ? 5e-6 : 2e-2)
+              << "result " << i << (exact ? ", exact" : "");
+        }
       }
     });
   }
@@ -86,6 +93,15 @@ TEST(Operations, LinearMatchesItsReference) {
   expect_tuned_matches_reference([](Operations& operations, Inputs& inputs) {
     const Tensor x = inputs.activations(600, 19);
     return operations.linear(x, inputs.linear(19, 37));
+  });
+}
+
+TEST(Operations, TanhGeluAndLayerNormMatchTheirReferences) {
+  expect_tuned_matches_reference([](Operations& operations, Inputs& inputs) {
+    const Tensor x = inputs.activations(70, 19);
+    const Tensor active = operations.linear_tanh_gelu(x, inputs.linear(19, 37)).to(at::kFloat);
+    Parameter* scale = inputs.parameter({37});
+    return operations.layer_norm(active, {scale, inputs.parameter({37})}, {}).to(x.dtype());
   });
 }
 

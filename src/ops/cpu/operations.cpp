@@ -318,8 +318,8 @@ class CpuOperations : public Operations {
     for_vocabulary_slices(dense, [&](const Linear& slice) {
       const Tensor scores = kept != softmax.kept_logits.end() ? *kept++ : logits(input, slice);
       const Tensor gradient = at::empty({input.size(0), slice.count}, input.options());
-      cross_entropy_backward({matrix(scores), slice.first, elements<int64_t>(targets).data()}, softmax.rows.data(),
-                             scales, matrix(gradient));
+      cross_entropy_backward({matrix(scores), slice.first, elements<int64_t>(targets).data(), exact_},
+                             softmax.rows.data(), scales, matrix(gradient));
       bias_backward(matrix(gradient), {}, summation_of(slice), bias_gradient_of(slice));
       matmul_->accumulate_weight_gradient(gradient, input, summation_of(slice), slice.part(dense.weight->gradient()));
       matmul_->accumulate(gradient, {weight_for(input, slice)}, input_gradient);

@@ -62,7 +62,12 @@ void cross_entropy_backward_rows(const VocabularySlice& slice, const RunningSoft
     for_lanes(size, [&](int64_t at, auto count) HWY_ATTR { store(scaled_softmax(at, count), out + at, count); });
     // Compute softmax - 1 from the logit: near 1, the stored bf16 probability has lost the digits that remain.
     const int64_t target = slice.targets[row] - slice.first_token;
-    if (target >= 0 && target < size) store(hn::Sub(scaled_softmax(target, 1), splat(scale)), out + target, 1);
+    if (target < 0 || target >= size) continue;
+    if (slice.portable) {  // The compiler fuses the other form for some instruction sets only.
+      store(hn::MulSub(exp_of_negative(hn::Sub(splat(logits[target]), shift)), factor, splat(scale)), out + target, 1);
+    } else {
+      store(hn::Sub(scaled_softmax(target, 1), splat(scale)), out + target, 1);
+    }
   }
 }
 
