@@ -103,6 +103,8 @@ class Task {
   /// May set parameters from the `training` examples, before a run's first step. Every worker calls it, and must end
   /// with the same values. Returns whether they make a model worth validating, as that of step 0.
   virtual bool warm_start(const Examples& /*training*/) { return false; }
+  /// Follows such a start, once it has been validated. It may change fp32 parameters, alike on every worker.
+  virtual void leave_warm_start() {}
 
   /// An object of the metrics beside `count` and `loss`; in training, only the cheap ones.
   virtual Json metrics(const Tally& tally) const = 0;

@@ -118,6 +118,7 @@ class Trainer {
     if (state_.has_best()) output_.restore_model(checkpoints_.best_model_of(state_.step));
     on_leader(group_, [&] { metrics_log_.emplace(output_.path(), saved ? state_.step : -1); });
     if (warm && problem_.validation) validate();
+    if (warm) problem_.task->leave_warm_start();
     write_report();
   }
 

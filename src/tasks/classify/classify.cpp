@@ -29,8 +29,15 @@ class ClassifyTask : public Task {
 
   bool warm_start(const Examples& training) override {
     if (model_->unfitted.empty()) return false;
-    fit_linear_start(*model_, static_cast<const LabelledTexts&>(training), random_("linear start"), group_, log_);
+    softening_ =
+        fit_linear_start(*model_, static_cast<const LabelledTexts&>(training), random_("linear start"), group_, log_);
     return true;
+  }
+
+  /// A classifier that already fits its examples would give the encoder nothing to learn from.
+  void leave_warm_start() override {
+    const Linear& dense = model_->classifier.dense();
+    for (const Parameter* parameter : {dense.weight, dense.bias}) parameter->value.detach().mul_(softening_);
   }
 
   /// The logits of each window.
@@ -83,6 +90,7 @@ class ClassifyTask : public Task {
   Group group_;
   Log log_;
   Recipe recipe_;
+  float softening_ = 1;
 };
 
 class ClassifyPredictor : public Predictor {

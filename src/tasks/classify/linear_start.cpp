@@ -62,8 +62,9 @@ Tensor gather_features(const ClassifyModel& model, const LabelledTexts& examples
   return to_tensor(group.all_gather<float>(values).values, at::kCPU).view({std::ssize(items), -1});
 }
 
-/// [outputs, width + 1]: the classifier's weights and, last, its bias.
-Tensor fit_classifier(const ClassifyModel& model, const Tensor& features, const std::vector<Target>& targets) {
+/// The classifier's weights with its bias as a last column, row after row, and then the softening.
+std::vector<float> fit_classifier(const ClassifyModel& model, const Tensor& features,
+                                  const std::vector<Target>& targets) {
   const Linear& dense = model.classifier.dense();
   const LabelObjective& objective = model.objective;
   const int64_t outputs = model.labels.outputs();
@@ -78,7 +79,7 @@ Tensor fit_classifier(const ClassifyModel& model, const Tensor& features, const 
     values.push_back((target.value - objective.mean()) / objective.deviation());
   }
   const bool is_regression = model.labels.kind() == Labels::Kind::regression;
-  const auto [weight, bias] = fit_linear_model(
+  const auto [weight, bias, softening] = fit_linear_model(
       {.kind = model.labels.kind(),
        .features = features,
        .truth = is_regression ? to_tensor(values, at::kCPU).unsqueeze(1) : multi_hot(targets, outputs),
@@ -87,20 +88,23 @@ Tensor fit_classifier(const ClassifyModel& model, const Tensor& features, const 
            objective.positive_weights().empty() ? Tensor() : to_tensor(objective.positive_weights(), at::kCPU),
        .given_logits = cpu::make_exact_matmul()->multiply(features, {kept_weight.t()}, kept_bias),
        .is_free = is_free});
-  return at::cat({kept_weight + weight, (kept_bias + bias).unsqueeze(1)}, 1);
+  std::vector<float> fitted = to_vector<float>(at::cat({kept_weight + weight, (kept_bias + bias).unsqueeze(1)}, 1));
+  fitted.push_back(std::ssize(model.unfitted) == outputs ? static_cast<float>(softening) : 1);
+  return fitted;
 }
 
 }  // namespace
 
-void fit_linear_start(ClassifyModel& model, const LabelledTexts& examples, const Random& random, const Group& group,
-                      const Log& log) {
+float fit_linear_start(ClassifyModel& model, const LabelledTexts& examples, const Random& random, const Group& group,
+                       const Log& log) {
   const at::NoGradGuard no_gradient;
   const auto started = std::chrono::steady_clock::now();
   const Sample sample = draw_sample(examples.targets(), random);
   const Tensor features = gather_features(model, examples, sample.items, group, log);
   std::vector<float> fitted;
-  on_leader(group, [&] { fitted = to_vector<float>(fit_classifier(model, features, sample.targets)); });
-  const Tensor all = to_tensor(group.all_gather<float>(fitted).values, at::kCPU).view({model.labels.outputs(), -1});
+  on_leader(group, [&] { fitted = fit_classifier(model, features, sample.targets); });
+  fitted = group.all_gather<float>(fitted).values;
+  const Tensor all = to_tensor(fitted, at::kCPU).slice(0, 0, -1).view({model.labels.outputs(), -1});
   const Linear& dense = model.classifier.dense();
   dense.weight->value.copy_(all.slice(1, 0, -1).contiguous());
   dense.bias->value.copy_(all.select(1, -1).contiguous());
@@ -109,6 +113,7 @@ void fit_linear_start(ClassifyModel& model, const LabelledTexts& examples, const
                                                                 : count_of(std::ssize(model.unfitted), "new label"),
            count_of(std::ssize(sample.items), "example"),
            std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
+  return fitted.back();
 }
 
 }  // namespace lockstep

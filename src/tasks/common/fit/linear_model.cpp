@@ -115,6 +115,18 @@ class Solver {
   Tensor variances_;
 };
 
+/// By bisection. The mean of `weights` is 1.
+double softening_for(const Solver& solver, const Tensor& model, const Tensor& weights, double mean_loss) {
+  constexpr int kHalvings = 6;
+  double low = 0.2;
+  double high = 1;
+  for (int i = 0; i < kHalvings; ++i) {
+    const double middle = (low + high) / 2;
+    (solver.loss(model * middle, weights) > mean_loss * static_cast<double>(weights.size(0)) ? low : high) = middle;
+  }
+  return high;
+}
+
 }  // namespace
 
 LinearModel fit_linear_model(const LinearProblem& problem) {
@@ -141,7 +153,13 @@ LinearModel fit_linear_model(const LinearProblem& problem) {
     best_variance = variance;
     best_model = models[0];
   }
-  return solver.on_features(solver.solve(best_model, weights, best_variance));
+  const Tensor model = solver.solve(best_model, weights, best_variance);
+  LinearModel fitted = solver.on_features(model);
+  if (problem.kind == Labels::Kind::classes && folds > 0) {
+    const double held_weight = (weights * at::arange(count).remainder(kFolds).lt(folds)).sum().item<double>();
+    fitted.softening = softening_for(solver, model, weights, best_loss / held_weight);
+  }
+  return fitted;
 }
 
 }  // namespace lockstep

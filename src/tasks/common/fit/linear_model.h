@@ -19,6 +19,9 @@ struct LinearProblem {
 struct LinearModel {
   Tensor weight;  ///< [outputs, width]
   Tensor bias;    ///< [outputs]
+  /// For classes: the factor, 1 at the most, on the logits at which the loss of the examples that it was fitted to
+  /// rises to that of the held-out ones.
+  double softening = 1;
 };
 
 /// Minimises the weighted loss plus an L2 penalty, whose strength is chosen by cross-validation.
