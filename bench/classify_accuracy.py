@@ -59,6 +59,7 @@ def main() -> None:
                     "classify",
                     Path(folder),
                     head="pooler",
+                    no_exact=True,
                     seed=seed,
                     precision="bf16",
                     threads=arguments.threads,

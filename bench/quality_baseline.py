@@ -32,7 +32,7 @@ class FrozenEncoder:
     def states(self, encoded: Any) -> list[Any]:
         """[tokens, width] for each text."""
         order = sorted(range(len(encoded["input_ids"])), key=lambda i: len(encoded["input_ids"][i]))
-        found = {}
+        found: dict[int, Any] = {}
         for first in range(0, len(order), 64):
             part = order[first : first + 64]
             batch = self.tokenizer.pad({key: [encoded[key][i] for i in part] for key in encoded}, return_tensors="pt")
@@ -83,7 +83,7 @@ def features_of(data: DataSet, rows: list[Row]) -> Any:
 def labels_and_scorer(data: DataSet, training: list[Row], validation: list[Row]) -> tuple[Any, Callable[[Any], float]]:
     if data.task == "tag":
         expected = [row["tags"] for row in validation]
-        ends = np.cumsum([len(tags) for tags in expected])[:-1]
+        ends: Any = np.cumsum([len(tags) for tags in expected])[:-1]
         tags = [tag for row in training for tag in row["tags"]]
         return tags, lambda found: entity_f1(expected, [part.tolist() for part in np.split(found, ends)])
     if "labels" in training[0]:

@@ -131,7 +131,7 @@ DATA_SETS = {
         ),
         True,
         CHINESE,
-        2000,
+        1500,
     ),
     "peoples_daily": DataSet(
         "tag",
@@ -139,6 +139,6 @@ DATA_SETS = {
         lambda: (conll("peoples_daily/example.test"), conll("peoples_daily/example.dev")),
         True,
         CHINESE,
-        2000,
+        1500,
     ),
 }

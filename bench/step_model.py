@@ -26,9 +26,9 @@ class StepModel:
 
 
 def print_predictions() -> None:
-    pretraining = Workload("mlm, 64 × 512 tokens a GPU", 0, 0, task="mlm", layers=12, width=768)
+    pretraining = Workload("mlm, 64 × 512 tokens a GPU", 0, task="mlm", layers=12, width=768)
     arithmetic = 64 * 512 * pretraining.flops_a_token(512) / 250e12
-    tuning = Workload("classify, 32 sentences a GPU", 0, 0, layers=12, width=768)
+    tuning = Workload("classify, 32 sentences a GPU", 0, layers=12, width=768)
     models = [
         StepModel(pretraining, arithmetic / 3, arithmetic * 2 / 3, 0.0015),
         StepModel(tuning, 0.003, 0.006, 0.0015),

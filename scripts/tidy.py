@@ -11,6 +11,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD_ENV = (ROOT / ".env/build").resolve()
 DATABASE = ROOT / "build/tidy"
+HOST_HEADER = DATABASE / "host.h"
+# What nearly every unit without LibTorch parses and instantiates. The checks pass over what comes precompiled.
+HOST_INCLUDES = (
+    "algorithm chrono filesystem fmt/format.h fmt/ranges.h fstream functional future map nlohmann/json.hpp ranges set"
+)
+HOST_INSTANCES = 'inline auto warm_up() { return nlohmann::ordered_json::parse(fmt::format("{}", 1)).dump(); }'
 
 
 def write_database() -> dict[str, str]:
@@ -28,9 +34,10 @@ def run_or_exit(command: list[str], folder: Path) -> None:
 
 
 def precompile(header: str, command: str) -> None:
-    """Clang reads `header`.pch wherever a command includes `header`."""
+    """Clang reads `header`.pch wherever a command includes `header`. It must have the flags of `command`."""
     words = shlex.split(command)
-    flags = [*words[1 : words.index("-include")], *toolchain(), "-fpch-instantiate-templates"]
+    end = words.index("-include" if "-include" in words else "-o")
+    flags = [*words[1:end], *toolchain(), "-fpch-instantiate-templates", "-xc++-header"]
     run_or_exit([str(ROOT / ".env/dev/bin/clang++-22"), *flags, header, "-o", f"{header}.pch"], DATABASE)
 
 
@@ -41,8 +48,9 @@ def toolchain() -> list[str]:
     return [*flags, f"-isystem{BUILD_ENV}/include", "-w"]
 
 
-def passes(source: str) -> bool:
-    extra = [f"--extra-arg={flag}" for flag in toolchain()]
+def passes(source: str, compilation: str) -> bool:
+    host = [] if "-fopenmp" in compilation else ["-O2", "-include-pch", f"{HOST_HEADER}.pch"]
+    extra = [f"--extra-arg={flag}" for flag in toolchain() + host]
     command = [str(ROOT / ".env/dev/bin/clang-tidy"), "--quiet", "-p", str(DATABASE), *extra, source]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
@@ -53,12 +61,17 @@ def passes(source: str) -> bool:
 def main() -> int:
     commands = write_database()
     (stub,) = (file for file in commands if file.endswith("cmake_pch.hxx.cxx"))
-    precompile(stub.removesuffix(".cxx"), commands.pop(stub))
+    HOST_HEADER.write_text("".join(f"#include <{name}>\n" for name in HOST_INCLUDES.split()) + HOST_INSTANCES)
+    headers = {stub.removesuffix(".cxx"): commands.pop(stub)}
+    headers[str(HOST_HEADER)] = next(
+        command for file, command in commands.items() if "unity_base" in file and "/src/" in file
+    )
     sources = [file for file in sorted(commands) if not sys.argv[1:] or any(part in file for part in sys.argv[1:])]
     if not sources:
         sys.exit("no unit of the build matches that")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(passes, sources)).count(False)
+        list(pool.map(precompile, headers, headers.values()))
+        failures = list(pool.map(passes, sources, map(commands.__getitem__, sources))).count(False)
     print(f"clang-tidy: {len(sources)} units, {failures} with findings")
     return 1 if failures else 0
 

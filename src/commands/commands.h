@@ -10,10 +10,10 @@
 namespace lockstep {
 
 // Each runs on every worker. The leader prints the results.
-void run_train(const Invocation& request, const Job& job);
-void run_evaluate(const Invocation& request, const Job& job);
-void run_predict(const Invocation& request, const Job& job);
-void run_embed(const Invocation& request, const Job& job);
-void run_tokenize(const Invocation& request, const Job& job);
+void run_train(const Invocation& invocation, const Job& job);
+void run_evaluate(const Invocation& invocation, const Job& job);
+void run_predict(const Invocation& invocation, const Job& job);
+void run_embed(const Invocation& invocation, const Job& job);
+void run_tokenize(const Invocation& invocation, const Job& job);
 
 }  // namespace lockstep

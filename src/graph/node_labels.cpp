@@ -115,7 +115,7 @@ LabelCounts NodeLabels::counts() const {
 }
 
 LabelColumns find_label_columns(const std::filesystem::path& file, const InputOptions& options) {
-  const LabelColumns by_flag{.names = options.label_column ? Cells{*options.label_column} : Cells()};
+  LabelColumns by_flag{.names = options.label_column ? Cells{*options.label_column} : Cells()};
   if (std::error_code error; !std::filesystem::is_regular_file(file, error)) return by_flag;
   try {
     return LabelRows(file, options, {}).label_columns();

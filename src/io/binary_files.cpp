@@ -42,7 +42,8 @@ Descriptor copy_to_memory(ByteSource& source, std::string bytes) {
   constexpr size_t kMostBytes = size_t{1} << 30;
   Descriptor copy(::memfd_create("lockstep", MFD_CLOEXEC));
   for (size_t size = 0; !bytes.empty() || source.read(bytes); bytes.clear()) {
-    if ((size += bytes.size()) > kMostBytes) {
+    size += bytes.size();
+    if (size > kMostBytes) {
       reject(
           "{}: a workbook or Parquet file from a pipe or under gzip has a limit of 1 GiB\nName the file itself, "
           "unpacked.",

@@ -68,7 +68,7 @@ size_t find_invalid_utf8(std::string_view bytes) {
   for (size_t next = 0; next < bytes.size();) {
     const size_t start = next;
     UChar32 character = 0;
-    U8_NEXT(bytes, next, bytes.size(), character);
+    U8_NEXT(bytes, next, bytes.size(), character);  // NOLINT(bugprone-inc-dec-in-conditions): ICU's macro.
     if (character < 0) return start;
   }
   return std::string_view::npos;

@@ -166,7 +166,10 @@ HttpResponse Routes::predictions(const RequestBody& body, bool always_listed) {
   if (classifies) {
     for (Json& answer : answers) answer = ranked_classes(answer, info, top);
   }
-  return {.body = json_body(inputs.is_batch || always_listed ? Json(std::move(answers)) : std::move(answers[0]))};
+  if (!inputs.is_batch && !always_listed) return {.body = json_body(answers[0])};
+  Json all = Json::array();
+  all.get_ref<Json::array_t&>() = std::move(answers);
+  return {.body = json_body(all)};
 }
 
 HttpResponse Routes::embed(const RequestBody& body) {

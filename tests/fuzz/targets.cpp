@@ -97,8 +97,8 @@ void parse_table(uint8_t way, std::string_view bytes) {
 Seeds label_seeds() {
   return in_ways(
       4,
-      {R"([{"id": 1, "data": {"text": "a b"}, "annotations": [{"result": [{"from_name": "m", "value": {"choices": ["0"]}}]},)"
-       R"( {"ground_truth": true, "result": [{"value": {"taxonomy": [["1"]]}}]}]}])",
+      {(R"([{"id": 1, "data": {"text": "a b"}, "annotations": [{"result": [{"from_name": "m", "value": {"choices": ["0"]}}]},)"
+        R"( {"ground_truth": true, "result": [{"value": {"taxonomy": [["1"]]}}]}]}])"),
        R"({"text": "a b", "label": [{"rating": 1}], "annotator": 1, "annotation_id": 2})",
        R"({"text": "a b", "accept": ["0"], "options": [], "answer": "accept"})",
        R"({"id": 1, "text": "a b", "annotations": [{"label": 1, "user": 1}]})",

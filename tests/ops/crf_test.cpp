@@ -117,7 +117,7 @@ TEST_F(CrfPosteriors, MatchSummingOverAllPaths) {
     const CrfPosterior posterior(scores);
     const Tensor paths = all_paths(4);
     const Tensor probabilities = scores_of_paths(scores, 1, paths).softmax(0);
-    for (int64_t cell = 0; cell < 3 * 3 * 3; ++cell) {
+    for (int64_t cell = 0; cell < 27; ++cell) {
       const auto [step, from, to] = std::tuple(1 + (cell / 9), cell / 3 % 3, cell % 3);
       const Tensor through = probabilities * paths.select(1, step).eq(to);
       EXPECT_NEAR(posterior.marginal(1 + step, to), through.sum().item<double>(), 1e-6);

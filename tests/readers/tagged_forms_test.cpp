@@ -139,14 +139,14 @@ TEST(TaggedForms, ToolsAndTablesGiveTheSameEntities) {
           "sep=;\nMy corpus\n\n;word;tag;sent_id\n0;Ada;B-PER;1\n\n1;Lee;I-PER;1\n2;Hi;O;2\n",
           "Ada, B-PER\nLee, I-PER\n,\nHi, O\n",
           "B-PER\tAda\nI-PER\tLee\n\nO\tHi\n",
-          "TRAIN_DATA = [\n    ('Ada Lee sang', {'entities': [(0, 7, 'PER')]}),\n    (\"Hi, it's (me)\", {'entities': "
-          "[]}),\n]\n",
+          ("TRAIN_DATA = [\n    ('Ada Lee sang', {'entities': [(0, 7, 'PER')]}),\n    (\"Hi, it's (me)\", {'entities': "
+           "[]}),\n]\n"),
           "0 Ada B-PER\n0 Lee I-PER\n0 a O\n1 b O\n1 c O\n1 d O\n0 e O\n0 f O\n\n1 Hi O\n1 g O\n0 h O\n0 i O\n",
           "d1 0 Ada B-PER\nd1 0 Lee I-PER\nd2 0 Hi O\nd2 0 you O\n",
           "1 Ada B-PER\n2 Lee I-PER\n1 Hi O\n",
           "doc 0 Ada B-PER\ndoc 1 Lee I-PER\n\ndoc 0 Hi O\ndoc 1 you O\n",
-          "id,tokens,ner_tags\n0,\"['Ada', 'Lee', \"\"'s\"\"]\",\"['B-PER', 'I-PER', 'O']\"\n1,['Hi' 'you'],['O' "
-          "'O']\n",
+          ("id,tokens,ner_tags\n0,\"['Ada', 'Lee', \"\"'s\"\"]\",\"['B-PER', 'I-PER', 'O']\"\n1,['Hi' 'you'],['O' "
+           "'O']\n"),
           "text,label\nAda Lee sang,\"[(0, 7, 'PER')]\"\nHi there,[]\n",
           "Ada Lee sang\tB-PER I-PER O\nHi there\tO O\n",
       }) {

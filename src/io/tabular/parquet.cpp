@@ -84,7 +84,8 @@ class ParquetLines final : public TabularFile {
   std::optional<std::string_view> next() override {
     const auto row = database_.next();
     if (!row) return std::nullopt;
-    if ((bytes_ += std::ssize(*row)) > limit_) reject_size();
+    bytes_ += std::ssize(*row);
+    if (bytes_ > limit_) reject_size();
     line_ = *row;
     replace_non_finite(line_);
     if (!features_.is_null()) {

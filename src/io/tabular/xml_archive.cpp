@@ -24,7 +24,7 @@ bool has_local_name(std::string_view qualified, std::string_view name) {
 XmlArchive::XmlArchive(const std::filesystem::path& path, std::string name)
     : name_(std::move(name)),
       zip_(mz_zip_reader_create(), [](void* zip) { mz_zip_reader_delete(&zip); }),
-      limit_(std::min<int64_t>((32 << 20) + (200 * std::filesystem::file_size(path)), 1 << 30)) {
+      limit_(std::min<int64_t>((32 << 20) + (200 * static_cast<int64_t>(std::filesystem::file_size(path))), 1 << 30)) {
   if (mz_zip_reader_open_file(zip_.get(), path.c_str()) != MZ_OK) reject_damaged("it has no table of contents");
 }
 

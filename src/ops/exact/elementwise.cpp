@@ -5,13 +5,13 @@
 
 namespace lockstep {
 
-const Tensor& add_scaled(const Tensor& values, const Tensor& others, double factor, bool exact) {
+Tensor add_scaled(const Tensor& values, const Tensor& others, double factor, bool exact) {
   if (!exact) return values.add_(others, factor);
   cpu::add_scaled(elements<float>(values), elements<float>(others).data(), static_cast<float>(factor), false);
   return values;
 }
 
-const Tensor& move_towards(const Tensor& values, const Tensor& target, double weight, bool exact) {
+Tensor move_towards(const Tensor& values, const Tensor& target, double weight, bool exact) {
   if (!exact) return values.lerp_(target, weight);
   cpu::add_scaled(elements<float>(values), elements<float>(target).data(), static_cast<float>(weight), true);
   return values;

@@ -9,9 +9,9 @@
 namespace lockstep {
 
 /// values += factor * others. Returns `values`, as does the next.
-const Tensor& add_scaled(const Tensor& values, const Tensor& others, double factor, bool exact);
+Tensor add_scaled(const Tensor& values, const Tensor& others, double factor, bool exact);
 /// lerp: values += weight * (target - values).
-const Tensor& move_towards(const Tensor& values, const Tensor& target, double weight, bool exact);
+Tensor move_towards(const Tensor& values, const Tensor& target, double weight, bool exact);
 
 /// Autograd differentiates these two.
 Tensor tanh_of(const Tensor& x, bool exact);

@@ -169,6 +169,7 @@ std::map<std::string, int64_t> Labels::count(std::span<const Target> targets) co
 std::string Labels::show(const Target& target) const {
   if (kind_ == Kind::regression) return fmt::format("{}", target.value);
   std::vector<std::string> names;
+  names.reserve(target.classes.size());
   for (const int64_t index : target.classes) names.push_back(quote(names_[index]));
   return names.empty() ? "no label" : list_names(names);
 }

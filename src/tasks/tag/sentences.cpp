@@ -58,13 +58,13 @@ std::map<std::string, int64_t> Sentences::count_types() const {
 }
 
 void Sentences::check_types(const TagSet& tags, const std::string& owner) const {
-  for (size_t i = 0; i < all.size(); ++i) {
-    for (const Entity& entity : given_entities(all[i])) {
+  for (const auto& sentence : all) {
+    for (const Entity& entity : given_entities(sentence)) {
       if (!tags.ids_of(entity.type).empty()) continue;
       reject(
           "{}:{}: the entity type {} does not occur in {}, which has: {}\nTrain on examples of it, or remove it here.",
-          all[i].file, all[i].tag_lines.empty() ? all[i].line : all[i].tag_lines[entity.start], quote(entity.type),
-          owner, list_names(tags.types()));
+          sentence.file, sentence.tag_lines.empty() ? sentence.line : sentence.tag_lines[entity.start],
+          quote(entity.type), owner, list_names(tags.types()));
     }
   }
 }

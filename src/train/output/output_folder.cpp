@@ -241,6 +241,7 @@ void OutputFolder::replace_model(const std::function<void(const fs::path&)>& wri
 
 std::vector<fs::path> files_at_stake(const fs::path& folder) {
   std::vector<fs::path> files;
+  files.reserve(kWrittenFiles.size());
   for (const char* name : kWrittenFiles) files.push_back(folder / name);
   for (const std::string& name : files_of_any_model(folder)) files.push_back(folder / name);
   std::vector<fs::path> folders = Checkpoints::all_in(folder);

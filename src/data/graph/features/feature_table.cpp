@@ -98,6 +98,7 @@ void FeatureTable::choose_value_columns(const FeatureRequest& request) {
 bool FeatureTable::starts_with_pairs() const {
   for (const Row& row : rows_.sample()) {
     std::vector<std::string_view> values;
+    values.reserve(value_columns_.size());
     for (const size_t column : value_columns_) values.push_back(cell_of(row, column));
     std::erase(values, "");
     if (values.empty()) continue;

@@ -32,7 +32,7 @@ class SpanReader {
 
   void add_entity(const Json& entity) {
     if (entity.is_array() && entity.size() == 3) return add(span_of(entity[0], entity[1]), entity[2]);
-    const auto field = [&](Json::const_iterator found, const char* name) -> const Json& {
+    const auto field = [&](const Json::const_iterator& found, const char* name) -> const Json& {
       if (found != entity.end()) return *found;
       reject("{}: the entity {} has no \"{}\"\nWrite it as {{\"start\": 0, \"end\": 3, \"type\": \"PER\"}}.", where_,
              quote(json_line(entity)), name);

@@ -9,6 +9,8 @@
 namespace lockstep {
 namespace {
 
+bool is_empty_text(const Json& value) { return value.is_string() && value.get_ref<const std::string&>().empty(); }
+
 using Objects = std::vector<Json>;
 
 /// The list under `key`; an empty one if there is none.
@@ -72,7 +74,9 @@ bool is_label_studio_min(const Json& row) {
 
 /// A task that nobody has opened has no annotator, and one in which nothing was found has no spans.
 Objects unwrap_label_studio_min(Json row, bool annotated, Accounting& accounting) {
-  const auto has = [&](const char* key) { return row.contains(key) && !row[key].is_null() && row[key] != ""; };
+  const auto has = [&](const char* key) {
+    return row.contains(key) && !row[key].is_null() && !is_empty_text(row[key]);
+  };
   const auto is_list = [](const Json& value) { return value.is_structured(); };
   if (!annotated || has("annotation_id") || has("annotator") || std::any_of(row.begin(), row.end(), is_list))
     return only(std::move(row));
@@ -147,7 +151,7 @@ Objects unwrap_spacy_list(Json file, bool /*annotated*/, Accounting& accounting)
   Objects rows;
   for (const Json& pair : file["annotations"]) {
     std::optional<Json> row = spacy_pair_as_object(pair);
-    if (pair.is_null() || (row && (*row)["text"] == "")) {
+    if (pair.is_null() || (row && is_empty_text((*row)["text"]))) {
       accounting.leave_out("with no text");
     } else {
       rows.push_back(row ? std::move(*row) : Json::object());

@@ -90,8 +90,8 @@ SentenceKeys::Item SentenceKeys::find_input(const Json& object, bool text_first,
   const std::optional<std::string>& flag = request_.options.text_column;
   if (const Item named = text_key_ ? find_any(object, {*text_key_}) : object.end(); named != object.end()) return named;
   if (!flag) {
-    const Item text = find_text(object);
-    const Item tokens = find_tokens(object);
+    Item text = find_text(object);
+    Item tokens = find_tokens(object);
     if (text != object.end() && (text_first || tokens == object.end())) return text;
     if (tokens != object.end()) return tokens;
     // Under another name, the text is the one string there is, unless earlier rows had theirs elsewhere.
@@ -100,7 +100,7 @@ SentenceKeys::Item SentenceKeys::find_input(const Json& object, bool text_first,
     const auto is_input = [](const Use& use) { return use.role == "text" || use.role == "tokens"; };
     if (const auto earlier = std::ranges::find_if(uses_, is_input); earlier != uses_.end()) {
       if (const Item same = object.find(earlier->key); same != object.end() && !same->is_null()) return same;
-    } else if (const Item usual = find_any(object, {"content", "data", "document"});
+    } else if (Item usual = find_any(object, {"content", "data", "document"});
                usual != object.end() && usual->is_string()) {
       return usual;
     } else if (strings.size() == 1) {
@@ -114,9 +114,9 @@ SentenceKeys::Item SentenceKeys::find_input(const Json& object, bool text_first,
 SentenceKeys::Item SentenceKeys::find_annotation(const Json& object, bool split, const std::string& where) const {
   Item found = label_key_ ? find_any(object, {*label_key_}) : object.end();
   if (found != object.end() || request_.options.label_column) return found;
-  const Item named = split ? find_any(object, {"tags", "ner_tags", "labels", "label", "ner", "entities", "spans"})
-                           : find_any(object, {"entities", "spans", "label", "labels", "ents", "annotations",
-                                               "annotation", "ner_tags", "tags", "ner"});
+  Item named = split ? find_any(object, {"tags", "ner_tags", "labels", "label", "ner", "entities", "spans"})
+                     : find_any(object, {"entities", "spans", "label", "labels", "ents", "annotations", "annotation",
+                                         "ner_tags", "tags", "ner"});
   if (named != object.end() && (named->is_structured() || lists_tags(*named))) return named;
   if (last_label_key_)
     return named != object.end() && named.key() == last_label_key_ ? named

@@ -157,13 +157,12 @@ class WordColumnChooser {
         };
         return std::ranges::is_sorted(rows_, {}, order);
       };
-      if (!word_ && i == last_free) {
-        word_ = i;
-      } else if (names_sentences(names_[i]) || ((leading || (numbers && rising())) && groups_rows(i))) {
+      const bool must_be_word = !word_ && i == last_free;
+      if (!must_be_word && (names_sentences(names_[i]) || ((leading || (numbers && rising())) && groups_rows(i)))) {
         chosen_.groups.push_back(i);
-      } else if (leading && counts_words(rows_, i)) {
+      } else if (!must_be_word && leading && counts_words(rows_, i)) {
         chosen_.counter = i;
-      } else if (!word_ && !has_role(names_[i], Role::id)) {
+      } else if (must_be_word || (!word_ && !has_role(names_[i], Role::id))) {
         word_ = i;
       }
     }

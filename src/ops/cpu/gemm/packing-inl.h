@@ -19,7 +19,7 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
 template <typename T>
-constexpr int64_t kInWord = sizeof(float) / sizeof(T);
+constexpr int64_t kInWord = std::is_same_v<T, float> ? 1 : 2;
 
 using Square = std::array<Vector, kLanes>;
 

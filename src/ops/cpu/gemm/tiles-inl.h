@@ -68,8 +68,9 @@ class VectorTile {
   template <int64_t kVectors>
   static HWY_NOINLINE void run(LeftTile left, const float* strip, int64_t words, OutputFetcher& fetcher, float* out) {
     constexpr int64_t kBetweenFetches = 16;
-    const int64_t step = sizeof(float) * (left.row_bytes == 0 ? kRows : 1);
-    const int64_t row_bytes = left.row_bytes == 0 ? sizeof(float) : left.row_bytes;
+    constexpr int64_t kWordBytes = sizeof(float);
+    const int64_t step = kWordBytes * (left.row_bytes == 0 ? kRows : 1);
+    const int64_t row_bytes = left.row_bytes == 0 ? kWordBytes : left.row_bytes;
     // A tile that overhangs the last row computes that row again.
     std::array<const char*, kRows> lefts{};
     HWY_UNROLL(8)
