@@ -1,4 +1,4 @@
-"""Test scores with default options: accuracy on cora, and micro-F1 on blogcatalog beside PyTorch Geometric.
+"""Test scores: accuracy on cora, and micro-F1 on blogcatalog beside PyTorch Geometric.
 
 Make PyTorch Geometric's environment from bench/environment-pyg.yml.
 """
@@ -53,7 +53,7 @@ def main() -> None:
 
         blogs = split_blogcatalog(Path(folder)) | {"edges": data_file("blogcatalog/edges.csv")}
         test = blogs.pop("test")
-        report("blogcatalog, micro-F1", scores(blogs, test, "f1", multi_label=True))
+        report("blogcatalog, micro-F1", scores(blogs, test, "f1", multi_label=True, samples="25,10"))
         peer = [arguments.pyg_python, str(Path(__file__).with_name("graph_pyg.py"))]
         theirs = [float(subprocess.check_output([*peer, f"{folder}/{seed}", str(test)])) for seed in arguments.seeds]
         report("blogcatalog, micro-F1, PyTorch Geometric", theirs)

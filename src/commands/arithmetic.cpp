@@ -40,6 +40,7 @@ std::string compare_processors(const Context& context, const TaskKind& task) {
 
 void keep_earlier_choices(const RunState& saved, MachineOptions& machine) {
   if (machine.precision == "auto" && !saved.precision.empty()) machine.precision = saved.precision;
+  if (machine.device == "auto" && saved.exact) machine.device = "cpu";
   if (machine.exact.value_or(saved.exact) == saved.exact) return;
   reject("--resume: the run began with --{}exact, and keeps it\nLeave --{}exact out, or start again with --overwrite.",
          saved.exact ? "" : "no-", saved.exact ? "no-" : "");

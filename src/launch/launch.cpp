@@ -59,7 +59,10 @@ Ending supervise_on_those_that_answer(const Launch& launch, const Attempt& attem
             fmt::format("no answer from {}, which leaves {}: too few for --min-workers", list_names(silent), left)};
   }
   log.note("{}going on with {}", silent.empty() ? "" : fmt::format("no answer from {}; ", list_names(silent)), left);
-  return supervise_job_on_hosts(fewer, attempt, absent);
+  Ending ending = supervise_job_on_hosts(fewer, attempt, absent);
+  // What an earlier start accepted can be bad only through a host, such as one that has yet to mount a file system.
+  ending.lost_worker = ending.lost_worker || ending.status == kBadInputStatus;
+  return ending;
 }
 
 Ending supervise(const Launch& launch, const Attempt& attempt, const Log& log) {

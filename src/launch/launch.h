@@ -31,6 +31,7 @@ struct Launch {
   /// If set, a restart leaves out the hosts that do not answer, as long as the others have this many processes. The
   /// program must then answer `--version`.
   std::optional<int> least_processes;
+  std::vector<std::string> inputs;  ///< A host that lacks one of these files does not count as answering.
 };
 
 /// Runs the processes, through Open MPI's mpirun if there are `hosts`, and supervises them until they end. Each must

@@ -15,7 +15,8 @@ void place_on_hosts(const std::string& hosts, const MachineOptions& machine, Lau
     reject("--servers {}: --hosts has {}, which leaves no worker\nThe servers count among the processes of --hosts.",
            machine.servers, found);
   }
-  if (machine.workers > 1 && machine.workers + machine.servers != launch.processes) {
+  // The `run.toml` of a job that went on with fewer has their number.
+  if (!machine.min_workers && machine.workers > 1 && machine.workers + machine.servers != launch.processes) {
     reject("--workers {}: --hosts has {}\nGive only one of them.", machine.workers, found);
   }
 }
@@ -33,6 +34,7 @@ std::optional<Launch> launch_for(const OptionValues& options, const std::vector<
   if (machine.hosts) place_on_hosts(*machine.hosts, machine, launch);
   if (machine.min_workers) {
     launch.least_processes = static_cast<int>(*machine.min_workers + machine.servers);
+    launch.inputs = options.get<FileOptions>().train;
     if (launch.least_processes > launch.processes) {
       reject("--min-workers {}: the job has only {}\nLower it, or add to --hosts.", *machine.min_workers,
              count_of(launch.processes - machine.servers, "worker"));

@@ -58,7 +58,7 @@ OptionGroups run_options() {
     }},
     {"Machine", {"train", "evaluate", "predict", "embed", "serve"}, {
       {"exact", &MachineOptions::exact, "",
-       "the same bytes on any workers and threads (default: on a CPU, but not to train a graph)"},
+       "the same bytes however batches are divided (default: on a CPU, but not to train a graph)"},
     }},
     {"Machine", {"train", "evaluate", "predict", "embed", "doctor"}, {
       {"workers", &MachineOptions::workers, "N", "processes to start; changes the speed, never the result", {1, 4096}},

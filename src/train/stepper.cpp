@@ -89,7 +89,7 @@ void Stepper::differentiate(const Batch& batch, const Outcome& outcome, bool is_
   if (is_last) {
     for (ParameterSet* set : sets_) set->expect_last_backward();
   }
-  if (batch.targets == 0 || report.weight == 0) return;
+  if (batch.targets == 0 || report.weight == 0 || !outcome.loss.requires_grad()) return;
   const Profile::Section backward(profile_, "other operations, backward");
   // Dividing by the whole batch's weight keeps the gradient independent of how the batch was split.
   (outcome.loss / report.weight).backward();

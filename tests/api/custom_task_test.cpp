@@ -103,6 +103,19 @@ TEST(CustomTask, ALossOfAnyScaleTrainsAsItDoesWithoutExactSums) {
   }
 }
 
+TEST(CustomTask, AChunkMayHaveAConstantLoss) {
+  const test::Scratch folder;
+  const auto rows = folder.write("rows.jsonl", "{\"text\": \"a\", \"y\": 1}\n{\"text\": \"b\", \"y\": -9}\n");
+  const auto hinge = [](const at::Tensor& errors) {
+    return errors.gt(5).any().item<bool>() ? (errors - 5).relu().sum() : at::zeros({});
+  };
+  const Definition task{"y", "", [&](custom::Setup& setup) { return std::make_unique<Regression>(setup, hinge); }};
+  EXPECT_EQ(run_command_line({"train", "y", "--model", test::test_data("../../examples/tiny-model"), "--from-scratch",
+                              "--threads", "1", "--train", rows, "--steps", "2", "--output", folder.path() / "model"},
+                             {task}),
+            0);
+}
+
 /// Its metric is 0 / 0 at the first step, and then gets better.
 class LateMetric : public Regression {
  public:

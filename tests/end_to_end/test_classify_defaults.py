@@ -74,7 +74,8 @@ def test_the_start_is_a_logistic_regression_on_the_mean_states(tiny_bert, tmp_pa
         for text, label in ROWS
     ]
     rows = write_tsv(tmp_path / "rows.tsv", zip(TEXTS, labels, strict=True))
-    start = Trained("classify", tmp_path / "out", model=tiny_bert, train=rows, **FROZEN)
+    start = Trained("classify", tmp_path / "out", model=tiny_bert, train=rows, valid=rows, **FROZEN)
+    assert start.summary["best_step"] == 0
     ours = np.array([list(line["scores"].values()) for line in predict(start.folder, TEXTS)])
     states = mean_states(tiny_bert, TEXTS)
     states = (states - states.mean(0)) / np.sqrt(states.var(0).sum())

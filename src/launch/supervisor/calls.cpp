@@ -60,12 +60,13 @@ std::string worker_script(const Launch& launch) {
 }
 
 /// Left to itself, Open MPI would start a worker in the home folder where the working folder is missing.
-std::string remote_script(const Launch& launch, const fs::path& folder) {
+std::string remote_script(const Launch& launch, const fs::path& folder, const Strings& required) {
+  std::string paths = shell_word(program_of(launch));
+  for (const std::string& path : required) paths += ' ' + shell_word(fs::absolute(path).string());
   return fmt::format(
       "for path in {0} {1}; do [ -e \"$path\" ] || {{ echo \"$(uname -n) has no $path\" >&2; exit 1; }}; done; "
       "cd {0} || exit 1; [ -d {2} ] && export OMPI_MCA_btl_sm_backing_directory={2}; {3}",
-      shell_word(fs::current_path().string()), shell_word(program_of(launch)), shell_word(folder.string()),
-      worker_script(launch));
+      shell_word(fs::current_path().string()), paths, shell_word(folder.string()), worker_script(launch));
 }
 
 bool starts_with_any(std::string_view name, std::initializer_list<std::string_view> prefixes) {
@@ -123,11 +124,11 @@ Variables local_variables(const Launch& launch, const fs::path& folder) {
 }
 
 /// Open MPI chooses the network, unless the user's own variables do.
-Variables remote_variables(const Launch& launch, const fs::path& folder) {
+Variables remote_variables(const Launch& launch, const fs::path& folder, const Strings& required) {
   // So that a daemon ends its workers if this host is cut off or loses power. Linux takes no more than 32767 seconds.
   const std::string tenth = std::to_string(std::lround(std::clamp(launch.timeout.count() / 10, 1.0, 32767.0)));
   return {{kRelayVariable, "1"},
-          {kScriptVariable, remote_script(launch, folder)},
+          {kScriptVariable, remote_script(launch, folder, required)},
           {"PRTE_MCA_prte_local_tmpdir_base", folder},
           {"PRTE_MCA_oob_tcp_keepalive_time", tenth},
           {"PRTE_MCA_oob_tcp_keepalive_intvl", tenth},
@@ -174,8 +175,8 @@ Call local_worker_call(const Launch& launch, const Attempt& attempt, const fs::p
   return call;
 }
 
-Call mpirun_call(const Launch& launch, const Attempt& attempt, const fs::path& folder) {
-  Variables variables = remote_variables(launch, folder);
+Call mpirun_call(const Launch& launch, const Attempt& attempt, const fs::path& folder, const Strings& required) {
+  Variables variables = remote_variables(launch, folder, required);
   add_common_variables(variables, launch, attempt, folder);
   Call call{{find_mpirun(), "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n",
              std::to_string(launch.processes)},

@@ -13,12 +13,7 @@ class HostProbe {
  public:
   HostProbe(const Launch& launch, const HostShare& host)
       : patience_(std::clamp(launch.timeout, Seconds(10), Seconds(30))),
-        mpirun_([call = mpirun_call({.program = launch.program,
-                                     .arguments = {"--version"},
-                                     .hosts = {{host.name, 1}},
-                                     .timeout = patience_},
-                                    {}, folder_.path())] { execute(call); },
-                {nothing_.get(), nothing_.get(), nothing_.get()}) {}
+        mpirun_([call = call_for(launch, host)] { execute(call); }, {nothing_.get(), nothing_.get(), nothing_.get()}) {}
 
   /// Nothing while the host still has time.
   std::optional<bool> has_answered(bool wait) const {
@@ -29,6 +24,12 @@ class HostProbe {
   }
 
  private:
+  Call call_for(const Launch& launch, const HostShare& host) const {
+    const Launch one{
+        .program = launch.program, .arguments = {"--version"}, .hosts = {{host.name, 1}}, .timeout = patience_};
+    return mpirun_call(one, {}, folder_.path(), launch.inputs);
+  }
+
   Seconds patience_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   Descriptor nothing_{open("/dev/null", O_RDWR | O_CLOEXEC)};

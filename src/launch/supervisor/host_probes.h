@@ -9,8 +9,7 @@
 
 #include "launch/launch.h"
 
-// A host answers if mpirun can start the program there, which takes all that a job needs of ssh, the network and the
-// file system.
+// A host answers if mpirun can start the program there, and it has the job's inputs.
 
 namespace lockstep {
 

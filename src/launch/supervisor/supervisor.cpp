@@ -52,7 +52,7 @@ void Supervisor::on_signal(int signal) {
     return set_suspended(false);
   }
   const bool insists = signal == SIGINT && interrupts_.is_second();
-  if (insists || starting() || signal == SIGPIPE) {
+  if (insists || starting() || signal == SIGPIPE || (regrouping_ && finished_status_)) {
     end(kSignalStatus + signal);
   } else if (user_signal_ == 0 && !finished_status_) {
     // A worker that holds no StopSignals dies of this, and that ends the job.

@@ -19,6 +19,13 @@ namespace {
 constexpr const char* kWeightsFile = "model.safetensors";
 constexpr int64_t kDefaultTableWidth = 64;
 
+/// Where nodes have only their ids and many neighbours, a second hop's mean is much the same for all, and only blurs.
+std::string usual_samples(const Graph& graph, Recipe recipe) {
+  constexpr int64_t kDense = 25;  // Edges for each node.
+  const bool is_dense = graph.features().width == 0 && graph.counts().edges >= kDense * graph.size();
+  return is_dense && recipe == Recipe::fitted ? "100" : "25,10";
+}
+
 SageConfig new_config(const Features& features, const SageOptions& options, const Log& log) {
   if (!options.embedding_dim && features.width > 0) {
     log.note("table: none, since there are features; add --embedding-dim {} to learn a row for each node too",
@@ -28,7 +35,7 @@ SageConfig new_config(const Features& features, const SageOptions& options, cons
           .sparse_features = features.is_sparse(),
           .embedding_dim = options.embedding_dim.value_or(features.width > 0 ? 0 : kDefaultTableWidth),
           .hidden = options.hidden,
-          .samples = parse_samples(options.samples),
+          .samples = parse_samples(*options.samples),
           .aggregator = options.aggregator};
 }
 
@@ -141,12 +148,15 @@ NodeModel::NodeModel(Graph graph, Labels labels, const SageConfig& config, Dropo
 
 std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::span<Target> targets,
                                              const NodeColumns& columns, const Context& context) {
-  const SageConfig config = new_config(graph.features(), context.options.get<SageOptions>(), context.log);
+  SageOptions sage = context.options.get<SageOptions>();
+  if (!sage.samples) sage.samples = usual_samples(graph, context.recipe);
+  const SageConfig config = new_config(graph.features(), sage, context.log);
   const auto& files = context.options.get<GraphOptions>();
   check_first_layer_fits(config, files);
   const DropoutRates dropout = dropout_for(graph, config, context);
   std::unique_ptr<NodeModel> model(
       new NodeModel(std::move(graph), std::move(labels), config, dropout, std::nullopt, context));
+  model->samples_ = sage.samples;
   model->objective_ = LabelObjective(model->labels_, targets, context.options.get<LabelOptions>(), context.log);
   if (context.recipe == Recipe::fitted) model->objective_.standardise(targets);
   if (model->labels_.kind() == Labels::Kind::several && model->objective_.positive_weights().empty()) {
@@ -196,6 +206,7 @@ std::unique_ptr<NodeModel> NodeModel::open(const Context& context) {
 
 OptionValues NodeModel::settle(const OptionValues& options) const {
   return options.with_default(&SageOptions::embedding_dim, config_.embedding_dim)
+      .with_default(&SageOptions::samples, samples_)
       .with_default(&TableOptions::lr, trained_table_ ? std::optional(trained_table_->rate()) : std::nullopt);
 }
 

@@ -25,7 +25,7 @@ class NodeModel {
   /// The one in `--model`, with its table mapped, on its own graph or on the one that `--edges` gives.
   static std::unique_ptr<NodeModel> open(const Context& context);
 
-  /// `options`, with what this new model has for `--embedding-dim` and `--table-lr`.
+  /// `options`, with what this new model has for `--embedding-dim`, `--samples` and `--table-lr`.
   OptionValues settle(const OptionValues& options) const;
 
   const Graph& graph() const { return sampler_.graph; }
@@ -63,6 +63,7 @@ class NodeModel {
   NodeColumns columns_;
   std::vector<std::string> feature_names_;  ///< Of `--features`, in training on a graph with no feature schema.
   std::optional<std::string> missing_labels_;
+  std::optional<std::string> samples_;  ///< In training, as the option spells them.
   Group group_;
   Weights weights_;
   Sage sage_;

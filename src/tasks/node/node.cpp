@@ -80,7 +80,7 @@ void check_node_options(const OptionValues& options, const Log& log) {
   const int64_t servers = options.get<MachineOptions>().servers;
   if (!graph.edges) reject("--edges is required\n`lockstep train node` needs --edges FILE: the edge list.");
   if (model.model) reject("--model: `lockstep train node` starts from new weights\nTo go on with a run, use --resume.");
-  parse_samples(sage.samples);
+  if (sage.samples) parse_samples(*sage.samples);
   const bool has_table = sage.embedding_dim ? *sage.embedding_dim > 0 : !graph.features;
   if (!has_table && !graph.features) {
     reject("--embedding-dim 0: with no table and no features, a node has no input\nAdd --features FILE, or a width.");

@@ -32,7 +32,7 @@ OptionGroups node_options() {
       {"embedding-dim", &SageOptions::embedding_dim, "N",
        "the width of the node table; 0 for none (default: 0 with features)", {0, 65536}, kFixed},
       {"hidden", &SageOptions::hidden, "N", "the width of the layers", {1, 65536}, kFixed},
-      {"samples", &SageOptions::samples, "N,N", "neighbours to sample at each hop, nearest first; or all",
+      {"samples", &SageOptions::samples, "N,N", "neighbours to sample at each hop, nearest first; or all (default: 25,10, or 100 in a dense graph)",
        kAny, kFixed},
       {"aggregator", &SageOptions::aggregator, "mean|meanpool|maxpool|lstm", "how neighbours are combined",
        kAny, kFixed},

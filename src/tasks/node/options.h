@@ -14,7 +14,7 @@ struct GraphOptions {
 struct SageOptions {
   std::optional<int64_t> embedding_dim;
   int64_t hidden = 64;
-  std::string samples = "25,10";
+  std::optional<std::string> samples;
   std::string aggregator = "mean";
 };
 
