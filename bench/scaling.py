@@ -89,7 +89,7 @@ def compare_bytes(network: Network, folder: Path, alone: Run) -> None:
 
 def fit_model(folder: Path) -> StepModel:
     workload = dataclasses.replace(WORKLOAD, precision="bf16")
-    run = train_ours(workload, folder, threads=1, profile=True)
+    run = train_ours(workload, folder, threads=1, no_exact=True, profile=True)
     shares = {name: float(share) / 100 for share, name in re.findall(r"ms +([\d.]+)%  (.+)", run.notes)}
     step = workload.batch / run.rate("examples")
     backward = sum(share for name, share in shares.items() if name.endswith("backward"))
@@ -104,7 +104,10 @@ def check_model(network: Network, folder: Path, rounds: int) -> None:
     )
     for megabits, compress in ((4000, False), (1000, False), (500, False), (500, True)):
         network.set_rate(megabits)
-        runs = [across_link(network, folder, 4, compress="bf16" if compress else "none")[0] for _ in range(rounds)]
+        runs = [
+            across_link(network, folder, 4, no_exact=True, compress="bf16" if compress else "none")[0]
+            for _ in range(rounds)
+        ]
         measured = statistics.median(PAIR["batch_size"] / run.rate("examples") for run in runs)
         predicted = model.seconds(2, megabits * 1e6 / 8, compress)
         link = f"{megabits} Mbit/s" + (", compressed" if compress else "")
