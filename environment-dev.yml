@@ -23,4 +23,5 @@ dependencies:
       - tensorboard
       - rouge-score==0.1.2
       - sacrebleu>=2.4
+      - sentencepiece
       - transformers==5.17.*

@@ -19,6 +19,7 @@ dependencies:
   - tomlplusplus=3
   - libutf8proc=2.11
   - icu=78
+  - pcre2=10
   - libiconv=1
   - zlib=1
   - xxhash=0.8

@@ -34,8 +34,9 @@ struct Token {
   std::string text;
   int32_t id = 0;
   int32_t segment = 0;
-  int32_t start = 0;  ///< In code points of its own text. A [CLS] or [SEP] that was added has 0 for both.
-  int32_t end = 0;    ///< Exclusive.
+  int32_t start = 0;   ///< In code points of its own text. A [CLS] or [SEP] that was added has 0 for both.
+  int32_t end = 0;     ///< Exclusive. A token of white space may have no width.
+  bool added = false;  ///< By the tokenizer's template, as [CLS] is.
 };
 
 /// A model in this process's memory. A copy shares it. Any thread may call any function: `predict` and `embed` take

@@ -34,6 +34,7 @@ requirements:
     - tomlplusplus 3.*
     - libutf8proc 2.11.*
     - icu 78.*
+    - pcre2 10.*
     - libiconv 1.*
     - zlib 1.*
     - xxhash 0.8.*

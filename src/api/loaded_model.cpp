@@ -28,11 +28,13 @@ void refuse_options_of_files_and_workers(const Options& options) {
 /// Makes the contexts of `predict` and `embed` from one set of options.
 class Loader {
  public:
-  Loader(const std::string& name, Options options) : source_(open_model(name, job_.log())) {
+  Loader(const std::string& name, Options options) {
     options["model"] = name;
     options["data"] = "-";  // The commands require it; `context_for` takes it out again.
     flags_ = Request::parse(Invocation{{"predict"}}.defaults(), as_flags({"predict"}, options)).flags;
-    card_ = stored_card(*source_, invocation_of({"predict"}, {"embed"}).resolve());
+    const OptionValues given = invocation_of({"predict"}, {"embed"}).resolve();
+    source_ = open_model(name, job_.log(), given.get<ModelOptions>().revision);
+    card_ = stored_card(*source_, given);
   }
 
   LoadedModel load() {

@@ -41,7 +41,7 @@ void confirm_same_model(const ModelOptions& options, ModelPart part, const Group
   FactList facts;
   group.together([&] {
     if (!options.model) return;
-    const std::unique_ptr<ModelSource> model = open_model(*options.model, log);
+    const std::unique_ptr<ModelSource> model = open_model(*options.model, log, options.revision);
     for (const std::string name :
          {"config.json", "bert_config.json", "lockstep.json", "vocab.txt", "tokenizer.json", "tokenizer_config.json"}) {
       if (const auto path = model->find(name))

@@ -57,10 +57,23 @@ std::optional<RunState> state_to_resume(const std::optional<OutputFolder>& outpu
   return state.is_null() ? std::nullopt : std::optional(state.get<RunState>());
 }
 
+/// A resumed run keeps the model and the commit that it began with, unless it is told others.
+ModelOptions model_to_train(const OptionValues& options, const Request& request, const std::optional<RunState>& saved) {
+  ModelOptions model = options.get<ModelOptions>();
+  const bool is_named = std::ranges::count(request.flags, "model", &Given::name) > 0 ||
+                        std::ranges::count(request.config, "model", &Given::name) > 0;
+  model.is_default = !is_named && !saved;
+  if (!saved || saved->model.empty()) return model;
+  if (!is_named) model.model = saved->model;
+  if (!model.revision && model.model == saved->model && !saved->revision.empty()) model.revision = saved->revision;
+  return model;
+}
+
 /// The context for a command that uses a trained model, whose folder tells the task and gives defaults.
 Context trained_context(Invocation invocation, const Job& job) {
   const OptionValues given = invocation.resolve();
-  const std::unique_ptr<ModelSource> model = open_model(*given.get<ModelOptions>().model, job.log());
+  const std::unique_ptr<ModelSource> model =
+      open_model(*given.get<ModelOptions>().model, job.log(), given.get<ModelOptions>().revision);
   const std::optional<ModelCard> card = stored_card(*model, given);
   // `embed` needs no head, so the folder's task matters to it only where that has vectors of its own.
   const TaskKind* trained = card ? find_task(card->task, invocation.tasks) : nullptr;
@@ -115,18 +128,19 @@ void run_train(const Invocation& invocation, const Job& job) {
   group.together([&] { options = invocation.resolve(); });
   job.watch(Seconds(options.get<MachineOptions>().timeout));
   const auto& files = options.get<FileOptions>();
-  const auto& model = options.get<ModelOptions>();
   std::optional<OutputFolder> output;
   if (files.output) output.emplace(*files.output, options.get<RunOptions>(), group);
   const TaskKind& task = task_named(invocation.command.task, invocation.tasks);
-  Context context = make_training_context(options, task, state_to_resume(output, group), job);
+  const std::optional<RunState> saved = state_to_resume(output, group);
+  Context context =
+      make_training_context(options.with(model_to_train(options, invocation.request, saved)), task, saved, job);
   Problem problem;
   group.together([&] {
     check_all_can_read(files.train, context);
     if (files.valid) check_all_can_read({*files.valid}, context);
     problem = task.for_training(context);
   });
-  confirm_same_model(model, ModelPart::all_but_weights, group, context.log);
+  confirm_same_model(problem.options.get<ModelOptions>(), ModelPart::all_but_weights, group, context.log);
   describe_machine(context);
   if (context.options.get<RunOptions>().dry_run) {
     const Json summary = dry_run(problem, context);

@@ -8,6 +8,7 @@ OptionGroups model_options() {
     {"Model", {"train", "evaluate", "predict", "embed", "tokenize", "serve", "convert"}, {
       {"model", &ModelOptions::model, "MODEL",
        "a folder, a TensorFlow checkpoint's prefix, or a name on the Hugging Face hub", kAny, kLocal},
+      {"revision", &ModelOptions::revision, "REV", "a hub model's branch, tag or commit (default: main)", kAny, kLocal},
     }},
     {"Model", {"train", "evaluate", "predict", "embed"}, {
       {"dropout", &ModelOptions::dropout, "P", "override every dropout rate, in training", {0, 1, false, true}, kFixed},

@@ -7,6 +7,8 @@ namespace lockstep {
 /// Which model to open, and what to change in it.
 struct ModelOptions {
   std::optional<std::string> model;
+  bool is_default = false;  ///< Nobody named the model, so the training text may call for another.
+  std::optional<std::string> revision;
   std::optional<std::string> keras_weights;
   bool from_scratch = false;
   std::optional<std::string> family;

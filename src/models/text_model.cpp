@@ -51,7 +51,7 @@ std::optional<StoredWeights> open_weights(const Pretrained& pretrained) {
 }  // namespace
 
 Pretrained Pretrained::open(const ModelOptions& options, const KerasHead& head, const Log& log) {
-  std::unique_ptr<ModelSource> source = open_model(*options.model, log);
+  std::unique_ptr<ModelSource> source = open_model(*options.model, log, options.revision);
   const ConfigFile file = ConfigFile::load(*source);
   std::optional<KerasModel> keras = KerasModel::open(*source, options, head);
   EncoderConfig config = EncoderConfig::of(file, detect_family(*source, file, keras, options.family));

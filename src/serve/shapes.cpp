@@ -66,15 +66,16 @@ TokenList::TokenList(std::string text, const std::vector<Token>& tokens, bool wi
   const std::vector<uint32_t> bytes = byte_offsets(text_);
   pieces_.reserve(tokens.size());
   for (const Token& token : tokens) {
-    if (token.end == 0) added_.emplace(token.id, token.text);
-    if (token.end != 0 || with_special) pieces_.push_back({token.id, bytes.at(token.start), bytes.at(token.end)});
+    if (token.added) added_.emplace(token.id, token.text);
+    if (!token.added || with_special)
+      pieces_.push_back({token.id, bytes.at(token.start), token.added ? kAdded : bytes.at(token.end)});
   }
 }
 
 void TokenList::write_to(const Write& write) const {
   write("[");
   for (const char* comma = ""; const auto [id, start, stop] : pieces_) {
-    const bool special = stop == 0;
+    const bool special = stop == kAdded;
     const std::string entry =
         fmt::format(R"({}{{"id":{},"text":{},"special":{},"start":{},"stop":{}}})", std::exchange(comma, ","), id,
                     json_body(special ? added_.at(id) : text_.substr(start, stop - start)), special,

@@ -35,8 +35,9 @@ class TokenList {
   struct Piece {
     int32_t id;
     uint32_t start;
-    uint32_t stop;  ///< 0 for a token that was added to the text.
+    uint32_t stop;  ///< kAdded for a token that was added to the text.
   };
+  static constexpr uint32_t kAdded = UINT32_MAX;
 
   std::string text_;
   std::vector<Piece> pieces_;

@@ -86,8 +86,15 @@ void fetch_shards(ModelSource& source, const fs::path& index) {
 
 }  // namespace
 
-std::unique_ptr<ModelSource> open_model(const std::string& model, const Log& log) {
+std::unique_ptr<ModelSource> open_model(const std::string& model, const Log& log,
+                                        const std::optional<std::string>& revision) {
   std::error_code ignored;
+  if (revision && (fs::exists(model, ignored) || checkpoint_prefix(model))) {
+    reject(
+        "--revision {}: only a model on the hub has revisions, and {} is on this machine\nLeave it out of the flags "
+        "and any --config.",
+        *revision, model);
+  }
   if (fs::is_directory(model, ignored)) return std::make_unique<FolderSource>(model);
   if (const std::optional<fs::path> prefix = checkpoint_prefix(model))
     return std::make_unique<FolderSource>(prefix->has_parent_path() ? prefix->parent_path() : ".", prefix);
@@ -97,7 +104,7 @@ std::unique_ptr<ModelSource> open_model(const std::string& model, const Log& log
         "weights are given beside it, as --keras-weights.",
         model);
   }
-  return open_hub_model(model, HubSettings::from_environment(), log);
+  return open_hub_model(model, revision, HubSettings::from_environment(), log);
 }
 
 fs::path find_weights(ModelSource& source) {

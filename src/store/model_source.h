@@ -21,6 +21,8 @@ class ModelSource {
   virtual bool has(const std::string& name) = 0;
   /// As the user gave it.
   virtual std::string name() const = 0;
+  /// The commit that a hub model is held at.
+  virtual std::optional<std::string> commit() const { return std::nullopt; }
   /// Call this before refusing a model that lacks a file. Throws an Error if the file may well exist, on a hub that
   /// is out of reach.
   virtual void confirm_absent(const std::string& /*name*/) {}
@@ -29,8 +31,9 @@ class ModelSource {
 };
 
 /// `model` is a folder, or the prefix of a TensorFlow checkpoint in one, if that exists; else a hub name. Throws an
-/// InputError if it can be none of these.
-std::unique_ptr<ModelSource> open_model(const std::string& model, const Log& log);
+/// InputError if it can be none of these. `revision` is a branch, a tag or a commit, which only a hub model has.
+std::unique_ptr<ModelSource> open_model(const std::string& model, const Log& log,
+                                        const std::optional<std::string>& revision = std::nullopt);
 
 /// The file to give `read_weight_file`, with any shards of it made local: safetensors, else PyTorch's pickle, else a
 /// TensorFlow checkpoint. Throws an InputError, which names the form that the model has instead, if there is none.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "options/values.h"
+#include "tasks/common/default_model.h"
 #include "tasks/common/options.h"
 #include "tasks/predictor.h"
 #include "train/context.h"
@@ -50,8 +51,5 @@ const TaskKind& task_named(const std::string& name, Tasks tasks = task_kinds());
 
 /// The task that a model was trained for. Throws an InputError if it has no head that a task reads.
 const TaskKind& task_of(ModelSource& model, const std::optional<ModelCard>& card, Tasks tasks = task_kinds());
-
-/// What `train` starts from without `--model`.
-constexpr const char* kDefaultTextModel = "sentence-transformers/all-MiniLM-L6-v2";
 
 }  // namespace lockstep

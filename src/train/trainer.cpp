@@ -7,6 +7,7 @@
 #include "collective/leader.h"
 #include "launch/signals.h"
 #include "launch/watchdog.h"
+#include "models/options.h"
 #include "options/config_file.h"
 #include "report/metric_names.h"
 #include "report/metrics_log.h"
@@ -114,6 +115,8 @@ class Trainer {
     state_.precision = plan_.options.get<MachineOptions>().precision;
     state_.exact = context_.compute.exact();
     state_.instructions = context_.instructions;
+    state_.model = plan_.options.get<ModelOptions>().model.value_or("");
+    state_.revision = plan_.options.get<ModelOptions>().revision.value_or("");
     output_.claim(write_config(plan_.options));
     if (state_.has_best()) output_.restore_model(checkpoints_.best_model_of(state_.step));
     on_leader(group_, [&] { metrics_log_.emplace(output_.path(), saved ? state_.step : -1); });

@@ -37,7 +37,7 @@ class Hub : public testing::Test {
   Hub() { environment.set("no_proxy", "*"); }
 
   std::unique_ptr<ModelSource> open(const std::string& model = "owner/model", const Log& log = Log()) {
-    return open_hub_model(model, settings, log);
+    return open_hub_model(model, revision, settings, log);
   }
   fs::path repo() const { return scratch.path() / "models--owner--model"; }
 
@@ -80,6 +80,7 @@ class Hub : public testing::Test {
 
   test::Scratch scratch;
   test::Environment environment;
+  std::optional<std::string> revision;
   std::atomic<bool> down = false, mirror = false, ignores_range = false, corrupts = false;
   std::atomic<char> newest = 'a';
   std::atomic<int> busy_answers = 0, most_bytes = 1000;
@@ -99,6 +100,30 @@ TEST_F(Hub, FillsTheCacheAsHuggingFaceLaysItOut) {
   EXPECT_EQ(read_file(repo() / "refs/main"), kCommit);
   EXPECT_FALSE(model->find("modules.json"));
   EXPECT_TRUE(fs::exists(repo() / ".no_exist" / kCommit / "modules.json"));
+}
+
+TEST_F(Hub, HoldsAModelAtItsRevisionOnlineAndOffline) {
+  const std::string older(40, 'c');
+  interfere = [&](const Request& request) {
+    if (request.target.find("/resolve/v9/") != std::string::npos)
+      return request.answer(404, "X-Error-Code: RevisionNotFound\r\n");
+    const bool is_branch = request.target.ends_with("/resolve/refs%2Fpr%2F1/config.json");
+    return is_branch ? request.answer(200, "X-Repo-Commit: " + older + "\r\n") : "";
+  };
+  revision = "v9";
+  EXPECT_THAT(input_error([&] { open(); }), HasSubstr("--revision v9"));
+  revision = "../main";
+  EXPECT_THAT(input_error([&] { open(); }), HasSubstr("expected a branch"));
+  EXPECT_THAT(input_error([&] { open_model(scratch.path(), Log(), "v1"); }), HasSubstr("only a model on the hub"));
+  for (const bool offline : {false, true}) {
+    settings.offline = offline;
+    for (const std::string& name : {std::string("refs/pr/1"), older}) {
+      revision = name;
+      EXPECT_EQ(open()->find("config.json"), repo() / "snapshots" / older / "config.json");
+      EXPECT_EQ(open()->commit(), older);
+    }
+  }
+  EXPECT_FALSE(fs::exists(repo() / "refs/main"));
 }
 
 TEST_F(Hub, FollowsARenamedModel) { EXPECT_EQ(read_file(find_weights(*open("old-name"))), weights()); }

@@ -103,8 +103,8 @@ TEST(Windows, EachUnitIsReadAtItsFirstPiece) {
     std::vector<int32_t> packed;
     for (const std::vector<int32_t>& ids : windows.ids) {
       ASSERT_LE(ids.size(), max_length);
-      ASSERT_EQ(ids.front(), tokenizer.cls_id());
-      ASSERT_EQ(ids.back(), tokenizer.sep_id());
+      ASSERT_EQ(ids.front(), tokenizer.frame().opening[0]);
+      ASSERT_EQ(ids.back(), tokenizer.end_id());
       packed.insert(packed.end(), ids.begin(), ids.end());
     }
     for (int32_t unit = 0; unit < sentence.size(); ++unit)
@@ -128,7 +128,7 @@ TEST(Windows, DividingKeepsEveryUnitAndEntityOnce) {
     const int max_length = 3 + static_cast<int>(seed % 20);
     std::vector<int32_t> ids;
     std::vector<Entity> entities;
-    for (const AlignedSentence& part : divide_for_training(sentence, max_length)) {
+    for (const AlignedSentence& part : divide_for_training(sentence, tokenizer, max_length)) {
       ids.insert(ids.end(), part.ids.begin(), part.ids.end());
       for (const Entity& entity : part.in_text(part.entities)) entities.push_back(entity);
       const bool indivisible = part.size() == 1 || (part.entities.size() == 1 &&

@@ -194,9 +194,9 @@ TEST(TokenizerFiles, OfAnotherKindOrDamagedAreRefused) {
   Json far_id = tokenizer_json();
   far_id["model"]["vocab"]["c"] = 4'000'000'000;
   EXPECT_THAT(error({}), HasSubstr("no vocabulary"));
-  EXPECT_THAT(error({{"spiece.model", ""}}), HasSubstr("SentencePiece"));
-  EXPECT_THAT(error({{"tokenizer.json", R"({"model": {"type": "Unigram", "vocab": [["a", 0.5]]}})"}}),
-              HasSubstr("Unigram"));
+  EXPECT_THAT(error({{"spiece.model", ""}}), HasSubstr("not a whole SentencePiece model"));
+  EXPECT_THAT(error({{"tokenizer.json", R"({"model": {"type": "WordLevel", "vocab": {"a": 0}}})"}}),
+              HasSubstr("\"WordLevel\" is not supported\nLockstep has: BPE, Unigram, WordPiece."));
   EXPECT_THAT(error({{"tokenizer.json", R"({"model": {"vocab": {"a)"}}), HasSubstr("not valid JSON"));
   EXPECT_THAT(error({{"tokenizer.json", far_id.dump()}}), HasSubstr("token \"c\" has no id"));
   EXPECT_THAT(error({{"tokenizer_config.json", R"({"tokenizer_class": "BertJapaneseTokenizer"})"}}),

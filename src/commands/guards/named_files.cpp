@@ -22,7 +22,7 @@ fs::path folder_of_model(const std::string& model) {
   std::error_code absent;
   if (fs::exists(model, absent)) return model;
   const RepoCache cache(HubSettings::from_environment().cache, model);
-  const std::optional<std::string> commit = cache.main_commit();
+  const std::optional<std::string> commit = cache.commit_of("main");
   return (commit ? cache.find(*commit, "config.json") : std::nullopt).value_or("").parent_path();
 }
 

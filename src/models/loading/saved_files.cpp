@@ -8,7 +8,8 @@
 
 #include "base/digest.h"
 #include "io/files.h"
-#include "text/tokenizer/vocabulary_files.h"
+#include "text/tokenizer/files/tokenizer_json.h"
+#include "text/tokenizer/files/vocabulary_files.h"
 
 namespace lockstep {
 
@@ -17,6 +18,7 @@ namespace fs = std::filesystem;
 namespace {
 
 constexpr std::string_view kVocabularyFile = "vocab.txt";
+constexpr std::string_view kPipelineFile = "tokenizer.json";
 constexpr std::string_view kHowToMend =
     "Copy the model again. If its files are as you mean them, set \"checksums\" to {} in lockstep.json.";
 
@@ -25,14 +27,18 @@ constexpr int64_t kMostBytesToDigest = int64_t{128} << 20;
 
 bool is_configuration(std::string_view name) { return name.ends_with(".json"); }
 
-/// A vocabulary is known by its tokens, since Git and editors change line ends.
-FileChecksum checksum_as_saved(std::string_view name, const fs::path& file, bool with_digest) {
+/// A vocabulary is known by its tokens, since Git and editors change line ends, and Transformers the layout of JSON.
+template <typename Tokens>
+FileChecksum checksum_of_tokens(const Tokens& tokens, int64_t most = INT64_MAX) {
+  const int64_t count = std::min<int64_t>(tokens.size(), most);
   Digest digest;
-  if (name == kVocabularyFile) {
-    const Vocabulary vocabulary = read_vocab_txt(file);
-    for (int32_t id = 0; id < vocabulary.size(); ++id) digest.add(vocabulary.token(id));
-    return {vocabulary.size(), digest.hex()};
-  }
+  for (int32_t id = 0; id < count; ++id) digest.add(tokens.token(id));
+  return {count, digest.hex()};
+}
+
+FileChecksum checksum_as_saved(std::string_view name, const fs::path& file, bool with_digest) {
+  if (name == kVocabularyFile) return checksum_of_tokens(read_vocab_txt(file));
+  if (name == kPipelineFile) return checksum_of_tokens(read_tokenizer_json(file).vocabulary);
   open_to_read(file);
   return {static_cast<int64_t>(fs::file_size(file)), with_digest ? checksum_of(file) : ""};
 }
@@ -45,7 +51,7 @@ std::string fault_in_file(ModelSource& source, const ModelCard& card, const std:
     return fmt::format("--model {}: it was saved with a {}, which is missing", source.name(), name);
   }
   const auto saved = card.checksums->find(name);
-  if (saved == card.checksums->end()) return "";
+  if (saved == card.checksums->end() || name == kPipelineFile) return "";
   const FileChecksum found = checksum_as_saved(name, *file, !saved->second.digest.empty());
   if (found == saved->second) return "";
   if (found.size == saved->second.size) return file->string() + ": it has changed since the model was saved";
@@ -69,6 +75,17 @@ void check_files(ModelSource& source, const ModelCard& card, bool weights) {
     if (!fault.empty() && !is_being_replaced(*source.find(std::string(ModelCard::kFile)), card))
       reject("{}\n{}", fault, kHowToMend);
   }
+}
+
+/// This goes by the tokenizer that was loaded, since the file takes too long to read twice.
+void check_pipeline_file(ModelSource& source, const ModelCard& card, const Tokenizer& tokenizer) {
+  if (!card.checksums || !card.checksums->contains(std::string(kPipelineFile))) return;
+  const FileChecksum& saved = card.checksums->at(std::string(kPipelineFile));
+  if (checksum_of_tokens(tokenizer, saved.size) == saved ||
+      is_being_replaced(*source.find(std::string(ModelCard::kFile)), card))
+    return;
+  reject("--model {}: the vocabulary in its {} has changed since the model was saved\n{}", source.name(), kPipelineFile,
+         kHowToMend);
 }
 
 /// For a folder with no checksums. Published models have spare rows in their tables: a few, or up to a round number.
@@ -98,7 +115,7 @@ void write_card_for_files(ModelCard card, const fs::path& folder) {
   card.checksums.emplace();
   for (int64_t total = 0; const auto& [size, name] : by_size) {
     card.files.push_back(name);
-    if (is_configuration(name) || fs::is_directory(folder / name)) continue;
+    if ((is_configuration(name) && name != kPipelineFile) || fs::is_directory(folder / name)) continue;
     total += size;
     (*card.checksums)[name] = checksum_as_saved(name, folder / name, total <= kMostBytesToDigest);
   }
@@ -110,6 +127,7 @@ Tokenizer load_checked_tokenizer(ModelSource& source, std::optional<bool> lower_
   const std::optional<ModelCard> card = ModelCard::load(source);
   if (card) check_files(source, *card, /*weights=*/false);
   Tokenizer tokenizer = Tokenizer::load(source, lower_case, log);
+  if (card) check_pipeline_file(source, *card, tokenizer);
   if (card && !card->checksums) check_vocabulary_fills_table(source, tokenizer.size(), log);
   return tokenizer;
 }
@@ -123,6 +141,7 @@ std::vector<fs::path> model_files_in(const fs::path& folder) {
   static constexpr std::array kPatterns = {
       "lockstep.json", "config.json", "*bert_config*.json", "modules.json", "table.json",
       "tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+      "vocab.json", "merges.txt", "spiece.model", "spm.model", "sentencepiece.bpe.model", "tokenizer.model",
       "*.safetensors", "*.index.json", "pytorch_model*.bin", "*.index", "*.data-*-of-*", "checkpoint"};
   // clang-format on
   std::error_code absent;

@@ -24,6 +24,7 @@ constexpr int kLookupTries = 3;
 /// For a hub that says when to come back. huggingface_hub makes as many.
 constexpr int kInvitedTries = 6;
 constexpr const char* kConfig = "config.json";
+constexpr const char* kMain = "main";
 
 /// Letters, digits and `_-.`, within the hub's limit on length, with neither `-` nor `.` first.
 bool is_plain_name(std::string_view name) {
@@ -36,6 +37,13 @@ bool is_hub_name(std::string_view model) {
   const size_t slash = model.find('/');
   return is_plain_name(model.substr(0, slash)) &&
          (slash == std::string_view::npos || is_plain_name(model.substr(slash + 1)));
+}
+
+/// Plain names with slashes between them, as in refs/pr/1. It becomes a path in the cache.
+bool is_revision(std::string_view revision) {
+  const size_t slash = revision.find('/');
+  return is_plain_name(revision.substr(0, slash)) && revision.size() <= 255 &&
+         (slash == std::string_view::npos || is_revision(revision.substr(slash + 1)));
 }
 
 /// A line that names a folder which `model` may be a misspelling of, or else `otherwise`.
@@ -70,8 +78,12 @@ std::optional<int64_t> size_of(const HttpReply& reply) {
 
 class HubSource final : public ModelSource {
  public:
-  HubSource(std::string model, const HubSettings& settings, const Log& log)
-      : model_(std::move(model)), log_(log), http_(settings), cache_(settings.cache, model_) {
+  HubSource(std::string model, std::string revision, const HubSettings& settings, const Log& log)
+      : model_(std::move(model)),
+        revision_(std::move(revision)),
+        log_(log),
+        http_(settings),
+        cache_(settings.cache, model_) {
     choose_commit();
   }
 
@@ -80,7 +92,7 @@ class HubSource final : public ModelSource {
     const std::optional<RemoteFile> remote = look_up(name);
     if (!remote) return std::nullopt;
     fs::path file = download(http_, *remote, cache_, log_);
-    cache_.record_main_commit(commit_);
+    cache_.record_commit(revision_, commit_);
     return file;
   }
 
@@ -88,12 +100,15 @@ class HubSource final : public ModelSource {
 
   std::string name() const override { return model_; }
 
+  std::optional<std::string> commit() const override { return commit_; }
+
   void confirm_absent(const std::string& name) override {
     if (out_of_reach_ && !cache_.known_absent(commit_, name)) fail_to_reach(name, *out_of_reach_);
   }
 
  private:
-  std::string url(const std::string& revision, const std::string& name) const {
+  std::string url(std::string revision, const std::string& name) const {
+    for (size_t at = 0; (at = revision.find('/')) != std::string::npos;) revision.replace(at, 1, "%2F");
     return fmt::format("{}/{}/resolve/{}/{}", http_.settings().endpoint, model_, revision, escape_path(name));
   }
 
@@ -113,19 +128,24 @@ class HubSource final : public ModelSource {
   }
 
   void choose_commit() {
-    std::optional<std::string> cached = cache_.main_commit();
+    std::optional<std::string> cached = cache_.commit_of(revision_);
     if (cached && !cache_.find(*cached, kConfig)) cached.reset();
     // With a copy at hand, nobody should wait through retries.
     HttpReply reply{.problem = "HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set"};
-    if (!http_.settings().offline) reply = cached ? http_.head(url("main", kConfig)) : ask(url("main", kConfig));
+    if (!http_.settings().offline) reply = cached ? http_.head(url(revision_, kConfig)) : ask(url(revision_, kConfig));
     commit_ = reply.header("x-repo-commit");
+    if (reply.header("x-error-code") == "RevisionNotFound") reject_revision();
     if (is_commit(commit_) && (reply.succeeded() || reply.status == 404)) {
-      if (cache_.find(commit_, kConfig)) cache_.record_main_commit(commit_);
+      if (is_commit(revision_) && commit_ != revision_) {
+        fail("--revision {}: {} answers with the commit {} instead\nSet HF_ENDPOINT to a hub that keeps revisions.",
+             revision_, http_.settings().endpoint, commit_);
+      }
+      if (cache_.find(commit_, kConfig)) cache_.record_commit(revision_, commit_);
       return;
     }
     if (reply.succeeded()) reply.problem = "its answer names no commit, as a model hub's would";
     if (!cached && is_refusal(reply)) reject_model(reply);
-    if (!cached) fail_to_reach("the model", reply);
+    if (!cached) fail_to_reach(revision_ == kMain ? "the model" : "the revision " + revision_, reply);
     out_of_reach_ = reply;
     commit_ = *cached;
     if (!http_.settings().offline) {
@@ -159,8 +179,16 @@ class HubSource final : public ModelSource {
     return std::nullopt;
   }
 
+  [[noreturn]] void reject_revision() const {
+    reject(
+        "--revision {}: {} has no such revision of {}\nGive a branch, a tag or a commit of that model, or leave it "
+        "out.",
+        revision_, http_.settings().endpoint, model_);
+  }
+
   [[noreturn]] void reject_model(const HttpReply& reply) const {
     reject_if_denied(reply, model_, http_.settings());
+    if (revision_ != kMain && reply.status == 404 && reply.header("x-error-code") != "RepoNotFound") reject_revision();
     const std::string& hub = http_.settings().endpoint;
     const char* token_advice = http_.settings().token.empty()
                                    ? "Check the spelling. For a private model, set HF_TOKEN."
@@ -180,6 +208,7 @@ class HubSource final : public ModelSource {
   }
 
   std::string model_;
+  std::string revision_;
   Log log_;
   HttpClient http_;
   RepoCache cache_;
@@ -190,12 +219,15 @@ class HubSource final : public ModelSource {
 
 }  // namespace
 
-std::unique_ptr<ModelSource> open_hub_model(const std::string& model, const HubSettings& settings, const Log& log) {
+std::unique_ptr<ModelSource> open_hub_model(const std::string& model, const std::optional<std::string>& revision,
+                                            const HubSettings& settings, const Log& log) {
   if (!is_hub_name(model)) {
     reject("--model {}: there is no such folder, and a name on the hub has the form owner/model\n{}", model,
            advice_on_name(model, "Check the spelling."));
   }
-  return std::make_unique<HubSource>(model, settings, log);
+  if (revision && !is_revision(*revision))
+    reject("--revision {}: expected a branch, a tag or a commit, such as main or refs/pr/1", quote(*revision));
+  return std::make_unique<HubSource>(model, revision.value_or(kMain), settings, log);
 }
 
 }  // namespace lockstep

@@ -37,8 +37,9 @@ bool try_to_write(const fs::path& path, std::string_view bytes) {
 RepoCache::RepoCache(const fs::path& root, const std::string& model)
     : folder_(root / folder_name(model)), locks_(root / ".locks" / folder_name(model)) {}
 
-std::optional<std::string> RepoCache::main_commit() const {
-  const fs::path ref = folder_ / "refs/main";
+std::optional<std::string> RepoCache::commit_of(const std::string& revision) const {
+  if (is_commit(revision)) return revision;
+  const fs::path ref = folder_ / "refs" / revision;
   if (!is_file(ref)) return std::nullopt;
   const std::string text = read_file(ref);
   const std::string commit = text.substr(0, text.find_first_of("\r\n"));
@@ -54,8 +55,8 @@ bool RepoCache::known_absent(const std::string& commit, const std::string& name)
   return is_file(folder_ / ".no_exist" / commit / name);
 }
 
-void RepoCache::record_main_commit(const std::string& commit) const {
-  if (main_commit() != commit) try_to_write(folder_ / "refs/main", commit);
+void RepoCache::record_commit(const std::string& revision, const std::string& commit) const {
+  if (commit_of(revision) != commit) try_to_write(folder_ / "refs" / revision, commit);
 }
 
 void RepoCache::record_absent(const std::string& commit, const std::string& name) const {

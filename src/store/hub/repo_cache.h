@@ -12,18 +12,19 @@ namespace lockstep {
 ///     models--owner--name/blobs/<etag>               a file's bytes
 ///     models--owner--name/snapshots/<commit>/<file>  a link to its blob
 ///     models--owner--name/.no_exist/<commit>/<file>  marks a file that the commit lacks
-///     models--owner--name/refs/main                  the newest commit seen
+///     models--owner--name/refs/<branch or tag>       the commit that it named last
 ///     .locks/models--owner--name/<etag>.lock         held while the blob downloads
 class RepoCache {
  public:
   RepoCache(const std::filesystem::path& root, const std::string& model);
 
-  std::optional<std::string> main_commit() const;
+  /// A commit names itself.
+  std::optional<std::string> commit_of(const std::string& revision) const;
   std::optional<std::filesystem::path> find(const std::string& commit, const std::string& name) const;
   bool known_absent(const std::string& commit, const std::string& name) const;
 
   /// These two only save later requests, so they do nothing in a cache that is read-only.
-  void record_main_commit(const std::string& commit) const;
+  void record_commit(const std::string& revision, const std::string& commit) const;
   void record_absent(const std::string& commit, const std::string& name) const;
 
   /// Makes the folders for blobs and locks. Throws an Error that names the variable which moves the cache.

@@ -113,8 +113,8 @@ class ClassifyPredictor : public Predictor {
     Documents documents;
     for (const Query& query : share) {
       documents.start(0);
-      for (const Encoding& window :
-           document_windows(input_.encode(query, files.tokenizer, {.max_length = longest()}), files.max_length))
+      for (const Encoding& window : document_windows(input_.encode(query, files.tokenizer, {.max_length = longest()}),
+                                                     files.tokenizer, files.max_length))
         documents.add_window(window.ids, window.first_segment);
     }
     return label_predictions(model_.labels, model_.outputs(documents));
@@ -166,7 +166,8 @@ Problem for_training(const Context& context) {
   Problem problem;
   problem.summary["labels"] = labels.count(targets);
   const OptionValues options = labels.settle(context.options);
-  Pretrained pretrained = open_pretrained(options, context.log);
+  const auto sample = [&] { return sample_texts(data.training, &Record::text); };
+  Pretrained pretrained = open_for_texts(options, sample, context.log);
   if (data.layout.columns.text_pair) pretrained.require_pairs();
   auto model = std::make_unique<ClassifyModel>(std::move(pretrained), std::move(labels), targets, context);
   auto training = tokenized("training", data.training, std::move(targets), *model, context);

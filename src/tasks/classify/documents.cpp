@@ -2,20 +2,16 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "base/numbers.h"
 
 namespace lockstep {
 
-std::vector<Encoding> document_windows(const Encoding& whole, int max_length) {
-  const std::span<const int32_t> ids = whole.ids;
-  if (std::ssize(ids) <= max_length) return {whole};
-  const bool is_pair = whole.first_segment < std::ssize(ids);
-  const int64_t text_room = max_length - (is_pair ? 3 : 2);
-  if (text_room < 1) reject("--max-length {}: that leaves a window no room for text", max_length);
+std::vector<Encoding> document_windows(const Encoding& whole, const Tokenizer& tokenizer, int max_length) {
+  if (std::ssize(whole.ids) <= max_length) return {whole};
+  const Frame& frame = tokenizer.frame(whole.is_pair());
+  const int64_t text_room = frame.room(max_length, 1);
 
-  std::array texts = {ids.subspan(1, whole.first_segment - 2),
-                      is_pair ? ids.first(ids.size() - 1).subspan(whole.first_segment) : ids.first(0)};
+  std::array texts = frame.texts_of(whole);
   const size_t longer = texts[1].size() > texts[0].size() ? 1 : 0;
   const std::span<const int32_t> document = texts[longer];
   texts[1 - longer] = texts[1 - longer].first(std::min(std::ssize(texts[1 - longer]), text_room / 2));
@@ -26,13 +22,7 @@ std::vector<Encoding> document_windows(const Encoding& whole, int max_length) {
   std::vector<Encoding> windows(strides + 1);
   for (int64_t i = 0; i <= strides; ++i) {
     texts[longer] = document.subspan(i == 0 ? 0 : last_start * i / strides, room);
-    Encoding& window = windows[i];
-    window.ids = {ids.front()};
-    for (const std::span<const int32_t> text : std::span(texts).first(is_pair ? 2 : 1)) {
-      window.ids.insert(window.ids.end(), text.begin(), text.end());
-      window.ids.push_back(ids.back());
-    }
-    window.first_segment = static_cast<int32_t>(texts[0].size() + 2);
+    windows[i] = frame.around(texts[0], texts[1]);
   }
   return windows;
 }

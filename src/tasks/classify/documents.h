@@ -10,7 +10,7 @@ namespace lockstep {
 
 /// Windows of `max_length` tokens that cover an encoding, evenly spaced and overlapping by an eighth or more; just the
 /// encoding, if it fits. Of a pair, the shorter text stands in each window, cut to half of it at the most.
-std::vector<Encoding> document_windows(const Encoding& whole, int max_length);
+std::vector<Encoding> document_windows(const Encoding& whole, const Tokenizer& tokenizer, int max_length);
 
 /// Texts to classify, each as one sequence or as several windows.
 class Documents {

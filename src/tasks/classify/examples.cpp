@@ -20,7 +20,7 @@ LabelledTexts::LabelledTexts(std::string_view title, const std::vector<SourcedRe
   TokenCounts counts;
   for (const SourcedRecord& record : records) {
     const Encoding encoding = model.tokenizer.encode(record.text, record.text_pair, options);
-    for (const Encoding& window : document_windows(encoding, model.max_length)) {
+    for (const Encoding& window : document_windows(encoding, model.tokenizer, model.max_length)) {
       ids_.insert(ids_.end(), window.ids.begin(), window.ids.end());
       offsets_.push_back(std::ssize(ids_));
       first_segments_.push_back(window.first_segment);

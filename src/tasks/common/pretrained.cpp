@@ -41,6 +41,7 @@ void warn_of_unknown_tokens(int64_t unknown, int64_t tokens, std::string_view mo
 OptionValues settled_by(const TextModel& model, const OptionValues& options) {
   const Pretrained& files = model.files;
   ModelOptions settled = files.options;
+  settled.revision = files.source->commit();
   settled.family = std::string(files.config.family->name);
   settled.lower_case = files.tokenizer.lower_case();
   settled.hierarchical_positions = files.config.hierarchical_weight.has_value();

@@ -14,7 +14,7 @@ std::optional<ModelCard> stored_card(ModelSource& source, const OptionValues& op
 /// Warns, naming a model that would fit, if over a tenth of some `tokens` were `unknown` to the vocabulary of `model`.
 void warn_of_unknown_tokens(int64_t unknown, int64_t tokens, std::string_view model, const Log& log);
 
-/// `options`, with those that follow from the model: its family, case, length and learning rate.
+/// `options`, with those that follow from the model: its commit, family, case, length and learning rate.
 OptionValues settled_by(const TextModel& model, const OptionValues& options);
 
 }  // namespace lockstep

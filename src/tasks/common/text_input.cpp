@@ -43,9 +43,9 @@ Accepted TextInput::accept(const Json& given, const Pretrained& model, std::opti
   } else if (trained_ && trained_->text_pair) {
     reject("found one text, but the model was trained on pairs\nGive both texts, as [\"first\", \"second\"].");
   }
-  int64_t tokens = 1;  // [CLS], and a [SEP] after each text.
+  int64_t tokens = model.tokenizer.frame(texts.size() > 1).size();
   for (const Json& text : texts)
-    tokens += static_cast<int64_t>(model.tokenizer.count(text.get_ref<const std::string&>())) + 1;
+    tokens += static_cast<int64_t>(model.tokenizer.count(text.get_ref<const std::string&>()));
   return {std::move(texts), tokens, longest && tokens > *longest};
 }
 

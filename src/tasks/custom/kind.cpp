@@ -127,7 +127,13 @@ Problem custom_training(const custom::Definition& definition, const Context& con
   if (files.valid) validation.read(*files.valid, context);
   const Columns columns =
       text_keys(context.options.get<InputOptions>().text_column.value_or("text"), training.objects[0]);
-  auto model = std::make_unique<CustomModel>(definition, open_pretrained(context.options, context.log),
+  const auto sample = [&] {
+    return sample_texts(training.objects, [&](const Json& row) {
+      const Json text = row.value(columns.text.name, Json());
+      return text.is_string() ? text.get<std::string>() : "";
+    });
+  };
+  auto model = std::make_unique<CustomModel>(definition, open_for_texts(context.options, sample, context.log),
                                              &training.objects, context);
   if (files.valid_fraction)
     validation = {hold_out(training.objects, *files.valid_fraction, context.seed()),

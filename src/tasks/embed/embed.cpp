@@ -90,7 +90,7 @@ class TokenLister : public Answerer {
         lines_(tokenizer_),
         input_(context, single_text_columns(ModelCard::load(source))),
         options_{.max_length = context.options.get<ModelOptions>().max_length, .offsets = true} {
-    if (input_.has_pairs() && options_.max_length == 2) reject("--max-length 2: a pair has 3 special tokens");
+    if (options_.max_length) tokenizer_.frame(input_.has_pairs()).room(*options_.max_length, 0);
   }
 
   std::vector<InputRow> read(size_t most) override { return input_.read(most); }
@@ -145,7 +145,8 @@ std::pair<std::unique_ptr<Predictor>, SentenceRecipe> make_unscaled_embedder(con
 }
 
 std::unique_ptr<Answerer> make_token_lister(const Context& context) {
-  return std::make_unique<TokenLister>(*open_model(*context.options.get<ModelOptions>().model, context.log), context);
+  const auto& model = context.options.get<ModelOptions>();
+  return std::make_unique<TokenLister>(*open_model(*model.model, context.log, model.revision), context);
 }
 
 }  // namespace lockstep

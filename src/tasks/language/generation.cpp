@@ -3,16 +3,21 @@
 namespace lockstep {
 namespace {
 
-constexpr int64_t kSpecialTokens = 3;  // [CLS], and a [SEP] after the prompt and after the continuation.
 constexpr int64_t kTargetLength = 64;
 
-/// All that has no text, but for [SEP], which ends it, and [UNK], which stands where the training text had a character
-/// that the vocabulary lacks. A model's table may also have rows beyond its vocabulary.
+/// Those around the prompt, and the one that ends the continuation.
+int64_t special_tokens(const Pretrained& pretrained) {
+  const Frame& frame = pretrained.tokenizer.frame(/*pair=*/true);
+  return std::ssize(frame.opening) + std::ssize(frame.middle) + 1;
+}
+
+/// All that has no text, but for the token that ends it, and [UNK], which stands where the training text had a
+/// character that the vocabulary lacks. A model's table may also have rows beyond its vocabulary.
 std::vector<int64_t> unwritable_tokens(const Pretrained& pretrained) {
   const Tokenizer& tokenizer = pretrained.tokenizer;
   std::vector<int64_t> ids;
   for (int32_t id = 0; id < pretrained.config.vocabulary; ++id) {
-    if (id == tokenizer.sep_id() || id == tokenizer.unknown_id()) continue;
+    if (id == tokenizer.end_id() || id == tokenizer.unknown_id()) continue;
     if (id >= tokenizer.size() || tokenizer.is_special(id) || tokenizer.token(id).empty() ||
         tokenizer.token(id).starts_with("[unused")) {
       ids.push_back(id);
@@ -69,7 +74,8 @@ class Writer : public Predictor {
   ModelTraits traits() const override { return {&model_.text}; }
 
   Accepted accept(const Json& given) const override {
-    return input_.accept_single(given, model_.text.files, generator_.prompt_room() + 2);
+    return input_.accept_single(given, model_.text.files,
+                                generator_.prompt_room() + model_.text.files.tokenizer.frame().size());
   }
 
   std::vector<Json> answer(std::span<const Query> share) override {
@@ -95,13 +101,18 @@ class Writer : public Predictor {
 
  private:
   std::vector<int32_t> prompt_of(const Query& query) {
-    std::vector<int32_t> ids = input_.encode(query, model_.text.files.tokenizer, {}).ids;
-    if (const int64_t excess = std::ssize(ids) - 2 - generator_.prompt_room(); excess > 0) {
-      const auto first = keep_ == Keep::start ? ids.end() - 1 - excess : ids.begin() + 1;
-      ids.erase(first, first + excess);
+    const Tokenizer& tokenizer = model_.text.files.tokenizer;
+    const Encoding whole = input_.encode(query, tokenizer, {});
+    Frame::Ids text = tokenizer.frame().texts_of(whole)[0];
+    if (const int64_t room = generator_.prompt_room(); std::ssize(text) > room) {
+      text = keep_ == Keep::start ? text.first(room) : text.last(room);
       ++truncated_;
     }
-    if (kind_ == PromptKind::causal) ids.pop_back();  // There a [SEP] would end the document.
+    // What closes a single text would end the document.
+    const Frame& frame = tokenizer.frame(/*pair=*/kind_ == PromptKind::prefix);
+    std::vector<int32_t> ids = frame.around(text).ids;
+    ids.resize(ids.size() - frame.closing.size());
+    if (ids.empty()) ids.push_back(tokenizer.end_id());
     return ids;
   }
 
@@ -121,16 +132,22 @@ Generator::Generator(const Pretrained& pretrained, PromptKind kind, const Option
     : kind_(kind),
       decoding_{.most_tokens = options.get<GenerationOptions>().max_target_length.value_or(
                     default_target_length(pretrained, kTargetLength)),
-                .end_token = pretrained.tokenizer.sep_id(),
+                .end_token = pretrained.tokenizer.end_id(),
                 .banned = unwritable_tokens(pretrained)},
-      prompt_room_(pretrained.max_length - kSpecialTokens - decoding_.most_tokens),
+      prompt_room_(pretrained.max_length - special_tokens(pretrained) - decoding_.most_tokens),
       random_(Random(options.get<RunOptions>().seed)("sampling")),
       options_(decoding_options(options.get<GenerationOptions>())) {
   if (prompt_room_ < 1) {
     reject(
         "--max-target-length {}: that leaves no room for the input in --max-length {}, which also holds {} special "
         "tokens\nLower --max-target-length, or raise --max-length, up to {}.",
-        decoding_.most_tokens, pretrained.max_length, kSpecialTokens, pretrained.config.longest());
+        decoding_.most_tokens, pretrained.max_length, special_tokens(pretrained), pretrained.config.longest());
+  }
+  if (kind == PromptKind::prefix && pretrained.tokenizer.frame(/*pair=*/true).middle.empty()) {
+    reject(
+        "--model {}: its tokenizer puts nothing between two texts, so the model can't tell where the input "
+        "ends\nChoose another --model.",
+        pretrained.source->name());
   }
   choose_strategy(pretrained, options, decoding_);
   if (options.get<GenerationOptions>().max_target_length)
@@ -151,7 +168,7 @@ std::vector<std::string> Generator::write(const LanguageModel& model, std::span<
 }
 
 int64_t default_target_length(const Pretrained& pretrained, int64_t wanted) {
-  return std::max<int64_t>(1, std::min(wanted, (pretrained.max_length - kSpecialTokens) / 2));
+  return std::max<int64_t>(1, std::min(wanted, (pretrained.max_length - special_tokens(pretrained)) / 2));
 }
 
 TextInput open_single_texts(const Pretrained& pretrained, const Context& context) {

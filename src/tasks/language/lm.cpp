@@ -8,17 +8,24 @@ namespace {
 PromptKind prompt_kind(bool prefix_lm) { return prefix_lm ? PromptKind::prefix : PromptKind::causal; }
 
 void add_causal(const Corpus& corpus, int64_t index, const Random& /*random*/, int64_t place, LanguageBatch& batch) {
+  const Frame& frame = corpus.tokenizer().frame();
   std::vector<int32_t> ids = corpus.sequence(index);
-  ids.pop_back();  // That [SEP] marks a cut, not the end of a document.
-  batch.add_prompted(ids, 1, PromptKind::causal, place);
+  ids.resize(ids.size() - frame.closing.size());                    // That marks a cut, not the end of a document.
+  if (ids.size() == 1) ids.push_back(corpus.tokenizer().end_id());  // The corpus's last token, with no frame.
+  batch.add_prompted(ids, std::max<int32_t>(1, static_cast<int32_t>(frame.opening.size())), PromptKind::causal, place);
 }
 
-/// Moves the closing [SEP] to a random point ahead of the last token, which gives the form that `seq2seq` trains on.
+/// Cuts the text in two at a random point ahead of its last token, which gives the form that `seq2seq` trains on.
 void add_prefixed(const Corpus& corpus, int64_t index, const Random& random, int64_t place, LanguageBatch& batch) {
-  std::vector<int32_t> ids = corpus.sequence(index);
-  const auto split = static_cast<int32_t>(1 + random.below(ids.size() - 2, 0));
-  std::rotate(ids.begin() + split, ids.end() - 1, ids.end());
-  batch.add_prompted(ids, split + 1, PromptKind::prefix, place);
+  const Encoding whole{.ids = corpus.sequence(index)};
+  const Frame::Ids text = corpus.tokenizer().frame().texts_of(whole)[0];
+  const size_t split = random.below(text.size(), 0);
+  const Frame& pair = corpus.tokenizer().frame(/*pair=*/true);
+  std::vector<int32_t> ids = pair.around(text.first(split), text.subspan(split)).ids;
+  // The last token is only predicted, so the model's length holds one more.
+  ids.resize(std::min(ids.size() - pair.closing.size(), whole.ids.size() + 1));
+  const size_t prompt = std::min(pair.opening.size() + split + pair.middle.size(), ids.size());
+  batch.add_prompted(ids, static_cast<int32_t>(prompt), PromptKind::prefix, place);
 }
 
 Objective lm_objective(const Pretrained& pretrained, const LmOptions& options) {

@@ -6,9 +6,6 @@
 namespace lockstep {
 namespace {
 
-/// The other tasks' default has no language-model head, and a new one needs far more text than most runs bring.
-constexpr const char* kDefaultMaskedModel = "google-bert/bert-base-uncased";
-
 /// Throws an InputError for a vocabulary with no [MASK].
 Objective masked_objective(const Tokenizer& tokenizer, const MaskingOptions& options) {
   return [masker = Masker(tokenizer, options.mask_rate), whole_word = options.by_word()](
@@ -30,14 +27,16 @@ struct MaskWindow {
 void add_mask_windows(size_t input, const std::vector<int32_t>& ids, const Pretrained& model,
                       std::vector<MaskWindow>& windows) {
   const int64_t length = std::min<int64_t>(std::ssize(ids), model.max_length);
+  const Frame& frame = model.tokenizer.frame();
+  const int64_t ahead = std::ssize(frame.opening) + ((length - frame.size()) / 2);
   int64_t last_start = -1;
   for (int64_t at = 0; at < std::ssize(ids); ++at) {
     if (ids[at] != model.tokenizer.mask_id()) continue;
-    const int64_t start = std::clamp<int64_t>(at - (length / 2), 0, std::ssize(ids) - length);
+    const int64_t start = std::clamp<int64_t>(at - ahead, 0, std::ssize(ids) - length);
     if (std::exchange(last_start, start) != start) {
       MaskWindow& window = windows.emplace_back(input, std::vector(ids.begin() + start, ids.begin() + start + length));
-      window.ids.front() = ids.front();
-      window.ids.back() = ids.back();
+      std::ranges::copy(frame.opening, window.ids.begin());
+      std::ranges::copy(frame.closing, window.ids.end() - std::ssize(frame.closing));
     }
     windows.back().masks.push_back(at - start);
   }
@@ -110,7 +109,7 @@ class MaskFiller : public Predictor {
     const std::vector<double> scores = to_vector<double>(values);
     Json candidates = Json::array();
     for (const int32_t id : to_vector<int32_t>(indices)) {
-      candidates.push_back({{"token", tokenizer.token(id)}, {"id", id}, {"score", scores[candidates.size()]}});
+      candidates.push_back({{"token", tokenizer.readable(id)}, {"id", id}, {"score", scores[candidates.size()]}});
     }
     return candidates;
   }
@@ -144,8 +143,7 @@ std::unique_ptr<Predictor> mlm_prediction(const Context& context) {
   Pretrained pretrained = open_pretrained(context.options, context.log);
   if (!pretrained.tokenizer.mask_id())
     reject("--model {}: its vocabulary has no [MASK] token", *pretrained.options.model);
-  if (pretrained.max_length < 3)
-    reject("--max-length {}: [CLS], [MASK] and [SEP] take 3 tokens", pretrained.max_length);
+  pretrained.tokenizer.frame().room(pretrained.max_length, 1);
   return std::make_unique<MaskFiller>(std::move(pretrained), context);
 }
 

@@ -4,8 +4,10 @@
 
 #include "base/digest.h"
 #include "store/foreign/tensorflow/tfrecord.h"
+#include "tasks/common/default_model.h"
 #include "tasks/common/holdout.h"
 #include "tasks/language/options.h"
+#include "text/corpus/corpus_reader.h"
 #include "text/corpus/recorded_corpus.h"
 
 namespace lockstep {
@@ -146,7 +148,12 @@ void require_targets(const Examples& examples, std::string_view source) {
 Pretrained open_for_pretraining(const Context& context) {
   const auto& files = context.options.get<FileOptions>();
   const bool recorded = is_tfrecord(files.train.empty() ? *files.data : files.train[0]);
-  Pretrained pretrained = open_pretrained(context.options, context.log);
+  const auto sample = [&] {
+    CorpusReader reader({files.train.begin(), files.train.end()}, context.options.get<InputOptions>());
+    return sample_texts(reader.next_block(), &Passage::text);
+  };
+  Pretrained pretrained =
+      recorded ? open_pretrained(context.options, context.log) : open_for_texts(context.options, sample, context.log);
   if (!pretrained.options.max_length && !recorded)
     pretrained.max_length = std::min(pretrained.max_length, kPretrainingLength);
   return pretrained;

@@ -18,7 +18,8 @@ struct Seq2seqBatch : LanguageBatch {
   mutable std::vector<std::string> written;  ///< From `encode` to `score`.
 };
 
-/// Each is [CLS] source [SEP] target [SEP]. A source is cut as `predict` cuts it, whatever its target's length.
+/// Each is a source and its target in the frame of a pair. A source is cut as `predict` cuts it, whatever its
+/// target's length.
 class TextPairs : public Examples {
  public:
   TextPairs(std::string_view title, const std::vector<SourcedRecord>& records, const Pretrained& model,
@@ -27,14 +28,15 @@ class TextPairs : public Examples {
     TokenCounts counts;
     int64_t cut_sources = 0;
     int64_t cut_targets = 0;
+    const Frame& frame = model.tokenizer.frame(/*pair=*/true);
     for (const SourcedRecord& record : records) {
-      Pair& pair = pairs_.emplace_back(Pair{.ids = {model.tokenizer.cls_id()}, .reference = record.target});
+      Pair& pair = pairs_.emplace_back(Pair{.ids = frame.opening, .reference = record.target});
       const bool source_fits = model.tokenizer.split_start(record.text, generator.prompt_room(), pair.ids);
-      pair.ids.push_back(model.tokenizer.sep_id());
+      std::ranges::copy(frame.middle, std::back_inserter(pair.ids));
       pair.prompt = static_cast<int32_t>(pair.ids.size());
       // A target that was cut does not end there, and the model should not learn that it does.
       const bool target_fits = model.tokenizer.split_start(record.target, generator.target_room(), pair.ids);
-      if (target_fits) pair.ids.push_back(model.tokenizer.sep_id());
+      if (target_fits) pair.ids.push_back(model.tokenizer.end_id());
       pair.ids.shrink_to_fit();
 
       cut_sources += source_fits ? 0 : 1;
@@ -165,7 +167,11 @@ Problem seq2seq_training(const Context& context) {
   TextData data = read_training_data(Shape::translated, context);
   if (const std::optional<double> fraction = context.options.get<FileOptions>().valid_fraction)
     data.validate_on(held_out(std::ssize(data.training), *fraction, context.seed()), context.log);
-  Pretrained pretrained = open_for_seq2seq(context);
+  const auto sample = [&] {
+    return sample_texts(data.training, [](const Record& record) { return record.target + ' ' + record.text; });
+  };
+  Pretrained pretrained = open_for_texts(context.options, sample, context.log);
+  pretrained.require_pairs();
   GenerationOptions generation = context.options.get<GenerationOptions>();
   if (!generation.max_target_length) generation.max_target_length = fitting_target_length(data.training, pretrained);
   const OptionValues options = context.options.with(generation);

@@ -178,7 +178,8 @@ std::unique_ptr<NodeModel> NodeModel::create(Graph graph, Labels labels, std::sp
 
 std::unique_ptr<NodeModel> NodeModel::open(const Context& context) {
   const std::string& name = *context.options.get<ModelOptions>().model;
-  const std::unique_ptr<ModelSource> source = open_model(name, context.log);
+  const std::unique_ptr<ModelSource> source =
+      open_model(name, context.log, context.options.get<ModelOptions>().revision);
   const ModelCard card = ModelCard::load(*source).value();  // It is what named this task.
   const fs::path folder = local_folder(*source, card);
   const std::string where = (folder / SageConfig::kFile).string();

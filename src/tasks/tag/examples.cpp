@@ -109,7 +109,8 @@ void TagExamples::prepare_for_training(double negative_rate, const Pretrained& m
       examples_.push_back(std::move(whole));
       continue;
     }
-    for (AlignedSentence& part : divide_for_training(whole.sentence, model.max_length)) add(std::move(part), model);
+    for (AlignedSentence& part : divide_for_training(whole.sentence, model.tokenizer, model.max_length))
+      add(std::move(part), model);
   }
   for (int64_t i = 0; i < size(); ++i) {
     if (examples_[i].sentence.entities.empty()) negatives_.push_back(i);

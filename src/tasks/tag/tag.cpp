@@ -1,5 +1,7 @@
 #include "tasks/tag/tag.h"
 
+#include <fmt/ranges.h>
+
 #include "collective/leader.h"
 #include "tasks/common/pretrained.h"
 #include "tasks/common/show.h"
@@ -107,11 +109,25 @@ class TagTask : public Task {
   Group group_;
 };
 
-Pretrained open_for_tagging(const OptionValues& options, const Log& log) {
-  Pretrained pretrained = open_pretrained(options, log);
+Pretrained checked_for_tagging(Pretrained pretrained) {
   if (pretrained.keras) pretrained.keras->require_whole_head();
-  window_room(pretrained.max_length);  // Refuses a length that holds no text, before any input is read.
+  pretrained.tokenizer.frame().room(pretrained.max_length, 1);  // Refuses it before any input is read.
   return pretrained;
+}
+
+Pretrained open_for_tagging(const OptionValues& options, const Log& log) {
+  return checked_for_tagging(open_pretrained(options, log));
+}
+
+Pretrained open_for_sentences(const Sentences& sentences, const OptionValues& options, const Log& log) {
+  const auto text_of = [](const TaggedSentence& sentence) {
+    return sentence.split ? fmt::to_string(fmt::join(sentence.words, " ")) : sentence.text;
+  };
+  Pretrained pretrained = open_for_texts(options, [&] { return sample_texts(sentences.all, text_of); }, log);
+  // Words that come split each follow a space. The tagger is saved to read a text's first word in the same way.
+  if (std::ranges::any_of(sentences.all, &TaggedSentence::split))
+    pretrained.tokenizer = pretrained.tokenizer.with_prefix_space();
+  return checked_for_tagging(std::move(pretrained));
 }
 
 std::unique_ptr<TagExamples> examples_of(std::string_view title, const Sentences& sentences, const TagDesign& design,
@@ -138,8 +154,8 @@ TagDesign design_for(const TaggedData& data, const Pretrained& pretrained, const
 Problem tagging_for_training(const Context& context) {
   TagOptions own = context.options.get<TagOptions>();
   const TaggedData data = read_tagged_data(context);
-  Pretrained pretrained =
-      open_for_tagging(context.options.with_default(&KerasHead::crf_lr_multiplier, own.crf_lr_multiplier), context.log);
+  Pretrained pretrained = open_for_sentences(
+      data.training, context.options.with_default(&KerasHead::crf_lr_multiplier, own.crf_lr_multiplier), context.log);
   TagDesign design = design_for(data, pretrained, context);
   own.head = design.head;
   own.crf_lr_multiplier = own.crf_rate_scale();

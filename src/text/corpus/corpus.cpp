@@ -16,11 +16,6 @@ namespace {
 /// In text that is split by spaces, a longer run of tokens is a passage that was left unsplit.
 constexpr size_t kLongestSpacedWord = 8;
 
-int32_t stretch_of(int max_length) {
-  if (max_length < 3) reject("--max-length {}: too short: [CLS] and [SEP] alone take 2 tokens", max_length);
-  return max_length - 2;
-}
-
 std::string name_of(const std::vector<fs::path>& files) {
   return list_names(std::vector<std::string>(files.begin(), files.end()), 3);
 }
@@ -29,7 +24,7 @@ std::string name_of(const std::vector<fs::path>& files) {
 
 Corpus::Corpus(const std::vector<fs::path>& files, Tokenizer tokenizer, const CorpusOptions& options, const Log& log)
     : tokenizer_(std::move(tokenizer)),
-      stretch_(stretch_of(options.max_length)),
+      stretch_(tokenizer_.frame().room(options.max_length, 1)),
       word_list_(options.word_list ? std::optional(WordList(*options.word_list, tokenizer_)) : std::nullopt),
       store_(files, options.input, tokenizer_, options.threads, log) {
   if (token_count() == 0)
@@ -38,7 +33,8 @@ Corpus::Corpus(const std::vector<fs::path>& files, Tokenizer tokenizer, const Co
     reject(
         "{}: the corpus has {}, too few for one sequence of --max-length {}\nAdd text, or pass --max-length {} or "
         "less.",
-        name_of(files), count_of(token_count(), "token"), options.max_length, token_count() + 2);
+        name_of(files), count_of(token_count(), "token"), options.max_length,
+        token_count() + tokenizer_.frame().size());
   }
   log.note("{}: {}\n{}, {}, {}", name_of(files), store_.description(), count_of(document_count(), "document"),
            count_of(token_count(), "token"), count_of(size(), "sequence"));
@@ -47,28 +43,28 @@ Corpus::Corpus(const std::vector<fs::path>& files, Tokenizer tokenizer, const Co
 
 int32_t Corpus::length(int64_t index) const {
   if (index < 0 || index >= size()) fail("sequence {} is outside the corpus of {}", index, size());
-  return 2 + static_cast<int32_t>(std::min<int64_t>(stretch_, token_count() - (index * stretch_)));
+  return tokenizer_.frame().size() +
+         static_cast<int32_t>(std::min<int64_t>(stretch_, token_count() - (index * stretch_)));
 }
 
 std::vector<int32_t> Corpus::sequence(int64_t index) const {
-  std::vector<int32_t> ids(length(index));
-  ids.front() = tokenizer_.cls_id();
-  for (int64_t at = 1; at + 1 < std::ssize(ids); ++at) ids[at] = store_.token((index * stretch_) + at - 1).id;
-  ids.back() = tokenizer_.sep_id();
-  return ids;
+  std::vector<int32_t> ids(length(index) - tokenizer_.frame().size());
+  for (int64_t at = 0; at < std::ssize(ids); ++at) ids[at] = store_.token((index * stretch_) + at).id;
+  return tokenizer_.frame().around(ids).ids;
 }
 
 std::vector<bool> Corpus::word_starts(int64_t index) const {
   const std::vector<int32_t> ids = sequence(index);
-  const size_t end = ids.size() - 1;
+  const size_t first = tokenizer_.frame().opening.size();
+  const size_t end = ids.size() - tokenizer_.frame().closing.size();
   std::vector<bool> starts(ids.size(), true);
-  for (size_t at = 2; at < end; ++at) starts[at] = !tokenizer_.continues_word(ids[at]);
+  for (size_t at = first + 1; at < end; ++at) starts[at] = !tokenizer_.continues_word(ids[at - 1], ids[at]);
   if (!word_list_ && !split_by_spaces()) return starts;
 
   const auto is_joined = [&](size_t at) {
-    return !starts[at] || store_.token((index * stretch_) + static_cast<int64_t>(at) - 1).joined;
+    return !starts[at] || store_.token((index * stretch_) + static_cast<int64_t>(at - first)).joined;
   };
-  for (size_t at = 1; at < end;) {
+  for (size_t at = first; at < end;) {
     size_t run_end = at + 1;
     while (run_end < end && is_joined(run_end)) ++run_end;
     const size_t spaced_word = run_end - at <= kLongestSpacedWord ? run_end - at : 1;

@@ -14,7 +14,7 @@ namespace lockstep {
 
 struct CorpusOptions {
   InputOptions input;
-  int max_length = 128;     ///< Of a sequence, [CLS] and [SEP] included.
+  int max_length = 128;     ///< Of a sequence, special tokens included.
   int threads = 1;          ///< For tokenizing. The result does not depend on it.
   bool whole_word = false;  ///< Words will be masked, so note how Chinese ones are found.
   std::optional<std::filesystem::path> word_list;
@@ -22,8 +22,9 @@ struct CorpusOptions {
 
 /// Text to pretrain on, tokenized once into the cache and mapped from there. Safe to read from several threads.
 ///
-/// The documents of all files form one stream of tokens, with a [SEP] between one document and the next. Sequence i is
-/// [CLS], the i-th stretch of `max_length - 2` tokens of that stream, and [SEP]. Only the last may be shorter.
+/// The documents of all files form one stream of tokens, with the token that ends a text between one document and the
+/// next. Sequence i is the i-th stretch of that stream in the tokenizer's frame. Only the last is short of
+/// `max_length`.
 class Corpus {
  public:
   /// Every worker may call this at once. Notes what was read. Throws an InputError for a bad file, an empty corpus, or
@@ -35,12 +36,13 @@ class Corpus {
   int64_t size() const { return (store_.size() + stretch_ - 1) / stretch_; }
   /// The number of tokens in a sequence, without reading it.
   int32_t length(int64_t index) const;
-  /// [tokens]. The closing [SEP] marks a cut, not the end of a document: a causal model should not learn to predict it.
+  /// [tokens]. The frame's closing marks a cut, not the end of a document: a causal model should not learn it.
   std::vector<int32_t> sequence(int64_t index) const;
-  /// [tokens]; whether each token of that sequence starts a word. A `##` piece does not, nor does a later character of
+  /// [tokens]; whether each token of that sequence starts a word. A later piece does not, nor a later character of
   /// a Chinese word. Those words come from the word list, or else from the text if it is split by spaces.
   std::vector<bool> word_starts(int64_t index) const;
 
+  const Tokenizer& tokenizer() const { return tokenizer_; }
   int64_t token_count() const { return store_.size(); }
   int64_t document_count() const { return store_.summary().documents; }
   /// Of the tokens and the word list, whatever the files' names, times and formats.

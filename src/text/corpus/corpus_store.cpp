@@ -34,16 +34,19 @@ struct TokenBlock {
 /// Marks the joined tokens among the last in `block`, which came from `text`.
 void mark_joins(const std::u32string& text, const std::vector<Span>& offsets, TokenBlock& block) {
   const std::span codes = std::span(block.codes).last(offsets.size());
-  for (size_t i = 1; i < offsets.size(); ++i) {
-    const char32_t before = text[offsets[i - 1].end - 1];
+  for (size_t i = 0, end = 0; i < offsets.size(); ++i) {
+    if (offsets[i].start == offsets[i].end) continue;  // White space.
+    const size_t last_end = std::exchange(end, offsets[i].end);
+    if (last_end == 0) continue;
+    const char32_t before = text[last_end - 1];
     const char32_t after = text[offsets[i].start];
     if (!is_chinese(before) && !is_chinese(after)) continue;
     const bool both = is_chinese(before) && is_chinese(after);
-    if (offsets[i].start > offsets[i - 1].end) {
-      if (both && text[offsets[i - 1].end] != '\n') ++block.spaced_ideographs;
+    if (std::cmp_greater(offsets[i].start, last_end)) {
+      if (both && text[last_end] != '\n') ++block.spaced_ideographs;
     } else if (both || kind_of(is_chinese(before) ? after : before) != CharacterKind::punctuation) {
       codes[i] |= 1;
-      if (both) ++block.joined_ideographs;
+      if (both && std::cmp_equal(offsets[i].start, last_end)) ++block.joined_ideographs;
     }
   }
 }
@@ -57,7 +60,8 @@ TokenBlock tokenize(const std::vector<Passage>& passages, const Tokenizer& token
     const bool may_be_chinese = std::ranges::any_of(passage.text, [](unsigned char byte) { return byte >= 0xE3; });
     ids.clear();
     offsets.clear();
-    tokenizer.split(passage.text, ids, may_be_chinese ? &offsets : nullptr);
+    tokenizer.split(passage.text, ids, may_be_chinese ? &offsets : nullptr,
+                    passage.starts_document ? Place::alone : Place::after_space);
     if (passage.starts_document) block.codes.push_back(kNewDocument);
     for (const int32_t id : ids) block.codes.push_back(2 * static_cast<uint32_t>(id));
     if (may_be_chinese) mark_joins(code_points(passage.text), offsets, block);
@@ -65,11 +69,11 @@ TokenBlock tokenize(const std::vector<Passage>& passages, const Tokenizer& token
   return block;
 }
 
-/// Joins blocks into the stream, with a [SEP] between documents that have tokens.
+/// Joins blocks into the stream, with the token that ends a text between documents that have tokens.
 class StreamWriter {
  public:
   StreamWriter(CacheWriter& file, const Tokenizer& tokenizer)
-      : file_(file), separator_(2 * tokenizer.sep_id()), narrow_(fits_two_bytes(tokenizer.size())) {}
+      : file_(file), separator_(2 * tokenizer.end_id()), narrow_(fits_two_bytes(tokenizer.size())) {}
 
   void add(const TokenBlock& block) {
     summary_.joined_ideographs += block.joined_ideographs;

@@ -11,7 +11,7 @@ Masker::Masker(Tokenizer tokenizer, double rate) : tokenizer_(std::move(tokenize
   if (!tokenizer_.mask_id()) {
     reject(
         "--model: its vocabulary has no [MASK] token, which a masked language model needs\n"
-        "Add [MASK] to vocab.txt, or use `train lm`.");
+        "Add [MASK] to vocab.txt, name a \"mask_token\" in tokenizer_config.json, or use `train lm`.");
   }
   for (int32_t id = 0; id < tokenizer_.size(); ++id) {
     if (!tokenizer_.is_special(id)) ordinary_ids_.push_back(id);

@@ -34,9 +34,9 @@ MaskedSequence unpack_record(const TfRecords& records, const Tokenizer& tokenize
   if (ids.size() != masks.size())
     reject("{}: it has {} token_ids and {} mask_ids", records.where(), ids.size(), masks.size());
   constexpr std::string_view kAdvice = "Give a --model with the vocabulary that the records were made with.";
-  if (ids[0] != tokenizer.cls_id()) {
-    reject("{}: it starts with the id {}, and the model's [CLS] is {}\n{}", records.where(), ids[0], tokenizer.cls_id(),
-           kAdvice);
+  if (const std::vector<int32_t>& opening = tokenizer.frame().opening; !opening.empty() && ids[0] != opening[0]) {
+    reject("{}: it starts with the id {}, and the model's {} is {}\n{}", records.where(), ids[0],
+           tokenizer.token(opening[0]), opening[0], kAdvice);
   }
   const auto checked = [&](int64_t id) {
     if (id < 0 || id >= tokenizer.size())

@@ -25,7 +25,7 @@ WordList::WordList(const std::filesystem::path& path, const Tokenizer& tokenizer
     line->remove_prefix(std::min(line->size(), line->find_first_not_of(" \t")));
     const std::string_view word = line->substr(0, line->find_first_of(" \t,"));
     ids.clear();
-    if (std::ranges::any_of(code_points(word), is_chinese)) tokenizer.split(word, ids);
+    if (std::ranges::any_of(code_points(word), is_chinese)) tokenizer.split(word, ids, nullptr, Place::in_word);
     // A word with an [UNK] would match any rare character in that place.
     if (ids.size() > 1 && std::ranges::count(ids, tokenizer.unknown_id()) == 0)
       entries.push_back({std::string(bytes_of(ids))});

@@ -27,6 +27,12 @@ class CodePoints {
   std::string_view slice(int32_t start, int32_t end) const {
     return text_.substr(bytes_.at(start), bytes_.at(end) - bytes_.at(start));
   }
+  bool is_space(int32_t i) const { return is_white_space(first_character(slice(i, i + 1)).code); }
+  bool is_control(int32_t i) const {
+    return utf8proc_category(static_cast<utf8proc_int32_t>(first_character(slice(i, i + 1)).code)) ==
+               UTF8PROC_CATEGORY_CC &&
+           !is_space(i);
+  }
   bool is_mark(int32_t i) const {
     const auto category = utf8proc_category(static_cast<utf8proc_int32_t>(first_character(slice(i, i + 1)).code));
     return category == UTF8PROC_CATEGORY_MN || category == UTF8PROC_CATEGORY_ME;
@@ -41,6 +47,10 @@ bool is_character_a_line(const TaggedSentence& sentence) {
   const auto single = [](const std::string& word) { return count_characters(word) == 1; };
   const auto unspaced = [](const std::string& word) { return is_unspaced(first_character(word).code); };
   return std::ranges::all_of(sentence.words, single) && std::ranges::any_of(sentence.words, unspaced);
+}
+
+int32_t stand_in(const Tokenizer& tokenizer) {
+  return tokenizer.unknown_id() ? *tokenizer.unknown_id() : tokenizer.end_id();
 }
 
 void close_unit(AlignedSentence& aligned, Span span) {
@@ -58,8 +68,8 @@ AlignedSentence align_words(const TaggedSentence& sentence, const Tokenizer& tok
       ++position;
     }
     aligned.text += word;
-    tokenizer.split(word, aligned.ids);
-    if (std::ssize(aligned.ids) == aligned.offsets.back()) aligned.ids.push_back(tokenizer.unknown_id());
+    tokenizer.split(word, aligned.ids, nullptr, spaced ? Place::after_space : Place::in_word);
+    if (std::ssize(aligned.ids) == aligned.offsets.back()) aligned.ids.push_back(stand_in(tokenizer));
     const int32_t start = std::exchange(position, position + count_characters(word));
     close_unit(aligned, {start, position});
   }
@@ -68,17 +78,37 @@ AlignedSentence align_words(const TaggedSentence& sentence, const Tokenizer& tok
   return aligned;
 }
 
+/// A part of the text is spelled as it would be in the whole. Lone characters are as `align_words` has them.
+Place place_of(const CodePoints& text, int32_t start, TagUnit unit) {
+  if (unit == TagUnit::character) return Place::in_word;
+  if (start == 0) return Place::alone;
+  return text.is_space(start - 1) ? Place::after_space : Place::in_word;
+}
+
 /// Appends the units of `part` of the text, tokenized alone.
 void add_units(AlignedSentence& aligned, const CodePoints& text, Span part, const Tokenizer& tokenizer, TagUnit unit) {
   std::vector<int32_t> ids;
   std::vector<Span> spans;
-  tokenizer.split(text.slice(part.start, part.end), ids, &spans);
+  while (part.end > part.start && text.is_space(part.end - 1)) --part.end;  // That goes with the next part.
+  // SentencePiece's character map drops these, and at the start of a text that throws the offsets off.
+  while (part.start < part.end && text.is_control(part.start)) ++part.start;
+  tokenizer.split(text.slice(part.start, part.end), ids, &spans, place_of(text, part.start, unit));
+  const auto continues = [&](size_t i) { return i < ids.size() && tokenizer.continues_word(ids[i - 1], ids[i]); };
   for (size_t i = 0; i < ids.size();) {
+    if (spans[i].start == spans[i].end) {
+      // A piece of white space is no unit. It starts the next word, or trails the last.
+      if (continues(i + 1)) {
+        aligned.ids.push_back(ids[i]);
+      } else if (aligned.size() > 0) {
+        aligned.ids.push_back(ids[i]);
+        aligned.offsets.back() = static_cast<int32_t>(aligned.ids.size());
+      }
+      ++i;
+      continue;
+    }
     Span span = spans[i];
     // One character can yield several pieces, as a Korean syllable does.
-    const auto joins = [&] {
-      return spans[i].start < span.end || (unit != TagUnit::piece && tokenizer.continues_word(ids[i]));
-    };
+    const auto joins = [&] { return spans[i].start < span.end || (unit != TagUnit::piece && continues(i)); };
     do {
       aligned.ids.push_back(ids[i]);
       span.end = std::max(span.end, spans[i].end);
@@ -101,7 +131,7 @@ AlignedSentence align_parts(const TaggedSentence& sentence, const CodePoints& te
       return entity.end == end && (aligned.spans.empty() || aligned.spans.back().end <= entity.start);
     };
     if (std::ranges::any_of(sentence.entities, unseen)) {
-      aligned.ids.push_back(tokenizer.unknown_id());
+      aligned.ids.push_back(stand_in(tokenizer));
       close_unit(aligned, {start, end});
     }
     start = end;

@@ -23,7 +23,7 @@ namespace lockstep {
 
 /// What gets a tag of its own in a text that is not already split. In one that is, each given word does.
 enum class TagUnit {
-  word,       ///< A word as the tokenizer finds it: a piece and the `##` pieces after it.
+  word,       ///< A word as the tokenizer finds it: a piece and those that continue it.
   piece,      ///< Each word piece, so that an entity may end within a word.
   character,  ///< Each character, tokenized alone.
 };
@@ -38,7 +38,7 @@ TagUnit detect_unit(std::span<const TaggedSentence> sentences);
 struct AlignedSentence {
   /// The text as given, or the words joined by spaces: by none in Chinese that came a character a line.
   std::string text;
-  std::vector<int32_t> ids;         ///< [pieces], without [CLS] and [SEP].
+  std::vector<int32_t> ids;         ///< [pieces], without the frame.
   std::vector<int32_t> offsets{0};  ///< [units + 1]; unit i is ids[offsets[i], offsets[i + 1]), never empty.
   std::vector<Span> spans;          ///< [units], in `text`.
   /// Targets for training, counting units: sorted and distinct, but they may overlap. A span that ends within a unit
@@ -53,8 +53,8 @@ struct AlignedSentence {
   Entity in_units(const Entity& entity) const;
 };
 
-/// A word that yields no piece keeps its place as [UNK], as does an entity. Entities that would share a piece are
-/// tokenized apart. A text with no pieces has no units.
+/// A word that yields no piece keeps its place as a special token, as does an entity. Entities that would share a piece
+/// are tokenized apart. A text with no pieces has no units.
 AlignedSentence align(const TaggedSentence& sentence, const Tokenizer& tokenizer, TagUnit unit);
 
 /// The text of each entity that counts code points of `text`.

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-
 namespace lockstep {
 namespace {
 
@@ -27,13 +25,9 @@ AlignedSentence part_of(const AlignedSentence& sentence, int32_t first, int32_t 
 
 }  // namespace
 
-int32_t window_room(int max_length) {
-  if (max_length < 3) reject("--max-length: {} leaves no room for text\nGive at least 3.", max_length);
-  return max_length - 2;
-}
-
 Windows cut_into_windows(const AlignedSentence& sentence, const Tokenizer& tokenizer, int max_length) {
-  const int32_t room = window_room(max_length);
+  const Frame& frame = tokenizer.frame();
+  const int32_t room = frame.room(max_length, 1);
   const std::vector<int32_t>& offsets = sentence.offsets;
   Windows windows{.rows = std::vector<int32_t>(sentence.size())};
   std::vector<int32_t> best_context(sentence.size(), -1);
@@ -42,16 +36,14 @@ Windows cut_into_windows(const AlignedSentence& sentence, const Tokenizer& token
     end = end_of_fit(sentence, first, room);
     const int32_t from = offsets[first];
     const int32_t length = std::min(offsets[end] - from, room);
-    std::vector<int32_t>& ids = windows.ids.emplace_back(1, tokenizer.cls_id());
-    ids.insert(ids.end(), sentence.ids.begin() + from, sentence.ids.begin() + from + length);
-    ids.push_back(tokenizer.sep_id());
+    windows.ids.push_back(frame.around(std::span(sentence.ids).subspan(from, length)).ids);
     for (int32_t unit = first; unit < end; ++unit) {
       const int32_t context = std::min(offsets[unit] - from, offsets[end] - offsets[unit + 1]);
       if (context <= best_context[unit]) continue;
       best_context[unit] = context;
-      windows.rows[unit] = rows_before + 1 + offsets[unit] - from;
+      windows.rows[unit] = rows_before + static_cast<int32_t>(frame.opening.size()) + offsets[unit] - from;
     }
-    rows_before += length + 2;
+    rows_before += length + frame.size();
     // Step back by a quarter, as far as the next unit still fits.
     for (first = end; end < sentence.size() && offsets[end] - offsets[first - 1] <= room / 4 &&
                       offsets[end + 1] - offsets[first - 1] <= room;) {
@@ -61,8 +53,9 @@ Windows cut_into_windows(const AlignedSentence& sentence, const Tokenizer& token
   return windows;
 }
 
-std::vector<AlignedSentence> divide_for_training(const AlignedSentence& sentence, int max_length) {
-  const int32_t room = window_room(max_length);
+std::vector<AlignedSentence> divide_for_training(const AlignedSentence& sentence, const Tokenizer& tokenizer,
+                                                 int max_length) {
+  const int32_t room = tokenizer.frame().room(max_length, 1);
   std::vector<bool> within_entity(sentence.size() + 1);
   for (const Entity& entity : sentence.entities) {
     std::fill(within_entity.begin() + entity.start + 1, within_entity.begin() + entity.end, true);

@@ -3,233 +3,226 @@
 #include <algorithm>
 #include <utility>
 
-#include "text/tokenizer/normalizer.h"
+#include "text/tokenizer/stages/bert_blocks.h"
+#include "text/tokenizer/stages/byte_level.h"
 #include "text/tokenizer/unicode.h"
 
 namespace lockstep {
 namespace {
 
-constexpr int32_t kLongestWord = 100;  ///< In characters. A longer word is unknown.
 constexpr size_t kBlockBytes = 4096;
-
-Lexicon lexicon_of(const TokenizerSpec& spec, bool normalized) {
-  std::vector<Lexicon::Entry> entries;
-  Normalizer normalizer;
-  for (int32_t i = 0; i < std::ssize(spec.added); ++i) {
-    const AddedToken& token = spec.added[i];
-    if (token.normalized != normalized) continue;
-    std::string_view content = token.content;
-    normalizer.start(spec.normalizer, false, 0);
-    normalizer.take(content, content.size());
-    entries.push_back({normalized ? std::string(normalizer.result()) : token.content, i});
-  }
-  return Lexicon(std::move(entries));
-}
 
 bool touches_word(std::string_view before, std::string_view after) {
   return (!before.empty() && is_word_character(last_character(before).code)) ||
          (!after.empty() && is_word_character(first_character(after).code));
 }
 
-bool ends_word(CharacterKind kind) { return kind == CharacterKind::space || kind == CharacterKind::punctuation; }
-
-size_t start_of_character(std::string_view text, size_t at) {
-  while (is_continuation_byte(text[at])) --at;
-  return at;
-}
-
-/// The last place in normalized text where a cut changes no token and no offset, whatever follows; 0 if there is none.
-/// That is the end of a word or a sign, where no added token could look across.
-size_t last_safe_cut(std::string_view text, const Lexicon& added) {
-  if (text.size() <= added.longest()) return 0;
-  size_t at = start_of_character(text, text.size() - added.longest() - 1);
-  for (; at > 0; at = start_of_character(text, at - 1)) {
-    const bool ends = text[at - 1] != ' ' && ends_word(kind_of(first_character(text.substr(at)).code));
-    if (ends && !added.touches(text, at, at)) break;
+/// Starts `text` as `original`, whose first code point has the number `origin`. Returns the number after its last.
+int32_t load_text(std::string_view original, int32_t origin, AlignedText& text) {
+  constexpr size_t kMostGrowth = 32;  // NFKD makes 33 bytes of one character's 3, and ByteLevel doubles those.
+  text.follow({.limit = std::min<size_t>(kMostGrowth * (original.size() + 8), INT32_MAX)});
+  for (; !original.empty(); ++origin) {
+    const bool is_ascii = (original[0] & 0x80) == 0;
+    const size_t size = is_ascii ? 1 : first_character(original).size;
+    text.append(is_ascii || size > 1 ? original.substr(0, size) : "\uFFFD", origin);
+    original.remove_prefix(size);
   }
-  return at;
-}
-
-/// Where the word, or the run of spaces, that ends normalized text starts.
-size_t start_of_last_run(std::string_view text) {
-  if (text.ends_with(' ')) return text.find_last_not_of(' ') + 1;
-  while (!text.empty()) {
-    const Character last = last_character(text);
-    if (ends_word(kind_of(last.code))) break;
-    text.remove_suffix(last.size);
-  }
-  return text.size();
-}
-
-/// Drops the middle of an endless word or run of spaces, which has no safe cut. Only its two ends can show in a token.
-void shorten_last_run(Normalizer& normalizer, const Lexicon& added) {
-  constexpr size_t kTooLong = size_t{4} * (kLongestWord + 2);  // In bytes, whatever the characters are.
-  const std::string_view text = normalizer.result();
-  const size_t start = start_of_last_run(text);
-  const size_t margin = added.longest() + (2 * kTooLong);
-  if (text.size() - start < 3 * margin) return;
-  const size_t first = start_of_character(text, start + margin);
-  const size_t end = start_of_character(text, text.size() - margin);
-  // No added token has a control character, so none can form across the seam.
-  if (!added.touches(text, first - kTooLong, end)) normalizer.replace(first, end, text.back() == ' ' ? ' ' : '\x01');
+  return origin;
 }
 
 }  // namespace
 
-/// Keeps the wanted tokens, and turns their places in the normalized text into offsets in the original.
-class Splitter::Output {
+/// The work on one text.
+class Splitter::Run {
  public:
-  Output(const Wanted& wanted, std::vector<int32_t>& ids, std::vector<Span>* offsets)
-      : wanted_(wanted), ids_(ids), offsets_(offsets), first_(ids.size()) {}
+  Run(const Splitter& splitter, Place place, std::optional<OffsetTrimming> trimming, TokenSink& sink)
+      : splitter_(splitter), place_(place), trimming_(trimming), sink_(sink) {}
 
-  /// For the next stretch of the original text.
-  Normalizer& start_stretch(const NormalizerSettings& settings) {
-    normalizer_.start(settings, offsets_ != nullptr, position_);
-    return normalizer_;
-  }
-  void end_stretch() { position_ = normalizer_.next_origin(); }
-
-  /// A token that is the next stretch of the original text.
-  void add_original(int32_t id, std::string_view original) {
-    ids_.push_back(id);
-    if (offsets_ == nullptr) return;
-    const int32_t start = std::exchange(position_, position_ + count_characters(original));
-    offsets_->push_back({start, position_});
-  }
-
-  /// `part` lies in the normalizer's result.
-  void add(int32_t id, std::string_view part) {
-    ids_.push_back(id);
-    if (offsets_ == nullptr) return;
-    const int32_t* origins = normalizer_.origins().data() + (part.data() - normalizer_.result().data());
-    offsets_->push_back({origins[0], origins[part.size() - 1] + 1});
-  }
-
-  void take_back(size_t count) {
-    ids_.resize(ids_.size() - count);
-    if (offsets_ != nullptr) offsets_->resize(offsets_->size() - count);
-  }
-
-  /// Whether the rest of the text can be passed over. Call it between words.
-  bool stops() {
-    if (wanted_.last && held() / 2 > wanted_.most) drop_unwanted();
-    stopped_ = !wanted_.last && held() > wanted_.most;
-    return stopped_;
-  }
-
-  TokenCount finish() {
-    if (held() > wanted_.most) drop_unwanted();
-    return {held() + dropped_, !stopped_};
+  void split(std::string_view text) {
+    split_at_added_tokens(
+        text, splitter_.in_original_,
+        [&](std::string_view stretch) {
+          splitter_.bert_ ? split_in_blocks(stretch) : split_by_stages(stretch);
+          place_ = Place::alone;
+        },
+        [&](int32_t id, std::string_view original) {
+          const int32_t start = std::exchange(position_, position_ + count_characters(original));
+          sink_.add(id);
+          if (sink_.wants_offsets()) add_offsets({start, position_}, original);
+        });
+    constexpr size_t kMostBytesKept = size_t{1} << 20;
+    if (text.size() > kMostBytesKept) buffers_ = {};
   }
 
  private:
-  static Normalizer& thread_normalizer() {
-    thread_local Normalizer normalizer;  // So that a steady stream of texts allocates nothing.
-    return normalizer;
+  /// One for each thread, so that a steady stream of texts allocates nothing.
+  struct Buffers {
+    BertNormalizer bert;
+    AlignedText normalized;
+    Words words;
+    Words spare;
+    std::vector<Subword> subwords;
+  };
+
+  static Buffers& thread_buffers() {
+    thread_local Buffers buffers;
+    return buffers;
   }
 
-  size_t held() const { return ids_.size() - first_; }
+  template <typename OnText, typename OnToken>
+  void split_at_added_tokens(std::string_view text, const Lexicon& tokens, OnText on_text, OnToken on_token) {
+    const TokenizerSpec& spec = splitter_.spec_;
+    size_t done = 0;
+    size_t at = 0;
+    while (const Lexicon::Entry* match = tokens.find(text, at)) {
+      const AddedToken& token = spec.added[match->value];
+      const std::string_view before = text.substr(0, at);
+      const std::string_view after = text.substr(at + match->text.size());
+      at += match->text.size();
+      if ((token.special && spec.split_special_tokens) || (token.single_word && touches_word(before, after))) continue;
+      if (at <= done) continue;  // It is white space that the one before has taken in.
+      const size_t gap = before.size() - std::min(done, before.size());
+      const size_t start = done + (token.lstrip && gap > 0 ? trim_end(before.substr(done)).size() : gap);
+      const size_t end = text.size() - (token.rstrip ? trim_start(after) : after).size();
+      on_text(text.substr(done, start - done));
+      if (sink_.stops()) return;
+      on_token(token.id, text.substr(start, end - start));
+      done = end;
+    }
+    on_text(text.substr(done));
+  }
 
-  void drop_unwanted() {
-    const size_t count = held() - wanted_.most;
-    dropped_ += count;
-    if (!wanted_.last) return take_back(count);
-    const auto drop_first = [from_end = static_cast<ptrdiff_t>(held()), count](auto& values) {
-      values.erase(values.end() - from_end, values.end() - from_end + static_cast<ptrdiff_t>(count));
+  /// `on_words` gets what lies between the added tokens.
+  template <typename OnWords>
+  void split_normalized(std::string_view text, const std::vector<int32_t>& origins, OnWords on_words) {
+    const auto range_of = [&](std::string_view part) {
+      return ByteRange::of(part.data() - text.data(), part.data() - text.data() + part.size());
     };
-    drop_first(ids_);
-    if (offsets_ != nullptr) drop_first(*offsets_);
+    split_at_added_tokens(
+        text, splitter_.in_normalized_,
+        [&](std::string_view words) {
+          if (!words.empty()) on_words(range_of(words));
+        },
+        [&](int32_t id, std::string_view part) {
+          const ByteRange range = range_of(part);
+          sink_.add(id);
+          if (sink_.wants_offsets()) add_offsets({origins[range.first], origins[range.end - 1] + 1}, part);
+        });
   }
 
-  Wanted wanted_;
-  std::vector<int32_t>& ids_;
-  std::vector<Span>* offsets_;
-  Normalizer& normalizer_ = thread_normalizer();
-  size_t first_;  ///< Of this text's tokens, in `ids_`.
-  size_t dropped_ = 0;
-  bool stopped_ = false;
+  void split_by_stages(std::string_view original) {
+    AlignedText& text = buffers_.normalized;
+    position_ = load_text(original, position_, text);
+    text.starts_in_word = place_ == Place::in_word;
+    splitter_.normalize(text, buffers_.spare.text);
+    split_normalized(text.text, text.origins, [&](ByteRange range) {
+      Words& words = buffers_.words;
+      words.text.follow(text);
+      words.text.starts_in_word &= range.first == 0;
+      const bool is_marked = text.text.starts_with(' ') || text.text.starts_with(kMetaspace);
+      if (place_ == Place::after_space && range.first == 0 && !is_marked) words.text.append(" ", text.origins[0]);
+      words.text.copy(text, range.first, range.end);
+      words.ranges.assign(1, ByteRange::of(0, words.text.size()));
+      for (const PreTokenizer& step : splitter_.pre_tokenizers_) step(words, buffers_.spare);
+      for (const ByteRange word : words.ranges) {
+        if (sink_.stops()) return;
+        split_word(words.text.text, words.text.origins, word);
+      }
+    });
+  }
+
+  void split_in_blocks(std::string_view original) {
+    BertNormalizer& normalizer = buffers_.bert;
+    normalizer.start(*splitter_.bert_, sink_.wants_offsets(), position_);
+    while (!original.empty() && !sink_.stops()) {
+      // Where text can be neither cut nor shortened, the blocks grow, so that the time stays linear.
+      normalizer.take(original, std::max(kBlockBytes, normalizer.result().size()));
+      const std::string_view text = normalizer.result();
+      const size_t cut = original.empty() ? text.size() : last_safe_cut(text, splitter_.in_normalized_);
+      split_normalized(text.substr(0, cut), normalizer.origins(), [&](ByteRange range) { split_bert_words(range); });
+      normalizer.erase(0, cut);
+      shorten_last_run(normalizer, splitter_.in_normalized_);
+    }
+    position_ = normalizer.next_origin();
+  }
+
+  void split_bert_words(ByteRange range) {
+    const std::string_view text = buffers_.bert.result();
+    const auto add = [&](size_t first, size_t end) {
+      if (first < end) split_word(text, buffers_.bert.origins(), ByteRange::of(first, end));
+    };
+    size_t word = range.first;
+    for (size_t at = word; at < range.end;) {
+      const auto byte = static_cast<unsigned char>(text[at]);
+      const Character next = byte < 0x80 ? Character{byte, 1} : first_character(text.substr(at));
+      const CharacterKind kind = byte < 0x80 ? kAsciiKinds[byte] : kind_of(next.code);
+      if (ends_word(kind)) {
+        add(std::exchange(word, at + next.size), at);
+        if (kind == CharacterKind::punctuation) add(at, word);
+      }
+      at += next.size;
+    }
+    add(word, range.end);
+  }
+
+  void split_word(std::string_view text, const std::vector<int32_t>& origins, ByteRange word) {
+    buffers_.subwords.clear();
+    splitter_.model_->split(word.in(text), buffers_.subwords);
+    for (const auto& [id, range] : buffers_.subwords) {
+      sink_.add(id);
+      if (!sink_.wants_offsets()) continue;
+      add_offsets({origins[word.first + range.first], origins[word.first + range.end - 1] + 1},
+                  trimming_ ? splitter_.spec_.token(id) : "");
+    }
+  }
+
+  void add_offsets(Span span, std::string_view token) {
+    sink_.add_offsets(trimming_ ? trimmed(span, token, sink_.count() == 1, *trimming_) : span);
+  }
+
+  const Splitter& splitter_;
+  Place place_;  ///< Of the next stretch between added tokens.
+  std::optional<OffsetTrimming> trimming_;
+  TokenSink& sink_;
+  Buffers& buffers_ = thread_buffers();
   int32_t position_ = 0;  ///< In code points, after the last stretch.
 };
 
-Splitter::Splitter(TokenizerSpec spec)
-    : spec_(std::move(spec)), in_original_(lexicon_of(spec_, false)), in_normalized_(lexicon_of(spec_, true)) {}
+Splitter::Splitter(const TokenizerSpec& spec)
+    : spec_(spec),
+      model_(read_subword_model(spec)),
+      normalizers_(read_normalizers(spec.stages)),
+      pre_tokenizers_(read_pre_tokenizers(spec.stages)),
+      bert_(spec.bert_settings()),
+      in_original_(lexicon_of_added(false)),
+      in_normalized_(lexicon_of_added(true)) {}
 
-template <typename OnText, typename OnToken>
-void Splitter::split_at_added_tokens(std::string_view text, const Lexicon& tokens, Output& output, OnText on_text,
-                                     OnToken on_token) const {
-  size_t done = 0;
-  size_t at = 0;
-  while (const Lexicon::Entry* match = tokens.find(text, at)) {
-    const AddedToken& token = spec_.added[match->value];
-    const std::string_view before = text.substr(0, at);
-    const std::string_view after = text.substr(at + match->text.size());
-    at += match->text.size();
-    if ((token.special && spec_.split_special_tokens) || (token.single_word && touches_word(before, after))) continue;
-    // A token may start with a space that the one before it has taken in.
-    const size_t start = std::max(done, (token.lstrip ? trim_end(before) : before).size());
-    const size_t end = text.size() - (token.rstrip ? trim_start(after) : after).size();
-    if (end <= start) continue;
-    on_text(text.substr(done, start - done));
-    if (output.stops()) return;
-    on_token(token.id, text.substr(start, end - start));
-    done = end;
-  }
-  on_text(text.substr(done));
+TokenCount Splitter::split(std::string_view text, Place place, std::optional<OffsetTrimming> trimming,
+                           TokenSink sink) const {
+  Run(*this, place, trimming, sink).split(text);
+  return sink.finish();
 }
 
-TokenCount Splitter::split(std::string_view text, const Wanted& wanted, std::vector<int32_t>& ids,
-                           std::vector<Span>* offsets) const {
-  Output output(wanted, ids, offsets);
-  split_at_added_tokens(
-      text, in_original_, output, [&](std::string_view stretch) { split_stretch(stretch, output); },
-      [&](int32_t id, std::string_view part) { output.add_original(id, part); });
-  return output.finish();
+void Splitter::normalize(AlignedText& text, AlignedText& spare) const {
+  for (const Normalizer& normalizer : normalizers_) {
+    if (text.size() == 0) return;
+    spare.follow(text);
+    normalizer(text, spare);
+    std::swap(text, spare);
+  }
 }
 
-void Splitter::split_stretch(std::string_view original, Output& output) const {
-  Normalizer& normalizer = output.start_stretch(spec_.normalizer);
-  while (!original.empty() && !output.stops()) {
-    // Where text can be neither cut nor shortened, the blocks grow, so that the time stays linear.
-    normalizer.take(original, std::max(kBlockBytes, normalizer.result().size()));
-    const std::string_view text = normalizer.result();
-    const size_t cut = original.empty() ? text.size() : last_safe_cut(text, in_normalized_);
-    split_at_added_tokens(
-        text.substr(0, cut), in_normalized_, output, [&](std::string_view words) { split_words(words, output); },
-        [&](int32_t id, std::string_view part) { output.add(id, part); });
-    normalizer.erase(0, cut);
-    shorten_last_run(normalizer, in_normalized_);
+Lexicon Splitter::lexicon_of_added(bool normalized) const {
+  std::vector<Lexicon::Entry> entries;
+  AlignedText text;
+  AlignedText spare;
+  for (int32_t i = 0; i < std::ssize(spec_.added); ++i) {
+    if (spec_.added[i].normalized != normalized) continue;
+    load_text(spec_.added[i].content, 0, text);
+    if (normalized) normalize(text, spare);
+    entries.push_back({text.text, i});
   }
-  output.end_stretch();
-}
-
-void Splitter::split_words(std::string_view normalized, Output& output) const {
-  size_t word = 0;
-  for (size_t at = 0; at < normalized.size();) {
-    const auto byte = static_cast<unsigned char>(normalized[at]);
-    const Character next = byte < 0x80 ? Character{byte, 1} : first_character(normalized.substr(at));
-    const CharacterKind kind = byte < 0x80 ? kAsciiKinds[byte] : kind_of(next.code);
-    if (ends_word(kind)) {
-      if (at > word) split_word(normalized.substr(word, at - word), output);
-      if (kind == CharacterKind::punctuation) split_word(normalized.substr(at, next.size), output);
-      word = at + next.size;
-    }
-    at += next.size;
-  }
-  if (word < normalized.size()) split_word(normalized.substr(word), output);
-}
-
-void Splitter::split_word(std::string_view word, Output& output) const {
-  if (word.size() > kLongestWord && count_characters(word) > kLongestWord) return output.add(spec_.unknown, word);
-  size_t pieces = 0;
-  for (std::string_view rest = word; !rest.empty(); ++pieces) {
-    const auto piece = spec_.vocabulary.longest_piece(rest, pieces > 0);
-    if (!piece) {
-      output.take_back(pieces);
-      return output.add(spec_.unknown, word);
-    }
-    output.add(piece->id, rest.substr(0, piece->size));
-    rest.remove_prefix(piece->size);
-  }
+  return Lexicon(std::move(entries));
 }
 
 }  // namespace lockstep

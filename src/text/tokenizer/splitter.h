@@ -1,51 +1,44 @@
 #pragma once
 
-#include <cstdint>
-#include <limits>
+#include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "text/tokenizer/lexicon.h"
+#include "text/tokenizer/spec.h"
+#include "text/tokenizer/stages/normalizer.h"
+#include "text/tokenizer/stages/post_processor.h"
+#include "text/tokenizer/stages/pre_tokenizer.h"
+#include "text/tokenizer/subwords/subword_model.h"
+#include "text/tokenizer/token_sink.h"
 #include "text/tokenizer/tokenizer.h"
-#include "text/tokenizer/tokenizer_files.h"
 
 namespace lockstep {
 
-/// Which of a text's tokens are wanted.
-struct Wanted {
-  size_t most = std::numeric_limits<size_t>::max();
-  /// The last ones, rather than the first. The whole text is then read, and so all its tokens are counted.
-  bool last = false;
-};
-
-struct TokenCount {
-  size_t tokens = 0;
-  bool is_exact = true;  ///< If not, the text has at least so many, which is more than were wanted.
-};
-
-/// Cuts text into tokens, in the order that Hugging Face's pipeline does: added tokens in the original text, then
-/// normalization, added tokens in the result, words and punctuation, and pieces of words. It works a block at a
+/// Cuts text into tokens, in the order that Hugging Face's pipeline does: added tokens in the original text, the
+/// normalizer, added tokens in the result, the pre-tokenizer, and the model. Under BERT's stages it works a block at a
 /// time, so its memory follows the tokens that are wanted, and not the text.
 class Splitter {
  public:
-  explicit Splitter(TokenizerSpec spec);
+  /// It refers to `spec`. Throws an InputError for a stage that we lack.
+  explicit Splitter(const TokenizerSpec& spec);
 
-  const TokenizerSpec& spec() const { return spec_; }
-  /// Appends to `ids`, and to `offsets` if that is given.
-  TokenCount split(std::string_view text, const Wanted& wanted, std::vector<int32_t>& ids,
-                   std::vector<Span>* offsets) const;
+  TokenCount split(std::string_view text, Place place, std::optional<OffsetTrimming> trimming, TokenSink sink) const;
+
+  const SubwordModel& model() const { return *model_; }
 
  private:
-  class Output;
+  class Run;
 
-  template <typename OnText, typename OnToken>
-  void split_at_added_tokens(std::string_view text, const Lexicon& tokens, Output& output, OnText on_text,
-                             OnToken on_token) const;
-  void split_stretch(std::string_view original, Output& output) const;
-  void split_words(std::string_view normalized, Output& output) const;
-  void split_word(std::string_view word, Output& output) const;
+  void normalize(AlignedText& text, AlignedText& spare) const;
+  Lexicon lexicon_of_added(bool normalized) const;
 
-  TokenizerSpec spec_;
+  const TokenizerSpec& spec_;
+  std::unique_ptr<SubwordModel> model_;
+  std::vector<Normalizer> normalizers_;
+  std::vector<PreTokenizer> pre_tokenizers_;
+  std::optional<BertSettings> bert_;
   Lexicon in_original_;  ///< The values of both are positions in `spec_.added`.
   Lexicon in_normalized_;
 };

@@ -5,8 +5,10 @@
 
 #include "base/digest.h"
 #include "base/error.h"
+#include "text/tokenizer/files/tokenizer_files.h"
 #include "text/tokenizer/splitter.h"
-#include "text/tokenizer/tokenizer_files.h"
+#include "text/tokenizer/stages/byte_level.h"
+#include "text/tokenizer/stages/decoder.h"
 #include "text/tokenizer/unicode.h"
 
 namespace lockstep {
@@ -27,14 +29,17 @@ uint64_t digest_of(const TokenizerSpec& spec) {
         .add(token.lstrip)
         .add(token.rstrip);
   }
-  digest.add(spec.normalizer.lower_case).add(spec.normalizer.strip_accents).add(spec.normalizer.split_chinese);
+  if (spec.is_plain_bert()) {
+    const BertSettings settings = *spec.bert_settings();
+    digest.add(settings.lower_case).add(settings.strip_accents).add(settings.split_chinese);
+  } else {
+    digest.add(spec.stages.json.dump()).add_all(spec.scores).add_all(spec.merges);
+    digest.add(spec.role("eos_token").value_or(-1));
+  }
   digest.add(spec.split_special_tokens).add(spec.truncate_left);
-  return digest.add(spec.cls)
-      .add(spec.sep)
-      .add(spec.unknown)
-      .add(spec.pad.value_or(-1))
-      .add(spec.mask.value_or(-1))
-      .value();
+  for (const char* role : {"cls_token", "sep_token", "unk_token", "pad_token", "mask_token"})
+    digest.add(spec.role(role).value_or(-1));
+  return digest.value();
 }
 
 /// How many tokens each of two texts keeps, of `room` in all. Where both are cut, the longer gets the odd token, and
@@ -45,49 +50,62 @@ std::pair<size_t, size_t> longest_first(size_t first, size_t second, size_t room
   return first > second ? std::pair(room - shorter, shorter) : std::pair(shorter, room - shorter);
 }
 
-/// Cuts the `size` tokens from `start` down to `kept`.
-void truncate(Encoding& encoding, size_t start, size_t size, size_t kept, bool from_left) {
-  if (kept == size) return;
-  const auto first = static_cast<ptrdiff_t>(start + (from_left ? 0 : kept));
-  const auto last = first + static_cast<ptrdiff_t>(size - kept);
-  encoding.ids.erase(encoding.ids.begin() + first, encoding.ids.begin() + last);
-  if (!encoding.offsets.empty())
-    encoding.offsets.erase(encoding.offsets.begin() + first, encoding.offsets.begin() + last);
+template <typename T>
+std::span<const T> kept_of(const std::vector<T>& values, size_t kept, bool last) {
+  return last ? std::span(values).last(kept) : std::span(values).first(kept);
 }
 
-/// Whether a reader expects a space between the text so far and the next word.
-bool needs_space(std::string_view text, std::string_view word) {
-  if (text.empty()) return false;
-  const char32_t before = last_character(text).code;
-  const char32_t after = first_character(word).code;
-  if (is_unspaced(before) || is_unspaced(after)) return false;
-  constexpr std::u32string_view kOpening = U"([{\u201C";
-  constexpr std::u32string_view kClosing = U".,!?;:%)]}\u201D";
-  return kOpening.find(before) == std::u32string_view::npos && kClosing.find(after) == std::u32string_view::npos;
-}
-
-/// Makes "don '" into "don'" ahead of a "t", and returns whether it did.
-bool close_contraction(std::string& text, std::string_view word) {
-  static constexpr auto kEndings = std::to_array<std::string_view>({"s", "t", "d", "m", "ll", "re", "ve"});
-  if (std::ranges::find(kEndings, word) == kEndings.end()) return false;
-  for (const std::string_view apostrophe : {" '", " \u2019"}) {
-    if (!text.ends_with(apostrophe)) continue;
-    text.erase(text.size() - apostrophe.size(), 1);
-    return true;
+void trim_white_space(std::span<Span> offsets, const std::u32string& text) {
+  for (Span& span : offsets) {
+    while (span.start < span.end && is_white_space(text[span.start])) ++span.start;
+    while (span.start < span.end && is_white_space(text[span.end - 1])) --span.end;
   }
-  return false;
+}
+
+/// The bytes of text that a token stands for.
+std::string bytes_of_token(std::string_view token, bool byte_level) {
+  if (byte_level) return from_byte_letters(token);
+  if (const std::optional<char> byte = byte_of_token(token)) return {*byte};
+  std::string text(token);
+  for (size_t at = 0; (at = text.find(kMetaspace, at)) != std::string::npos;) text.replace(at, kMetaspace.size(), " ");
+  return text;
+}
+
+bool stands_apart(Character character) {
+  if (character.code >= 0x80 && character.size == 1) return false;  // The end of a character that is not known.
+  return is_white_space(character.code) || kind_of(character.code) == CharacterKind::punctuation ||
+         is_chinese(character.code);
+}
+
+bool are_one_word(std::string_view before, std::string after) {
+  if (before.empty() || after.empty()) return false;
+  if (is_continuation_byte(after[0])) return true;
+  // The first bytes of a character tell its script.
+  after.append(3, '\xA0');
+  const Character first = first_character(after);
+  if (before == " ") return !is_white_space(first.code);
+  return !stands_apart(last_character(before)) && !stands_apart(first);
 }
 
 }  // namespace
 
-class Tokenizer::State : public Splitter {
+class Tokenizer::State {
  public:
-  explicit State(TokenizerSpec files) : Splitter(std::move(files)), digest(digest_of(spec())), special(spec().size()) {
-    for (const AddedToken& token : spec().added) special[token.id] = token.special;
+  explicit State(TokenizerSpec files) : spec(std::move(files)) {
+    for (const AddedToken& token : spec.added) special[token.id] = token.special;
+    if (unknown) special[*unknown] = true;
   }
 
-  uint64_t digest;
-  std::vector<bool> special;
+  TokenizerSpec spec;
+  Splitter splitter{spec};
+  Template frames = read_template(spec);
+  std::vector<Decoder> decoders = read_decoders(spec.stages);
+  uint64_t digest = digest_of(spec);
+  std::vector<bool> special = std::vector<bool>(spec.size());
+  bool is_word_piece = spec.model_type() == "WordPiece";
+  bool is_byte_level = spec.is_byte_level();
+  std::optional<int32_t> unknown = splitter.model().unknown_id();
+  std::optional<int32_t> mask = spec.role("mask_token");
 };
 
 Tokenizer Tokenizer::load(ModelSource& source, std::optional<bool> lower_case, const Log& log) {
@@ -95,91 +113,112 @@ Tokenizer Tokenizer::load(ModelSource& source, std::optional<bool> lower_case, c
 }
 
 void Tokenizer::save(const std::filesystem::path& folder, int max_length) const {
-  write_tokenizer_files(state_->spec(), folder, max_length);
+  write_tokenizer_files(state_->spec, folder, max_length);
+}
+
+Tokenizer Tokenizer::with_prefix_space() const {
+  if (!state_->is_byte_level) return *this;
+  TokenizerSpec spec = state_->spec;
+  spec.set_prefix_space(true);
+  return Tokenizer(std::make_shared<const State>(std::move(spec)));
 }
 
 Encoding Tokenizer::encode(std::string_view text, std::optional<std::string_view> pair,
                            const EncodeOptions& options) const {
-  const int specials = pair ? 3 : 2;
-  if (options.max_length && *options.max_length < specials) {
-    reject("--max-length {}: too short: [CLS] and [SEP] alone take {} tokens", *options.max_length, specials);
-  }
-  Encoding encoding;
-  std::vector<Span>* offsets = options.offsets ? &encoding.offsets : nullptr;
-  const auto add_special = [&](int32_t id) {
-    encoding.ids.push_back(id);
-    if (offsets != nullptr) offsets->emplace_back();
+  struct Part {
+    std::vector<int32_t> ids;
+    std::vector<Span> offsets;
+    TokenCount found;
   };
-  const Wanted wanted{.most = options.max_length ? *options.max_length - specials : Wanted().most,
-                      .last = state_->spec().truncate_left};
-  const auto add_segment = [&](std::string_view segment) {
-    const TokenCount found = state_->split(segment, wanted, encoding.ids, offsets);
-    add_special(sep_id());
-    return found;
+  const Frame& around = frame(pair.has_value());
+  const Wanted wanted{.most = options.max_length ? around.room(*options.max_length, 0) : Wanted().most,
+                      .last = state_->spec.truncate_left};
+  const auto split_part = [&](std::string_view each) {
+    Part part;
+    part.ids.reserve(std::min(each.size() / 3, wanted.most));
+    if (options.offsets) part.offsets.reserve(part.ids.capacity());
+    const TokenSink sink(wanted, part.ids, options.offsets ? &part.offsets : nullptr);
+    part.found = state_->splitter.split(each, Place::alone, state_->frames.trimming, sink);
+    return part;
   };
-  encoding.ids.reserve(std::min((text.size() + pair.value_or("").size()) / 4, wanted.most) + specials);
-  add_special(cls_id());
-  TokenCount first = add_segment(text);
-  TokenCount second = pair ? add_segment(*pair) : TokenCount();
-  if (wanted.most % 2 == 1 && std::min(first.tokens, second.tokens) > wanted.most) {
+  Part first = split_part(text);
+  Part second = pair ? split_part(*pair) : Part();
+  if (wanted.most % 2 == 1 && std::min(first.found.tokens, second.found.tokens) > wanted.most) {
     // The odd token goes to the longer text, so this one case needs both lengths.
-    if (!first.is_exact) first.tokens = count(text);
-    if (!second.is_exact) second.tokens = count(*pair);
+    if (!first.found.is_exact) first.found.tokens = count(text);
+    if (!second.found.is_exact) second.found.tokens = count(*pair);
   }
 
-  const auto [first_kept, second_kept] = longest_first(first.tokens, second.tokens, wanted.most);
-  const size_t first_held = std::min(first.tokens, wanted.most);
-  truncate(encoding, first_held + 2, std::min(second.tokens, wanted.most), second_kept, wanted.last);
-  truncate(encoding, 1, first_held, first_kept, wanted.last);
-  encoding.truncated = first.tokens + second.tokens > wanted.most;
-  if (encoding.truncated) encoding.ids.shrink_to_fit();  // A training set keeps its encodings.
-  encoding.first_segment = static_cast<int32_t>(first_kept + 2);
+  const auto [first_kept, second_kept] = longest_first(first.found.tokens, second.found.tokens, wanted.most);
+  Encoding encoding =
+      around.around(kept_of(first.ids, first_kept, wanted.last), kept_of(second.ids, second_kept, wanted.last));
+  if (options.offsets) {
+    encoding.offsets = around.offsets_around(kept_of(first.offsets, first_kept, wanted.last),
+                                             kept_of(second.offsets, second_kept, wanted.last));
+  }
+  encoding.truncated = first.found.tokens + second.found.tokens > wanted.most;
   return encoding;
 }
 
-void Tokenizer::split(std::string_view text, std::vector<int32_t>& ids, std::vector<Span>* offsets) const {
-  state_->split(text, {}, ids, offsets);
+void Tokenizer::split(std::string_view text, std::vector<int32_t>& ids, std::vector<Span>* offsets, Place place) const {
+  const TokenCount found = state_->splitter.split(text, place, std::nullopt, {{}, ids, offsets});
+  if (offsets != nullptr && !state_->is_word_piece)
+    trim_white_space(std::span(*offsets).last(found.tokens), code_points(text));
 }
 
 bool Tokenizer::split_start(std::string_view text, size_t most, std::vector<int32_t>& ids) const {
-  return state_->split(text, {.most = most}, ids, nullptr).tokens <= most;
+  return state_->splitter.split(text, Place::alone, std::nullopt, {{.most = most}, ids, nullptr}).tokens <= most;
 }
 
 size_t Tokenizer::count(std::string_view text) const {
   std::vector<int32_t> none;
-  return state_->split(text, {.most = 0, .last = true}, none, nullptr).tokens;
+  return state_->splitter.split(text, Place::alone, std::nullopt, {{.most = 0, .last = true}, none, nullptr}).tokens;
 }
 
 std::string Tokenizer::decode(std::span<const int32_t> ids) const {
-  std::string text;
+  std::vector<std::string> tokens;
   for (const int32_t id : ids) {
     // A model's embedding table may be padded beyond its vocabulary.
-    if (id < 0 || id >= size() || is_special(id) || token(id).empty()) continue;
-    std::string_view piece = token(id);
-    if (continues_word(id)) {
-      piece.remove_prefix(Vocabulary::kContinuation.size());
-    } else if (!close_contraction(text, piece) && needs_space(text, piece)) {
-      text += ' ';
-    }
-    text += piece;
+    if (id >= 0 && id < size() && !is_special(id)) tokens.emplace_back(token(id));
   }
+  for (const Decoder& decoder : state_->decoders) decoder(tokens);
+  std::string text;
+  for (const std::string& part : tokens) text += part;
   return text;
 }
 
 std::string_view Tokenizer::token(int32_t id) const {
   if (id < 0 || id >= size()) fail("token id {} is outside the vocabulary of {}", id, size());
-  return state_->spec().token(id);
+  return state_->spec.token(id);
 }
 
+std::string Tokenizer::readable(int32_t id) const {
+  const std::string text = bytes_of_token(token(id), state_->is_byte_level);
+  const bool has_text = !state_->is_word_piece && is_valid_utf8(text) && !trim_start(text).empty();
+  return std::string(has_text ? trim_start(text) : token(id));
+}
+
+bool Tokenizer::continues_word(int32_t before, int32_t id) const {
+  if (state_->is_word_piece) return token(id).starts_with(Vocabulary::kContinuation);
+  const auto bytes_of = [&](int32_t each) {
+    return is_special(each) ? "" : bytes_of_token(token(each), state_->is_byte_level);
+  };
+  return are_one_word(bytes_of(before), bytes_of(id));
+}
+
+int32_t Tokenizer::end_id() const {
+  if (!frame().closing.empty()) return frame().closing.back();
+  if (const std::optional<int32_t> id = state_->spec.role("eos_token")) return *id;
+  reject("--model: its tokenizer has no token that ends a text\nName one as \"eos_token\" in tokenizer_config.json.");
+}
+
+const Frame& Tokenizer::frame(bool pair) const { return pair ? state_->frames.pair : state_->frames.single; }
 bool Tokenizer::is_special(int32_t id) const { return state_->special.at(id); }
-bool Tokenizer::continues_word(int32_t id) const { return token(id).starts_with(Vocabulary::kContinuation); }
-int32_t Tokenizer::size() const { return state_->spec().size(); }
-int32_t Tokenizer::cls_id() const { return state_->spec().cls; }
-int32_t Tokenizer::sep_id() const { return state_->spec().sep; }
-int32_t Tokenizer::unknown_id() const { return state_->spec().unknown; }
-std::optional<int32_t> Tokenizer::pad_id() const { return state_->spec().pad; }
-std::optional<int32_t> Tokenizer::mask_id() const { return state_->spec().mask; }
-bool Tokenizer::lower_case() const { return state_->spec().normalizer.lower_case; }
+int32_t Tokenizer::size() const { return state_->spec.size(); }
+std::optional<int32_t> Tokenizer::unknown_id() const { return state_->unknown; }
+std::optional<int32_t> Tokenizer::pad_id() const { return state_->spec.role("pad_token"); }
+std::optional<int32_t> Tokenizer::mask_id() const { return state_->mask; }
+bool Tokenizer::lower_case() const { return state_->spec.lower_cases(); }
 uint64_t Tokenizer::digest() const { return state_->digest; }
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "text/tokenizer/unicode.h"
 
+#include <unicode/unistr.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -90,6 +91,21 @@ void append_character(std::string& text, char32_t code) {
   text.append(bytes.data(), size);
 }
 
+bool is_valid_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const Character next = first_character(text);
+    if (next.code >= 0x80 && next.size == 1) return false;
+    text.remove_prefix(next.size);
+  }
+  return true;
+}
+
+std::string mend_utf8(std::string_view bytes) {
+  std::string text;
+  icu::UnicodeString::fromUTF8(bytes).toUTF8String(text);
+  return text;
+}
+
 CharacterKind kind_of(char32_t code) {
   if (code < kAsciiKinds.size()) return kAsciiKinds[code];
   if (code == kReplacement) return CharacterKind::control;
@@ -119,6 +135,11 @@ bool is_word_character(char32_t code) {
   const bool joiner = code == 0x200C || code == 0x200D;
   return (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_NL) || category == UTF8PROC_CATEGORY_PC ||
          joiner;
+}
+
+bool is_number_character(char32_t code) {
+  const int category = property(code).category;
+  return category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO;
 }
 
 Decomposition decompose(char32_t code) {

@@ -17,12 +17,21 @@ struct Character {
 
 constexpr bool is_continuation_byte(char byte) { return (byte & 0xC0) == 0x80; }
 
+/// The size of the character that starts with this byte, in text that is known to be valid.
+constexpr size_t character_size(char lead) {
+  const auto byte = static_cast<unsigned char>(lead);
+  return byte < 0x80 ? 1 : byte < 0xE0 ? 2 : byte < 0xF0 ? 3 : 4;
+}
+
 /// Of text that is not empty. A byte that is not valid UTF-8 reads as one U+FFFD.
 Character first_character(std::string_view text);
 Character last_character(std::string_view text);
 int32_t count_characters(std::string_view text);
 std::u32string code_points(std::string_view text);
 void append_character(std::string& text, char32_t code);
+bool is_valid_utf8(std::string_view text);
+/// With one U+FFFD for each character that is cut short, and for each other byte that is not UTF-8.
+std::string mend_utf8(std::string_view bytes);
 
 enum class CharacterKind : uint8_t { other, space, control, punctuation, accent };
 
@@ -44,6 +53,7 @@ std::string_view trim_start(std::string_view text);
 std::string_view trim_end(std::string_view text);
 /// What `\w` matches in a regular expression.
 bool is_word_character(char32_t code);
+bool is_number_character(char32_t code);
 
 /// The characters that BERT sets apart as words.
 constexpr bool is_chinese(char32_t c) {

@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-/// WordPiece's tokens in one block of text, with a flat hash table over them.
+/// A model's tokens in one block of text, with a flat hash table over them.
 class Vocabulary {
  public:
   static constexpr std::string_view kContinuation = "##";
@@ -27,7 +27,8 @@ class Vocabulary {
     return std::string_view(text_).substr(starts_[id], starts_[id + 1] - starts_[id]);
   }
   std::optional<int32_t> find(std::string_view token) const;
-  /// The longest piece that `text` starts with: a `##` piece if `continuation`, else one that starts a word.
+  /// For WordPiece, the longest piece that `text` starts with: a `##` piece if `continuation`, else one that starts a
+  /// word.
   std::optional<Piece> longest_piece(std::string_view text, bool continuation) const;
 
  private:

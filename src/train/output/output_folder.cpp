@@ -23,9 +23,10 @@ constexpr std::string_view kLockFile = ".lock";
 constexpr size_t kSmallestLinked = size_t{4} << 20;
 
 /// What a run writes at the top of its folder, beside the shards of a table.
-constexpr std::array kWrittenFiles = {
-    "config.json",   "model.safetensors", "vocab.txt",     "tokenizer_config.json", "graph.safetensors", "table.json",
-    "lockstep.json", "run.toml",          "metrics.jsonl", "metrics.csv",           "report.html"};
+constexpr std::array kWrittenFiles = {"config.json",           "model.safetensors", "vocab.txt",
+                                      "tokenizer_config.json", "graph.safetensors", "table.json",
+                                      "lockstep.json",         "run.toml",          "metrics.jsonl",
+                                      "metrics.csv",           "report.html",       "tokenizer.json"};
 
 void copy_durably(const fs::path& from, const fs::path& to) {
   AtomicFile copy(to);
@@ -42,7 +43,7 @@ bool holds_our_run(const fs::path& folder) {
 /// A run would replace some of these, and Transformers would take the rest for part of its model.
 void check_nothing_in_the_way(const fs::path& folder) {
   std::vector<const char*> names(kWrittenFiles.begin(), kWrittenFiles.end());
-  names.insert(names.end(), {"checkpoints", "tokenizer.json", "special_tokens_map.json", "modules.json"});
+  names.insert(names.end(), {"checkpoints", "special_tokens_map.json", "modules.json"});
   for (const char* name : names) {
     const fs::path path = folder / name;
     if (!fs::exists(path) || fs::is_empty(path)) continue;

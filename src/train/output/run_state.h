@@ -18,6 +18,9 @@ struct RunState {
   bool exact = false;
   std::string instructions;  ///< As Context has them.
   double usual_norm = 0;     ///< For the Stepper.
+  /// What it started from, and that one's commit on the hub. Empty where there is none, and in earlier releases.
+  std::string model;
+  std::string revision;
 
   int64_t step = 0;
   int64_t examples = 0;
@@ -42,9 +45,9 @@ struct RunState {
 };
 
 // A field that an earlier release did not store keeps its default.
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, recipe, precision, exact, instructions, usual_norm, step,
-                                                examples, tokens, seconds, data_seconds, wait_seconds, unlogged_totals,
-                                                unlogged_targets, best_metrics, best_review, best_step,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunState, recipe, precision, exact, instructions, usual_norm, model,
+                                                revision, step, examples, tokens, seconds, data_seconds, wait_seconds,
+                                                unlogged_totals, unlogged_targets, best_metrics, best_review, best_step,
                                                 evaluations_since_best, facts)
 
 }  // namespace lockstep

@@ -7,18 +7,18 @@
 
 namespace lockstep {
 
-struct NormalizerSettings {
+struct BertSettings {
   bool lower_case = true;
   bool strip_accents = true;
   bool split_chinese = true;  ///< Put spaces around each ideograph.
+  bool clean_text = true;     ///< Drop control characters, and make all white space ' '.
 };
 
-/// Hugging Face's BertNormalizer: drops control characters, makes all white space ' ', and applies the settings.
-/// It takes a text a block at a time, and keeps its buffers from one text to the next.
-class Normalizer {
+/// Hugging Face's BertNormalizer. It takes a text a block at a time, and keeps its buffers from one text to the next.
+class BertNormalizer {
  public:
   /// Forgets the last text. The new one's first code point has the number `first_origin`.
-  void start(const NormalizerSettings& settings, bool with_origins, int32_t first_origin);
+  void start(const BertSettings& settings, bool with_origins, int32_t first_origin);
   /// Takes whole characters off the front of `rest`, the remainder of the text: about `bytes` of it, or all.
   void take(std::string_view& rest, size_t bytes);
   /// Drops the result's bytes in [first, end), with their origins.
@@ -46,7 +46,7 @@ class Normalizer {
   void flush_marks();
   void emit(char32_t code, int32_t origin);
 
-  NormalizerSettings settings_;
+  BertSettings settings_;
   bool with_origins_ = false;
   int32_t next_origin_ = 0;
   std::string result_;

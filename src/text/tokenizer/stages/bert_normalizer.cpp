@@ -1,4 +1,4 @@
-#include "text/tokenizer/normalizer.h"
+#include "text/tokenizer/stages/bert_normalizer.h"
 
 #include <algorithm>
 #include <numeric>
@@ -12,7 +12,7 @@ constexpr bool is_printable_ascii(char byte) { return byte >= ' ' && byte <= '~'
 
 }  // namespace
 
-void Normalizer::start(const NormalizerSettings& settings, bool with_origins, int32_t first_origin) {
+void BertNormalizer::start(const BertSettings& settings, bool with_origins, int32_t first_origin) {
   settings_ = settings;
   with_origins_ = with_origins;
   next_origin_ = first_origin;
@@ -21,7 +21,7 @@ void Normalizer::start(const NormalizerSettings& settings, bool with_origins, in
   marks_.clear();
 }
 
-void Normalizer::take(std::string_view& rest, size_t bytes) {
+void BertNormalizer::take(std::string_view& rest, size_t bytes) {
   for (const size_t left = rest.size() - std::min(bytes, rest.size()); rest.size() > left;) {
     if (is_printable_ascii(rest[0])) {
       const size_t count = add_printable_ascii(rest.substr(0, rest.size() - left), next_origin_);
@@ -36,18 +36,18 @@ void Normalizer::take(std::string_view& rest, size_t bytes) {
   if (rest.empty()) flush_marks();
 }
 
-void Normalizer::erase(size_t first, size_t end) {
+void BertNormalizer::erase(size_t first, size_t end) {
   result_.erase(first, end - first);
   if (!with_origins_) return;
   origins_.erase(origins_.begin() + static_cast<ptrdiff_t>(first), origins_.begin() + static_cast<ptrdiff_t>(end));
 }
 
-void Normalizer::replace(size_t first, size_t end, char stand_in) {
+void BertNormalizer::replace(size_t first, size_t end, char stand_in) {
   result_[first] = stand_in;
   erase(first + 1, end);
 }
 
-size_t Normalizer::add_printable_ascii(std::string_view text, int32_t origin) {
+size_t BertNormalizer::add_printable_ascii(std::string_view text, int32_t origin) {
   flush_marks();
   const size_t count =
       std::ranges::find_if_not(text, [](char byte) { return is_printable_ascii(byte); }) - text.begin();
@@ -64,8 +64,8 @@ size_t Normalizer::add_printable_ascii(std::string_view text, int32_t origin) {
   return count;
 }
 
-void Normalizer::add(char32_t code, int32_t origin) {
-  const CharacterKind kind = kind_of(code);
+void BertNormalizer::add(char32_t code, int32_t origin) {
+  const CharacterKind kind = settings_.clean_text ? kind_of(code) : CharacterKind::other;
   if (kind == CharacterKind::control) return;
   const bool apart = settings_.split_chinese && is_chinese(code);
   if (apart || kind == CharacterKind::space) {
@@ -81,7 +81,7 @@ void Normalizer::add(char32_t code, int32_t origin) {
   if (apart) emit(' ', origin);
 }
 
-void Normalizer::add_without_accents(char32_t code, int32_t origin) {
+void BertNormalizer::add_without_accents(char32_t code, int32_t origin) {
   const Decomposition parts = decompose(code);
   for (int i = 0; i < parts.size; ++i) {
     const auto part = static_cast<char32_t>(parts.codes[i]);
@@ -96,7 +96,7 @@ void Normalizer::add_without_accents(char32_t code, int32_t origin) {
   }
 }
 
-void Normalizer::flush_marks() {
+void BertNormalizer::flush_marks() {
   if (marks_.empty()) return;
   if (!std::ranges::is_sorted(marks_, {}, &Mark::order)) std::ranges::stable_sort(marks_, {}, &Mark::order);
   // As in Hugging Face's, the marks move and their origins stay, so offsets never run backwards.
@@ -108,7 +108,7 @@ void Normalizer::flush_marks() {
   marks_.clear();
 }
 
-void Normalizer::emit(char32_t code, int32_t origin) {
+void BertNormalizer::emit(char32_t code, int32_t origin) {
   if (code == ' ') {
     result_ += ' ';
   } else if (settings_.lower_case && code == U'\u0130') {
