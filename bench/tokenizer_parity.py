@@ -55,7 +55,7 @@ def speeds(model: str, texts: list[str], rounds: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as folder:
         whole = write_inputs(Path(folder) / "whole.jsonl", texts)
         one = write_inputs(Path(folder) / "one.jsonl", texts[:1])
-        options = {"model": file.parent, "threads": 1, "output": os.devnull}
+        options = {"model": file.parent, "output": os.devnull}
         for _ in range(rounds):
             ours.append(seconds_of(lambda: lockstep("tokenize", data=whole, **options)))
             starts.append(seconds_of(lambda: lockstep("tokenize", data=one, **options)))

@@ -34,6 +34,7 @@ def test_published_tokenizers_give_the_peers_ids_and_offsets(model):
     peer = load_peer(hub_file(model, "tokenizer.json"))
     files = ["wnut17/emerging.dev.conll", "mrpc/dev.tsv", "sentiment_zh/sentiment.valid.data"]
     texts = [text for name in files for text in texts_in(shared_data(name))[:100]]
+    texts += ["-" * size for size in range(1, 40)]  # Several of a Unigram's paths tie on these.
     assert differences(model, peer, texts + random_texts(1000, 1, added_tokens(peer))) == []
 
 

@@ -21,10 +21,18 @@ bool touches_word(std::string_view before, std::string_view after) {
 int32_t load_text(std::string_view original, int32_t origin, AlignedText& text) {
   constexpr size_t kMostGrowth = 32;  // NFKD makes 33 bytes of one character's 3, and ByteLevel doubles those.
   text.follow({.limit = std::min<size_t>(kMostGrowth * (original.size() + 8), INT32_MAX)});
-  for (; !original.empty(); ++origin) {
-    const bool is_ascii = (original[0] & 0x80) == 0;
-    const size_t size = is_ascii ? 1 : first_character(original).size;
-    text.append(is_ascii || size > 1 ? original.substr(0, size) : "\uFFFD", origin);
+  while (!original.empty()) {
+    const size_t ascii =
+        std::ranges::find_if(original, [](char byte) { return (byte & 0x80) != 0; }) - original.begin();
+    const size_t size = ascii > 0 ? ascii : first_character(original).size;
+    if (ascii > 0) {
+      text.check_size(text.size() + size);
+      text.text.append(original, 0, size);
+      text.origins.resize(text.size());
+      for (int32_t& each : std::span(text.origins).last(size)) each = origin++;
+    } else {
+      text.append(size > 1 ? original.substr(0, size) : "\uFFFD", origin++);
+    }
     original.remove_prefix(size);
   }
   return origin;

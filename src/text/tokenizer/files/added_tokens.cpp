@@ -38,6 +38,9 @@ class AddedTokens {
   }
 
   int32_t add(const AddedToken& token) {
+    constexpr size_t kLongestToken = 1024;  // Each place in a text may be compared this far.
+    if (token.content.size() > kLongestToken)
+      reject("--model: the added token {} is longer than the limit of {} bytes", quote(token.content), kLongestToken);
     const auto [entry, is_new] = tokens_.emplace(token.content, token);
     if (is_new) entry->second.id = vocabulary_.find(token.content).value_or(next_id_);
     if (entry->second.id == next_id_) ++next_id_;

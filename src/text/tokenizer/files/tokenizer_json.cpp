@@ -108,17 +108,25 @@ void read_merges(const Json& merges, TokenizerSpec& spec) {
   }
 }
 
-Json vocabulary_as_json(const TokenizerSpec& spec) {
-  Json pieces = Json::array();
-  Json::object_t ids;
+/// A score takes its fewest digits, as in the files that it came from: other digits could change its last bit there.
+std::string vocabulary_as_text(const TokenizerSpec& spec) {
+  const bool is_scored = !spec.scores.empty();
+  std::string text;
   for (int32_t id = 0; id < spec.vocabulary.size(); ++id) {
-    if (!spec.scores.empty()) {
-      pieces.push_back(Json::array({spec.token(id), spec.scores[id]}));
+    const std::string token = Json(spec.token(id)).dump();
+    if (is_scored) {
+      text += fmt::format(",[{},{}]", token, spec.scores[id]);
     } else if (spec.vocabulary.find(spec.token(id)) == id) {
-      ids.emplace_back(spec.token(id), id);
+      text += fmt::format(",{}:{}", token, id);
     }
   }
-  return spec.scores.empty() ? Json(std::move(ids)) : pieces;
+  text[0] = is_scored ? '[' : '{';
+  return text + (is_scored ? ']' : '}');
+}
+
+std::string with_field(std::string object, std::string_view key, std::string_view value) {
+  object.pop_back();
+  return fmt::format("{},\"{}\":{}}}", object, key, value);
 }
 
 /// As strings where that is clear, since older libraries read no other form.
@@ -173,9 +181,10 @@ void write_tokenizer_json(const std::filesystem::path& path, const TokenizerSpec
     file["added_tokens"].back().update(added_token_as_json(token));
   }
   file.update(spec.stages.json);
-  file["model"]["vocab"] = vocabulary_as_json(spec);
-  if (spec.model_type() == "BPE") file["model"]["merges"] = merges_as_json(spec);
-  write_file(path, file.dump() + '\n');
+  Json model = take_field(file, "model");
+  if (spec.model_type() == "BPE") model["merges"] = merges_as_json(spec);
+  write_file(path,
+             with_field(file.dump(), "model", with_field(model.dump(), "vocab", vocabulary_as_text(spec))) + '\n');
 }
 
 }  // namespace lockstep

@@ -35,8 +35,18 @@ struct AlignedText {
     starts_in_word = earlier.starts_in_word;
   }
 
+  void check_size(size_t wanted) const {
+    if (wanted > limit) reject("--model: its tokenizer makes a text longer than {} bytes", limit);
+  }
+
+  void resize(size_t wanted) {
+    check_size(wanted);
+    text.resize(wanted);
+    origins.resize(wanted);
+  }
+
   void append(std::string_view part, int32_t origin) {
-    if (size() + part.size() > limit) reject("--model: its tokenizer makes a text longer than {} bytes", limit);
+    check_size(size() + part.size());
     for (const char byte : part) {
       text += byte;
       origins.push_back(origin);

@@ -12,7 +12,7 @@
 namespace lockstep {
 namespace {
 
-/// Llama 3's expression takes about 30 on a text of one-letter words.
+/// A step tries one item of an expression, or passes one byte.
 constexpr int64_t kStepsPerByte = 256;
 
 /// Rewrites an expression from Oniguruma's syntax, which Hugging Face's library uses, into PCRE2's.
@@ -184,6 +184,9 @@ Pattern Pattern::read(const Settings& component) {
 
 Pattern Pattern::literal(std::string text, const std::string& where) {
   if (text.empty()) reject("{}: a pattern is empty or missing: expected a String or a Regex", where);
+  constexpr size_t kLongestLiteral = 1024;  // Each place in a text may be compared this far.
+  if (text.size() > kLongestLiteral)
+    reject("{}: the pattern {} is longer than the limit of {} bytes", where, quote(text), kLongestLiteral);
   Pattern pattern;
   pattern.literal_ = std::move(text);
   return pattern;

@@ -72,6 +72,12 @@ void read_template_processing(const Settings& settings, Template& result) {
   set_frames(settings, {read_frame(settings, false), read_frame(settings, true)}, result);
 }
 
+bool is_blank(std::string_view character) {
+  if (character.size() == 1) return character[0] == ' ' || (character[0] >= '\t' && character[0] <= '\r');
+  if (character.size() == 2) return character == kByteLevelSpace || character == "\u0085" || character == "\u00A0";
+  return is_white_space(first_character(character).code);
+}
+
 struct PostProcessorKind {
   std::string_view name;
   void (*read)(const Settings&, Template&);
@@ -103,17 +109,14 @@ Template read_template(const TokenizerSpec& spec) {
 }
 
 Span trimmed(Span offsets, std::string_view token, bool is_first, OffsetTrimming trimming) {
-  const auto is_space = [](Character character) {
-    return character.code == kByteLetters[' '] || is_white_space(character.code);
-  };
-  const auto is_visible = [](char byte) { return byte > ' ' && byte <= '~'; };
   int32_t leading = 0;
-  for (std::string_view rest = token; !rest.empty() && !is_visible(rest[0]) && is_space(first_character(rest));
-       ++leading)
-    rest.remove_prefix(first_character(rest).size);
+  for (size_t at = 0; at < token.size() && is_blank(token.substr(at, character_size(token[at]))); ++leading)
+    at += character_size(token[at]);
   int32_t trailing = 0;
-  for (; !token.empty() && !is_visible(token.back()) && is_space(last_character(token)); ++trailing)
-    token.remove_suffix(last_character(token).size);
+  for (size_t end = token.size(), at = end; at > 0; end = at, ++trailing) {
+    while (--at > 0 && is_continuation_byte(token[at])) continue;
+    if (!is_blank(token.substr(at, end - at))) break;
+  }
   if (leading == 1 && trimming.keeps_prefix_space && (is_first || offsets.start == 0)) leading = 0;
   offsets.start = std::min(offsets.start + leading, offsets.end);
   if (offsets.end >= trailing) offsets.end = std::max(offsets.end - trailing, offsets.start);

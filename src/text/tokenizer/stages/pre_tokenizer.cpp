@@ -113,12 +113,25 @@ void add_prefix_space(const AlignedText& in, ByteRange word, AlignedText& out) {
   out.copy(in, word.first, word.end);
 }
 
-void spell_bytes(const AlignedText& in, ByteRange word, AlignedText& out) {
-  for (size_t at = word.first; at < word.end; ++at) {
-    const char16_t letter = kByteLetters[static_cast<unsigned char>(in.text[at])];
-    const std::array pair = {static_cast<char>(0xC0 | (letter >> 6)), static_cast<char>(0x80 | (letter & 0x3F))};
-    out.append(letter < 0x80 ? std::string_view(&in.text[at], 1) : std::string_view(pair.data(), 2), in.origins[at]);
+void spell_bytes(Words& words, Words& spare) {
+  const AlignedText& in = words.text;
+  spare.text.follow(in);
+  spare.text.resize(2 * in.size());
+  char* const text = spare.text.text.data();
+  int32_t* const origins = spare.text.origins.data();
+  size_t size = 0;
+  for (ByteRange& word : words.ranges) {
+    const size_t first = size;
+    for (size_t at = word.first; at < word.end; ++at) {
+      const char16_t letter = kByteLetters[static_cast<unsigned char>(in.text[at])];
+      origins[size] = origins[size + 1] = in.origins[at];
+      if (letter >= 0x80) text[size++] = static_cast<char>(0xC0 | (letter >> 6));
+      text[size++] = static_cast<char>(letter >= 0x80 ? 0x80 | (letter & 0x3F) : letter);
+    }
+    word = ByteRange::of(first, size);
   }
+  spare.text.resize(size);
+  std::swap(words.text, spare.text);
 }
 
 Steps read_byte_level(const Settings& settings) {
@@ -129,7 +142,7 @@ Steps read_byte_level(const Settings& settings) {
         Pattern::built_in(R"('(?:[stmd]|re|ve|ll)| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)");
     steps.push_back(split_at(matches_of(gpt2), Behavior::isolated));
   }
-  steps.push_back(rewrite_words(spell_bytes));
+  steps.emplace_back(spell_bytes);
   return steps;
 }
 

@@ -146,7 +146,7 @@ std::unique_ptr<SubwordModel> read_bpe(const Settings& model, const TokenizerSpe
   }
   if (model.get("dropout", 0.0) != 0)
     reject("{}: BPE with dropout is not supported\nSet the model's \"dropout\" to null.", model.where);
-  return std::make_unique<Bpe>(model, spec);
+  return with_word_cache(std::make_unique<Bpe>(model, spec));
 }
 
 }  // namespace lockstep

@@ -35,6 +35,9 @@ std::unique_ptr<SubwordModel> read_word_piece(const Settings& model, const Token
 std::unique_ptr<SubwordModel> read_bpe(const Settings& model, const TokenizerSpec& spec);
 std::unique_ptr<SubwordModel> read_unigram(const Settings& model, const TokenizerSpec& spec);
 
+/// The same model, which remembers the tokens of short words.
+std::unique_ptr<SubwordModel> with_word_cache(std::unique_ptr<SubwordModel> model);
+
 /// The tokens <0x00> to <0xFF>, for a model with "byte_fallback".
 class ByteFallback {
  public:

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "text/tokenizer/subwords/pair_table.h"
 #include "text/tokenizer/subwords/subword_model.h"
@@ -7,16 +9,33 @@
 namespace lockstep {
 namespace {
 
+/// Hugging Face's library reads a number as its digits over a power of ten, which rounds twice. The last bit decides
+/// between paths with the same pieces in another order, as in a row of dashes.
+double as_the_peer_reads(double score) {
+  std::array<char, 32> text{};
+  const char* end = std::to_chars(text.begin(), text.end(), std::abs(score), std::chars_format::scientific).ptr;
+  uint64_t digits = 0;
+  int places = -1;
+  const char* at = text.data();
+  for (; at != end && *at != 'e'; ++at) {
+    if (*at == '.') continue;
+    digits = (10 * digits) + (*at - '0');
+    ++places;
+  }
+  int exponent = 0;
+  std::from_chars(at + 2, end, exponent);
+  places -= at[1] == '-' ? -exponent : exponent;
+  return places <= 0 ? score : std::copysign(static_cast<double>(digits) / std::pow(10.0, places), score);
+}
+
 /// The pieces whose scores have the highest sum, by Viterbi's algorithm over a trie of the vocabulary.
 class Unigram final : public SubwordModel {
  public:
   Unigram(const Settings& model, const TokenizerSpec& spec)
-      : vocabulary_(spec.vocabulary),
-        scores_(spec.scores),
-        bytes_(model, vocabulary_),
-        unknown_(model.get("unk_id", -1)) {
+      : vocabulary_(spec.vocabulary), bytes_(model, vocabulary_), unknown_(model.get("unk_id", -1)) {
     constexpr size_t kLongestPiece = 512;  // In bytes. Each place in a word may be followed this far.
     constexpr double kUnknownPenalty = 10;
+    std::ranges::transform(spec.scores, std::back_inserter(scores_), as_the_peer_reads);
     if (std::ssize(scores_) != vocabulary_.size()) reject("{}: the Unigram's pieces have no scores", model.where);
     if (unknown_ < 0 || unknown_ >= vocabulary_.size())
       reject("{}: the Unigram's unk_id is missing, or outside the vocabulary of {}", model.where, vocabulary_.size());
@@ -100,7 +119,7 @@ class Unigram final : public SubwordModel {
   }
 
   const Vocabulary& vocabulary_;
-  const std::vector<double>& scores_;
+  std::vector<double> scores_;
   ByteFallback bytes_;
   int32_t unknown_;
   double unknown_score_ = 0;
@@ -110,7 +129,7 @@ class Unigram final : public SubwordModel {
 }  // namespace
 
 std::unique_ptr<SubwordModel> read_unigram(const Settings& model, const TokenizerSpec& spec) {
-  return std::make_unique<Unigram>(model, spec);
+  return with_word_cache(std::make_unique<Unigram>(model, spec));
 }
 
 }  // namespace lockstep
