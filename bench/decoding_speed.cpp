@@ -10,6 +10,7 @@
 #include "base/numbers.h"
 #include "models/decoding/decoding.h"
 #include "models/uncached_continuations.h"
+#include "ops/cpu/processor.h"
 
 namespace lockstep {
 namespace {
@@ -34,7 +35,7 @@ struct Timing {
   }
 };
 
-void compare(at::ScalarType precision, int threads, int64_t batch) {
+void compare(Precision precision, int threads, int64_t batch) {
   keep_freed_memory();
   const Compute compute = make_cpu_compute(precision, threads);
   Weights weights(compute, Random(), std::nullopt);
@@ -63,8 +64,8 @@ void compare(at::ScalarType precision, int threads, int64_t batch) {
   int64_t same = 0;
   for (int64_t i = 0; i < batch; ++i) same += cached.written[i] == uncached.written[i] ? 1 : 0;
   fmt::print("{}, {} threads, batch {}: cached {:.3f} s, uncached {:.3f} s, {:.1f} x; {} of {} texts the same\n",
-             precision == at::kFloat ? "fp32" : "bf16", threads, batch, cached.seconds, uncached.seconds,
-             uncached.seconds / cached.seconds, same, batch);
+             name_of(precision), threads, batch, cached.seconds, uncached.seconds, uncached.seconds / cached.seconds,
+             same, batch);
 }
 
 }  // namespace
@@ -77,6 +78,7 @@ int main(int count, char** arguments) {
     fmt::print(stderr, "usage: decoding_speed [THREADS [BATCH]]\n");
     return 2;
   }
-  lockstep::compare(at::kFloat, static_cast<int>(*threads), *batch);
-  if (lockstep::cpu_has_bf16()) lockstep::compare(at::kBFloat16, static_cast<int>(*threads), *batch);
+  lockstep::compare(lockstep::Precision::fp32, static_cast<int>(*threads), *batch);
+  if (lockstep::cpu::Processor::current().bf16)
+    lockstep::compare(lockstep::Precision::bf16, static_cast<int>(*threads), *batch);
 }

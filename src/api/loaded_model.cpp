@@ -74,7 +74,7 @@ class Loader {
 
   Context context_for(const Command& command, const Command& other) const {
     const std::vector<Given> stored = card_ ? card_->defaults() : std::vector<Given>();
-    return make_context(invocation_of(command, other).resolve(stored).with(FileOptions()), job_);
+    return make_context(invocation_of(command, other).resolve(stored).with(FileOptions()), job_, defaults_for(card_));
   }
 
   void load_head(const TaskKind& task, const Context& context, LoadedModel& model) const {

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "commands/context.h"
+#include "ops/cpu/processor.h"
 
 namespace lockstep {
 namespace {
@@ -12,8 +13,9 @@ namespace {
 /// What of this processor an exact run's bytes depend on.
 std::string deciding_instructions(const Compute& compute, const TaskKind& task) {
   std::string vectors = cpu_vector_instructions();
+  const cpu::Processor& processor = cpu::Processor::current();
   if (compute.precision == at::kBFloat16)
-    return vectors + (cpu_has_amx() ? " and AMX" : cpu_has_bf16() ? " with bf16" : " without bf16");
+    return vectors + (processor.amx ? " and AMX" : processor.bf16 ? " with bf16" : " without bf16");
   return task.portable && vectors.starts_with("AVX") ? "AVX2 or AVX-512" : vectors;
 }
 
@@ -31,15 +33,17 @@ std::string compare_processors(const Context& context, const TaskKind& task) {
     places.push_back(fmt::format("{} has {}", host, kind));
   }
   if (kinds.size() > 1) {
-    context.log.warn("the hosts round differently: {}\nThe result then depends on the layout, to rounding. {}",
-                     fmt::join(places, "; "),
-                     task.portable ? "With --precision fp32, AVX2 and AVX-512 agree." : "Use hosts of one kind.");
+    context.log.warn(
+        "the hosts round differently: {}\nThe result then depends on the layout, to rounding. {}",
+        fmt::join(places, "; "),
+        task.portable ? "With --precision fp32 or int16, AVX2 and AVX-512 agree." : "Use hosts of one kind.");
   }
   return group.broadcast(fmt::to_string(fmt::join(kinds, "; ")));
 }
 
 void keep_earlier_choices(const RunState& saved, MachineOptions& machine) {
-  if (machine.precision == "auto" && !saved.precision.empty()) machine.precision = saved.precision;
+  const bool fits_device = saved.precision != "int16" || machine.device != "cuda";
+  if (machine.precision == "auto" && !saved.precision.empty() && fits_device) machine.precision = saved.precision;
   if (machine.device == "auto" && saved.exact) machine.device = "cpu";
   if (machine.exact.value_or(saved.exact) == saved.exact) return;
   reject("--resume: the run began with --{}exact, and keeps it\nLeave --{}exact out, or start again with --overwrite.",
@@ -52,19 +56,22 @@ Context make_training_context(const OptionValues& options, const TaskKind& task,
                               const Job& job) {
   const Group& group = job.world();
   MachineOptions machine = options.get<MachineOptions>();
-  const bool exact_by_default = saved ? saved->exact : task.trains_exactly;
+  if (machine.precision == "int8")
+    reject("--precision int8: that is too coarse for gradients\nTrain in int16, and give int8 to predict or serve.");
+  const CpuDefaults defaults{.exact = saved ? saved->exact : task.trains_exactly, .int16 = !saved};
   Context context;
   group.together([&] {
     if (saved) keep_earlier_choices(*saved, machine);
-    context = make_context(options.with(machine), job, exact_by_default);
+    context = make_context(options.with(machine), job, defaults);
   });
 
-  const auto agreed = [&](bool own) { return group.max<int32_t>(own ? 0 : 1) == 0; };
-  const bool is_bf16 = context.compute.precision == at::kBFloat16;
-  if (!agreed(is_bf16) && machine.precision == "auto") machine.precision = "fp32";
+  const auto agreed = [&](bool holds) { return group.max<int32_t>(holds ? 0 : 1) == 0; };
+  const Precision own = context.compute.matmul_precision;
+  const bool all_alike = agreed(static_cast<int32_t>(own) == group.max(static_cast<int32_t>(own)));
+  machine.precision = name_of(all_alike || machine.precision != "auto" ? own : Precision::fp32);
   machine.exact = agreed(context.compute.exact());
   group.together([&] {
-    if (context.compute.exact() != machine.exact || (is_bf16 && machine.precision == "fp32"))
+    if (context.compute.exact() != machine.exact || machine.precision != name_of(own))
       context = make_context(options.with(machine), job);
   });
   if (saved) context.recipe = static_cast<Recipe>(saved->recipe);

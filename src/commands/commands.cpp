@@ -69,7 +69,8 @@ Context trained_context(Invocation invocation, const Job& job) {
   } else if (!given.get<FileOptions>().data) {
     reject("--data is required\n`lockstep embed` needs --data FILE: the texts; - for standard input.");
   }
-  Context context = make_context(invocation.resolve(card ? card->defaults() : std::vector<Given>()), job);
+  Context context =
+      make_context(invocation.resolve(card ? card->defaults() : std::vector<Given>()), job, defaults_for(card));
   if (context.compute.exact()) pin_libraries(/*portable=*/false);
   return context;
 }

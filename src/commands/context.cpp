@@ -1,6 +1,5 @@
 #include "commands/context.h"
 
-#include "commands/device.h"
 #include "optim/options.h"
 
 namespace lockstep {
@@ -23,7 +22,7 @@ int64_t count_workers(const MachineOptions& machine, const Group& group) {
 
 }  // namespace
 
-Context make_context(const OptionValues& options, const Job& job, bool exact_by_default) {
+Context make_context(const OptionValues& options, const Job& job, CpuDefaults defaults) {
   Context context{.group = job.world(), .log = job.log()};
   MachineOptions machine = options.get<MachineOptions>();
   machine.workers = count_workers(machine, context.group);
@@ -40,12 +39,13 @@ Context make_context(const OptionValues& options, const Job& job, bool exact_by_
   const bool compresses = options.get<OptimizerOptions>().compress != "none";
   if (compresses && machine.exact == true)
     reject("--exact: --compress rounds each worker's gradient, so the sums can't be exact\nLeave one of them out.");
-  context.compute = make_compute(machine, machine.exact.value_or(exact_by_default && !compresses), job);
+  defaults.exact = machine.exact.value_or(defaults.exact && !compresses);
+  context.compute = make_compute(machine, defaults, job);
   if (!context.compute.device.is_cpu() && machine.exact == true)
     reject("--exact: sums on a GPU are not exact\nAdd --device cpu, or --no-exact.");
   machine.exact = context.compute.exact();
   machine.device = context.compute.device.is_cpu() ? "cpu" : "cuda";
-  machine.precision = context.compute.precision == at::kBFloat16 ? "bf16" : "fp32";
+  machine.precision = name_of(context.compute.matmul_precision);
   context.options = options.with(machine);
   if (options.get<RunOptions>().profile) {
     context.profile = std::make_shared<Profile>(context.compute.device, context.group);
@@ -53,6 +53,8 @@ Context make_context(const OptionValues& options, const Job& job, bool exact_by_
   }
   return context;
 }
+
+CpuDefaults defaults_for(const std::optional<ModelCard>& card) { return {.int16 = card && card->trained_in_int16}; }
 
 void describe_machine(const Context& context) {
   const auto& machine = context.options.get<MachineOptions>();

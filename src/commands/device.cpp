@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/memory.h"
+#include "ops/cpu/processor.h"
 #include "ops/cuda/collectives.h"
 #include "ops/cuda/gpus.h"
 #include "ops/cuda/launch.h"
@@ -102,10 +103,21 @@ std::string switch_to_nccl(Compute& compute, const Group& group) {
   return "";
 }
 
+Precision choose_precision(const MachineOptions& machine, CpuDefaults defaults, const GpuChoice& choice) {
+  if (machine.precision != "auto") return precision_named(machine.precision);
+  if (choice.device) return choice.gpu.has_bf16() ? Precision::bf16 : Precision::fp32;
+  const Precision quickest = cpu::training_precision(cpu::Processor::current());
+  return quickest == Precision::int16 && !defaults.int16 ? Precision::fp32 : quickest;
+}
+
 }  // namespace
 
-Compute make_compute(const MachineOptions& machine, bool exact_on_cpu, const Job& job) {
-  const GpuChoice choice = machine.device == "cpu" ? GpuChoice() : choose_gpu(job.local_rank());
+Compute make_compute(const MachineOptions& machine, CpuDefaults defaults, const Job& job) {
+  const bool integers = machine.precision != "auto" && is_integer(precision_named(machine.precision));
+  if (integers && machine.device == "cuda")
+    reject("--precision {}: only a CPU computes in integers\nUse --precision bf16, or --device cpu.",
+           machine.precision);
+  const GpuChoice choice = machine.device == "cpu" || integers ? GpuChoice() : choose_gpu(job.local_rank());
   if (!choice.device && machine.device == "cuda")
     reject("--device cuda: {}\n{}, or use --device cpu.", choice.problem, choice.remedy);
   if (!choice.device && !choice.gpu.name.empty()) {
@@ -113,14 +125,12 @@ Compute make_compute(const MachineOptions& machine, bool exact_on_cpu, const Job
                    choice.problem, choice.remedy);
   }
 
-  const bool native_bf16 = choice.device ? choice.gpu.has_bf16() : cpu_has_bf16();
-  const bool bf16 = machine.precision == "auto" ? native_bf16 : machine.precision == "bf16";
-  if (choice.device && bf16 && !native_bf16)
+  const Precision precision = choose_precision(machine, defaults, choice);
+  if (choice.device && precision == Precision::bf16 && !choice.gpu.has_bf16())
     reject("--precision bf16: the {} has no bf16 matmuls, which came with Ampere\nUse --precision fp32.",
            choice.gpu.name);
 
-  Compute compute = make_cpu_compute(bf16 ? at::kBFloat16 : at::kFloat, static_cast<int>(*machine.threads),
-                                     exact_on_cpu && !choice.device);
+  Compute compute = make_cpu_compute(precision, static_cast<int>(*machine.threads), defaults.exact && !choice.device);
   compute.collectives = choice.device ? cuda::make_staged_collectives(job.world()) : make_host_collectives(job.world());
   if (!choice.device) return compute;
   compute.device = *choice.device;

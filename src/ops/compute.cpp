@@ -10,21 +10,22 @@
 #include <cstdlib>
 
 #include "ops/cpu/kernels/kernels.h"
+#include "ops/cpu/processor.h"
 
 namespace lockstep {
 
-Compute make_cpu_compute(at::ScalarType precision, int threads, bool exact) {
+Compute make_cpu_compute(Precision precision, int threads, bool exact) {
   // LibTorch, oneDNN and our kernels share the one OpenMP pool that this sizes.
   at::set_num_threads(threads);
 #ifdef __x86_64__
   // ONEDNN_MAX_CPU_ISA=AVX2 limits our kernels too. In Highway, wider targets have lower bits than AVX2.
-  if ((dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core) != dnnl_cpu_isa_avx512_core)
-    hwy::DisableTargets(HWY_AVX2 - 1);
+  if (!cpu::Processor::current().avx512) hwy::DisableTargets(HWY_AVX2 - 1);
 #endif
   return {.device = at::kCPU,
-          .precision = precision,
-          .operations = make_cpu_operations(exact),
-          .grid = exact ? std::make_shared<Grid>(1, 1) : nullptr};
+          .precision = precision == Precision::bf16 ? at::kBFloat16 : at::kFloat,
+          .operations = make_cpu_operations(exact, precision),
+          .grid = exact ? std::make_shared<Grid>(1, 1) : nullptr,
+          .matmul_precision = precision};
 }
 
 void pin_libraries(bool portable) {
@@ -37,25 +38,6 @@ void pin_libraries(bool portable) {
   const int threads = at::get_num_threads();
   at::set_num_threads(1);
   omp_set_num_threads(threads);
-}
-
-bool cpu_has_amx() {
-#ifdef __x86_64__
-  // oneDNN reports AMX only once it has got Linux's leave to use it.
-  static const bool kHas =
-      (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_amx) == dnnl_cpu_isa_avx512_core_amx;
-  return kHas;
-#else
-  return false;
-#endif
-}
-
-bool cpu_has_bf16() {
-#ifdef __x86_64__
-  return (dnnl_get_effective_cpu_isa() & dnnl_cpu_isa_avx512_core_bf16) == dnnl_cpu_isa_avx512_core_bf16;
-#else
-  return false;
-#endif
 }
 
 std::string cpu_vector_instructions() { return cpu::instruction_set(); }

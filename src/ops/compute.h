@@ -16,6 +16,7 @@ struct Compute {
   std::shared_ptr<Collectives> collectives = make_host_collectives(Group());
   /// Only under `--exact`. The Stepper sets it for each update.
   std::shared_ptr<Grid> grid;
+  Precision matmul_precision = Precision::fp32;  ///< What `--precision` names.
 
   /// Whether results must depend on neither the division of a batch nor the threads.
   bool exact() const { return grid != nullptr; }
@@ -30,16 +31,11 @@ struct Compute {
 };
 
 /// Sets this process up to compute on `threads` threads.
-Compute make_cpu_compute(at::ScalarType precision, int threads, bool exact = false);
+Compute make_cpu_compute(Precision precision, int threads, bool exact = false);
 
-/// For training under `--exact`, in a process of its own that has computed nothing yet. Keeps MKL to one thread. If
+/// For `--exact`, in a process of its own that has computed nothing yet. Keeps MKL to one thread. If
 /// `portable`, it also holds LibTorch and MKL to code that is the same on every processor with AVX2.
 void pin_libraries(bool portable);
-
-/// Whether the processor multiplies bf16 matrices itself. Elsewhere bf16 works, and is slower than fp32.
-bool cpu_has_bf16();
-/// Whether it does so in a matrix unit, which this process may then use.
-bool cpu_has_amx();
 
 /// The instruction set that the vector kernels use on this processor, such as "AVX2".
 std::string cpu_vector_instructions();

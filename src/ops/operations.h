@@ -6,6 +6,7 @@
 
 #include "base/random.h"
 #include "ops/attention_span.h"
+#include "ops/cpu/precision.h"
 #include "ops/parameter.h"
 #include "ops/slice.h"
 
@@ -104,8 +105,9 @@ Tensor adamw_direction(const Slice& slice, const AdamStep& step);
 /// Plain ATen, for any device: the oracle in tests.
 std::unique_ptr<Operations> make_reference_operations();
 
-/// oneDNN and Highway. If `exact`, a row's result depends on neither the other rows nor the threads.
-std::unique_ptr<Operations> make_cpu_operations(bool exact = false);
+/// oneDNN and Highway. If `exact`, a row's result depends on neither the other rows nor the threads. fp32
+/// activations are multiplied in `precision`, where that is one of the integers.
+std::unique_ptr<Operations> make_cpu_operations(bool exact = false, Precision precision = Precision::fp32);
 
 /// `rows` rounded up to one of a few sizes, by 3% at the most once it is large. A matmul is compiled for each size
 /// that it meets, so pad a row count that changes from step to step to this.

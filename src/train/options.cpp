@@ -52,7 +52,8 @@ OptionGroups run_options() {
     }},
     {"Machine", {"train", "evaluate", "predict", "embed", "serve", "doctor"}, {
       {"device", &MachineOptions::device, "auto|cpu|cuda", "where to compute", kAny, kLocal},
-      {"precision", &MachineOptions::precision, "auto|fp32|bf16", "auto is bf16 where the processor has it"},
+      {"precision", &MachineOptions::precision, "auto|fp32|bf16|int16|int8",
+       "of matmuls; auto suits the processor, and int8 is not for training"},
       {"threads", &MachineOptions::threads, "N", "for each worker (default: its share of the cores)",
        {1, 4096}, kLocal},
     }},

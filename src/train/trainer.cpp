@@ -230,7 +230,7 @@ class Trainer {
 
   void save_model() const {
     for (ParameterSet* set : stepper_->parameter_sets()) set->gather();
-    output_.save_model(*problem_.task);
+    output_.save_model(*problem_.task, context_.compute.matmul_precision);
   }
 
   void write_metrics(const Json& line) {

@@ -156,7 +156,7 @@ class SageOnSmallGraph : public test::WithGraphs, public testing::WithParamInter
   const std::vector<Node> seeds = record["seeds"];
   const Graph graph = read_graph();
   SageConfig config{kFeatures, GetParam(), 3, 6, {kAllNeighbours, kAllNeighbours}};
-  Weights weights{make_cpu_compute(at::kFloat, 1), Random(0), std::nullopt};
+  Weights weights{make_cpu_compute(Precision::fp32, 1), Random(0), std::nullopt};
 };
 
 TEST_P(SageOnSmallGraph, MeanMatchesPyTorchGeometric) {

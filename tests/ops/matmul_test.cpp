@@ -6,7 +6,7 @@
 #include <array>
 
 #include "ops/compute.h"
-#include "ops/cpu/gemm/gemm.h"
+#include "ops/cpu/processor.h"
 #include "ops/tensor.h"
 
 namespace lockstep::cpu {
@@ -22,13 +22,15 @@ class OwnGemm : public testing::TestWithParam<std::pair<GemmUnit, at::ScalarType
  protected:
   void SetUp() override {
     at::manual_seed(1);
-    make_cpu_compute(at::kFloat, at::get_num_threads());  // Obeys ONEDNN_MAX_CPU_ISA.
-    if (unit() == GemmUnit::bf16_avx512 && !cpu_has_bf16()) GTEST_SKIP() << "this processor has no AVX-512 with bf16";
-    if (unit() == GemmUnit::bf16_amx && !cpu_has_amx()) GTEST_SKIP() << "this processor has no AMX";
+    make_cpu_compute(Precision::fp32, at::get_num_threads());  // Obeys ONEDNN_MAX_CPU_ISA.
+    if (unit() == GemmUnit::bf16_avx512 && !Processor::current().bf16)
+      GTEST_SKIP() << "this processor has no AVX-512 with bf16";
+    if (unit() == GemmUnit::bf16_amx && !Processor::current().amx) GTEST_SKIP() << "this processor has no AMX";
   }
 
   static GemmUnit unit() { return GetParam().first; }
-  static at::ScalarType type() { return unit() == GemmUnit::fp32 ? at::kFloat : at::kBFloat16; }
+  static bool is_quantized() { return unit() >= GemmUnit::int16; }
+  static at::ScalarType type() { return unit() == GemmUnit::fp32 || is_quantized() ? at::kFloat : at::kBFloat16; }
   static Tensor result(int64_t rows, int64_t columns) { return whole_numbers(rows, columns, GetParam().second); }
 
   static Gemm gemm_of(const Tensor& out, const Tensor& left, const Tensor& right) {
@@ -69,7 +71,8 @@ TEST_P(OwnGemm, IsExactOnWholeNumbersInEveryLayoutAndWritesNothingElse) {
       inner(expected).addmm_(left.to(at::kDouble), right.to(at::kDouble));
 
       multiply(gemm);
-      EXPECT_TRUE(actual.equal(expected.to(actual.dtype())));
+      EXPECT_TRUE(at::allclose(actual, expected.to(actual.dtype()), 0,
+                               is_quantized() ? 0.01 + (2e-3 * static_cast<double>(depth)) : 0));
     }
   }
 }
@@ -126,10 +129,12 @@ TEST_P(OwnGemm, SumsChunksToTheSameBitsTogetherOrApartInAnyOrder) {
   for (size_t i = chunks.size(); i-- > 0;) add(apart, i > 0 ? chunks[i - 1] : 0, chunks[i], {});
   EXPECT_TRUE(together.equal(apart));
   const Tensor expected = gradient.slice(0, 0, 1500).t().to(at::kDouble).mm(input.slice(0, 0, 1500).to(at::kDouble));
-  EXPECT_LT((together - expected).abs().max().item<double>(), 1e-3);
+  EXPECT_LT((together - expected).abs().max().item<double>(), is_quantized() ? 0.1 : 1e-3);
 }
 
-INSTANTIATE_TEST_SUITE_P(Vectors, OwnGemm, testing::Values(std::pair(GemmUnit::fp32, at::kFloat)));
+INSTANTIATE_TEST_SUITE_P(Vectors, OwnGemm,
+                         testing::Values(std::pair(GemmUnit::fp32, at::kFloat), std::pair(GemmUnit::int16, at::kFloat),
+                                         std::pair(GemmUnit::int16_winograd, at::kFloat)));
 INSTANTIATE_TEST_SUITE_P(Native, OwnGemm,
                          testing::Values(std::pair(GemmUnit::bf16_avx512, at::kFloat),
                                          std::pair(GemmUnit::bf16_avx512, at::kBFloat16),

@@ -10,6 +10,7 @@
 
 #include "ops/autograd.h"
 #include "ops/compute.h"
+#include "ops/cpu/processor.h"
 #include "ops/sinusoids.h"
 #include "ops/sparse/rows.h"
 
@@ -74,7 +75,8 @@ void expect_tuned_matches_reference(const std::function<Tensor(Operations&, Inpu
     on_every_instruction_set([&] {
       for (const bool exact : {false, true}) {
         // Our GEMM's bf16 needs the AVX-512 that this loop hides from it.
-        if (exact && type == at::kBFloat16 && cpu_has_bf16() && !cpu_vector_instructions().starts_with("AVX3"))
+        if (exact && type == at::kBFloat16 && cpu::Processor::current().bf16 &&
+            !cpu_vector_instructions().starts_with("AVX3"))
           continue;
         const std::vector<Tensor> actual = results_of(make_cpu_operations(exact));
         ASSERT_EQ(actual[0].scalar_type(), type);

@@ -32,7 +32,7 @@ class Sparse : public testing::TestWithParam<int64_t> {
  protected:
   Sparse() { at::manual_seed(0); }
 
-  const Compute compute = make_cpu_compute(at::kFloat, 2);
+  const Compute compute = make_cpu_compute(Precision::fp32, 2);
   const SparseMatrix matrix = ragged_matrix(300, 200);
   const Tensor x = at::randn({200, GetParam()}).requires_grad_();
 };

@@ -18,7 +18,7 @@ constexpr TableLayout kSmallTable{.rows = 9, .width = 19};
 class LoneTable {
  public:
   explicit LoneTable(const std::string& optimizer, TableLayout layout = kSmallTable)
-      : table(layout, {optimizer, 0.2}, {}, 42, make_cpu_compute(at::kFloat, 1), Group()) {}
+      : table(layout, {optimizer, 0.2}, {}, 42, make_cpu_compute(Precision::fp32, 1), Group()) {}
 
   Tensor all_rows() { return read_all(table.lookup()); }
 

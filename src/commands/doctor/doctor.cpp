@@ -9,6 +9,7 @@
 #include "commands/doctor/doctor_hosts.h"
 #include "commands/results.h"
 #include "models/options.h"
+#include "ops/cpu/processor.h"
 
 namespace lockstep {
 namespace {
@@ -42,13 +43,13 @@ std::string try_collective(const Group& group) {
 void run_doctor(const Invocation& invocation, const Job& job) {
   const Group& group = job.world();
   Context context;
-  group.together([&] { context = make_context(invocation.resolve(), job); });
+  group.together([&] { context = make_context(invocation.resolve(), job, {.int16 = true}); });
   const auto& used = context.options.get<MachineOptions>();
   std::vector<std::pair<std::string, std::string>> rows = {
       {"Lockstep", fmt::format("{} ({})", kVersion, compute_library_versions())},
       {"devices", fmt::format("cpu ({}, {})", processor_name(), count_of(available_cores(), "core"))},
-      {"vector instructions",
-       fmt::format("{}; bf16 is {}", cpu_vector_instructions(), cpu_has_bf16() ? "native" : "emulated")},
+      {"vector instructions", fmt::format("{}; bf16 is {}", cpu_vector_instructions(),
+                                          cpu::Processor::current().bf16 ? "native" : "emulated")},
       {"precision", used.precision},
       {"MPI", mpi_version()},
       {"workers", fmt::format("{} x {}", group.size(), count_of(*used.threads, "thread"))},

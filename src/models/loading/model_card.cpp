@@ -49,6 +49,7 @@ ModelCard ModelCard::read(const std::filesystem::path& path) {
   card.labels = json_field(file, "labels", card.labels, where);
   card.options = json_field(file, "options", card.options, where);
   card.files = json_field(file, "files", card.files, where);
+  card.trained_in_int16 = json_field(file, "trained_in_int16", false, where);
   if (file.contains("checksums"))
     card.checksums = json_field(file, "checksums", std::map<std::string, FileChecksum>(), where);
   const Json columns = json_field(file, "columns", Json(), where);
@@ -84,6 +85,7 @@ void ModelCard::write(const std::filesystem::path& folder) const {
     for (const Column& column : columns->indicators) file["columns"]["indicators"].push_back(column_json(column));
     if (columns->label_separator != ',') file["columns"]["label_separator"] = std::string(1, columns->label_separator);
   }
+  if (trained_in_int16) file["trained_in_int16"] = true;
   file["files"] = files;
   if (checksums) file["checksums"] = *checksums;
   write_json(folder / kFile, file);

@@ -35,6 +35,7 @@ struct ModelCard {
   std::vector<std::string> files;  ///< The model's other files in the folder.
   /// Of those that are not configuration. The first release stored none.
   std::optional<std::map<std::string, FileChecksum>> checksums;
+  bool trained_in_int16 = false;
 
   /// Nothing for a model that others trained. Throws an InputError for a later format than this release knows.
   static std::optional<ModelCard> load(ModelSource& source);

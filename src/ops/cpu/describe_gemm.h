@@ -1,7 +1,6 @@
 #pragma once
 
-#include "ops/compute.h"
-#include "ops/cpu/gemm/gemm.h"
+#include "ops/cpu/processor.h"
 #include "ops/tensor.h"
 
 namespace lockstep::cpu {
@@ -19,9 +18,7 @@ inline Gemm describe_gemm(const Tensor& left, const Tensor& right, const Tensor&
   return {.left = strided(left),
           .right = strided(right),
           .depth = left.size(1),
-          .unit = !is_bf16(left)  ? GemmUnit::fp32
-                  : cpu_has_amx() ? GemmUnit::bf16_amx
-                                  : GemmUnit::bf16_avx512,
+          .unit = gemm_unit(is_bf16(left) ? Precision::bf16 : Precision::fp32, Processor::current()),
           .out = {out.data_ptr(), out.size(0), out.size(1), out.size(1), is_bf16(out)},
           .bias = bias.defined() ? elements<float>(bias).data() : nullptr,
           .add = add};

@@ -9,6 +9,8 @@ namespace {
 
 class ExactMatmul : public Matmul {
  public:
+  explicit ExactMatmul(Precision precision) : precision_(precision) {}
+
   Tensor multiply(const Tensor& left, const Factor& right, const Tensor& bias) override {
     const Tensor out =
         at::empty({left.size(0), right.matrix.size(1)}, must_widen(left) ? at::kFloat : left.scalar_type());
@@ -30,6 +32,7 @@ class ExactMatmul : public Matmul {
     gemm.left = {left.const_data_ptr(), 1, left.size(1)};  // With one row or column, a matrix is both layouts.
     gemm.grid = summation.grid;
     gemm.chunks = summation.chunks;
+    choose_integer_unit(gemm, /*forward=*/false);
     cpu::multiply(gemm);
   }
 
@@ -46,6 +49,11 @@ class ExactMatmul : public Matmul {
   bool must_widen(const Tensor& factor) const { return is_bf16(factor) && !has_bf16_; }
   Tensor widened(const Tensor& factor) const { return must_widen(factor) ? factor.to(at::kFloat) : factor; }
 
+  void choose_integer_unit(Gemm& gemm, bool forward) const {
+    if (is_integer(precision_) && gemm.unit == GemmUnit::fp32)
+      gemm.unit = gemm_unit(forward ? precision_ : Precision::int16, Processor::current());
+  }
+
   void run(const Tensor& given, const Factor& factor, const Tensor& bias, const Tensor& out, bool add) {
     Tensor left = widened(given);
     const Tensor right = widened(factor.matrix);
@@ -54,6 +62,7 @@ class ExactMatmul : public Matmul {
       left = at::constant_pad_nd(left, {0, 1}).contiguous();
       gemm.left = {left.const_data_ptr(), left.size(1), 1};
     }
+    choose_integer_unit(gemm, left.is_contiguous() && right.t().is_contiguous());
     if (factor.constant) gemm.packed = &room_for(factor.matrix, gemm);
     cpu::multiply(gemm);
   }
@@ -68,12 +77,13 @@ class ExactMatmul : public Matmul {
     return constant.packed;
   }
 
-  bool has_bf16_ = cpu_has_bf16();
+  Precision precision_;
+  bool has_bf16_ = Processor::current().bf16;
   std::map<std::array<int64_t, 5>, Constant> constants_;
 };
 
 }  // namespace
 
-std::unique_ptr<Matmul> make_exact_matmul() { return std::make_unique<ExactMatmul>(); }
+std::unique_ptr<Matmul> make_exact_matmul(Precision precision) { return std::make_unique<ExactMatmul>(precision); }
 
 }  // namespace lockstep::cpu

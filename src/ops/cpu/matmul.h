@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "ops/cpu/kernels/kernels.h"
+#include "ops/cpu/precision.h"
 #include "ops/tensor.h"
 
 namespace lockstep::cpu {
@@ -33,7 +34,8 @@ class Matmul {
 /// By the quickest route for each shape: oneDNN, MKL or our own kernel. It takes no Summation with a grid.
 std::unique_ptr<Matmul> make_quickest_matmul();
 
-/// By our own kernel alone, so that a row's result depends on neither the other rows nor the threads.
-std::unique_ptr<Matmul> make_exact_matmul();
+/// By our own kernel alone, so that a row's result depends on neither the other rows nor the threads. fp32 factors are
+/// quantized to `precision`, where that is one of the integers. int8 is for forward passes; the rest is then in int16.
+std::unique_ptr<Matmul> make_exact_matmul(Precision precision = Precision::fp32);
 
 }  // namespace lockstep::cpu

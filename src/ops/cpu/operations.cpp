@@ -125,7 +125,9 @@ AdamUpdate describe(const Slice& slice, const AdamStep& step) {
 
 class CpuOperations : public Operations {
  public:
-  explicit CpuOperations(bool exact) : exact_(exact), matmul_(exact ? make_exact_matmul() : make_quickest_matmul()) {}
+  CpuOperations(bool exact, Precision precision)
+      : exact_(exact),
+        matmul_(exact || is_integer(precision) ? make_exact_matmul(precision) : make_quickest_matmul()) {}
 
   Tensor linear(const Tensor& x, const Linear& dense) override {
     const Tensor input = plain(x);
@@ -337,6 +339,8 @@ class CpuOperations : public Operations {
 
 namespace lockstep {
 
-std::unique_ptr<Operations> make_cpu_operations(bool exact) { return std::make_unique<cpu::CpuOperations>(exact); }
+std::unique_ptr<Operations> make_cpu_operations(bool exact, Precision precision) {
+  return std::make_unique<cpu::CpuOperations>(exact, precision);
+}
 
 }  // namespace lockstep

@@ -15,10 +15,6 @@ using Memory = dnnl::memory;
 /// From this many rows on, packing the right factor saves more time than it takes.
 constexpr int64_t kTall = 256;
 
-bool is_row_major_or_transposed(const Tensor& matrix) {
-  return matrix.is_contiguous() || (matrix.stride(0) == 1 && matrix.stride(1) == matrix.size(0));
-}
-
 Memory::desc describe(const Tensor& matrix) {
   const auto type = matrix.scalar_type() == at::kBFloat16 ? Memory::data_type::bf16 : Memory::data_type::f32;
   return {
@@ -31,23 +27,19 @@ bool gains_from_packing(const Tensor& left, const Tensor& right) {
   return right.scalar_type() == at::kFloat && right.is_contiguous() && right.size(1) >= 768 && left.size(0) >= kTall;
 }
 
-/// With AVX-512 and no matrix unit, oneDNN is quicker than our kernel only with few rows, or with a moderate number and
-/// a factor that it has packed.
-bool run_own_kernel(const Tensor& left, const Factor& right, const Tensor& bias, const Tensor& out, bool add) {
-  if (left.size(0) < (right.constant ? kTall : 16)) return false;
-  const Gemm gemm = describe_gemm(left, right.matrix, bias, out, add);
-  if (!beats_libraries(gemm)) return false;
-  multiply(gemm);
-  return true;
-}
+enum class Route { own_kernel, mkl, onednn };
 
-/// With AVX2, LibTorch's MKL multiplies tall factors at 90% of the peak, and oneDNN at 70%. oneDNN's own `sgemm` does
-/// not help: loaded beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a plain loop.
-bool run_mkl(const Tensor& left, const Tensor& right, const Tensor& bias, const Tensor& out, bool add) {
-  if (left.size(0) < kTall || !at::hasMKL()) return false;
-  if (bias.defined()) out.copy_(bias);
-  out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
-  return true;
+/// oneDNN's own `sgemm` is no route: loaded beside the copy of oneDNN inside LibTorch, it finds no kernels and runs a
+/// plain loop.
+Route route_for(const Gemm& gemm, bool constant) {
+  const int64_t rows = gemm.out.rows;
+  // clang-format off
+  if (rows < (constant ? kTall : 16)) return Route::onednn;      // Few rows, or a factor that it has packed already.
+  if (beats_libraries(gemm))          return Route::own_kernel;  // AVX-512, no matrix unit, and columns for each thread.
+  if (Processor::current().bf16)      return Route::onednn;      // It uses AMX, and AVX-512 on AMD's processors.
+  if (rows >= kTall && at::hasMKL())  return Route::mkl;         // With AVX2, 90% of the peak against oneDNN's 70%.
+  // clang-format on
+  return Route::onednn;
 }
 
 /// Emulates bf16 on a processor without it. In fp64 the sums hardly depend on their order, so fewer weights are rounded
@@ -66,10 +58,14 @@ class Routes {
 
   void run(const Tensor& left, const Factor& factor, const Tensor& bias, const Tensor& out, bool add) {
     const Tensor& right = factor.matrix;
-    TORCH_CHECK(left.size(1) == right.size(0) && left.dtype() == right.dtype());
-    TORCH_CHECK(is_row_major_or_transposed(left) && is_row_major_or_transposed(right) && out.is_contiguous());
-    if (run_own_kernel(left, factor, bias, out, add)) return;
-    if (!has_bf16_ && run_mkl(left, right, bias, out, add)) return;
+    const Gemm gemm = describe_gemm(left, right, bias, out, add);
+    const Route route = route_for(gemm, factor.constant);
+    if (route == Route::own_kernel) return multiply(gemm);
+    if (route == Route::mkl) {
+      if (bias.defined()) out.copy_(bias);
+      out.addmm_(left, right, /*beta=*/add || bias.defined() ? 1 : 0);
+      return;
+    }
     const bool packed = factor.constant || gains_from_packing(left, right);
     const Key key = {left.size(0), left.size(1), right.size(1), left.element_size(),
                      (left.is_contiguous() ? 1 : 0) | (right.is_contiguous() ? 2 : 0) | (bias.defined() ? 4 : 0) |
@@ -148,7 +144,7 @@ class Routes {
     return compiled;
   }
 
-  bool has_bf16_ = cpu_has_bf16();
+  bool has_bf16_ = Processor::current().bf16;
   dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream_{engine_};
   std::map<Key, Compiled> compiled_;

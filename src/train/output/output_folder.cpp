@@ -210,9 +210,10 @@ void OutputFolder::claim(const std::string& config) {
   });
 }
 
-void OutputFolder::save_model(const Task& task) const {
+void OutputFolder::save_model(const Task& task, Precision trained_in) const {
   replace_model([&](const fs::path& staging) {
-    const ModelCard card = task.save(staging);
+    ModelCard card = task.save(staging);
+    card.trained_in_int16 = trained_in == Precision::int16;
     on_leader(group_, [&] { write_card_for_files(card, staging); });
   });
 }

@@ -9,6 +9,7 @@
 
 #include "collective/group.h"
 #include "io/files.h"
+#include "ops/cpu/precision.h"
 #include "train/options.h"
 #include "train/task.h"
 
@@ -37,7 +38,7 @@ class OutputFolder {
   void claim(const std::string& config);
 
   /// These two replace the model at the top. See `whole_model_in`.
-  void save_model(const Task& task) const;
+  void save_model(const Task& task, Precision trained_in) const;
   void restore_model(const std::filesystem::path& from) const;
 
  private:

@@ -2,8 +2,6 @@
 // steals rows from a slower one.
 #include "ops/cpu/gemm/gemm.h"
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
 #include <atomic>
 #include <vector>
@@ -15,7 +13,9 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/gemm/gemm.cpp"
 #include <hwy/foreach_target.h>
 
-// Highway needs this after foreach_target.h.
+// Highway needs these after foreach_target.h.
+#include "ops/cpu/gemm/int16-inl.h"
+#include "ops/cpu/gemm/int8-inl.h"
 #include "ops/cpu/gemm/tiles-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,31 +28,28 @@ constexpr int64_t kMostDepth = 1024;
 constexpr int64_t kLongestTerm = 512;
 constexpr size_t kMostRuns = 8;
 
-/// Some of the depth, summed from zero.
-struct Run {
-  int64_t first;  ///< In elements, as is the next.
-  int64_t count;
-  int64_t word;   ///< Where it starts among a pass's packed words,
-  int64_t words;  ///< and how many it takes, with the zeros that fill its last step.
-};
-
 /// A GEMM over a depth small enough for one strip to stay in cache: one run, or with a grid, one for each term.
 template <typename Tile>
 class Pass {
  public:
-  using T = Tile::Element;
+  using Packer = Tile::Packer;
 
   /// `kept` is this pass's part of the Gemm's PackedFactor, if it has one.
   Pass(const Gemm& gemm, std::span<const Run> runs, float* kept)
-      : gemm_(gemm), runs_(runs), words_(runs.back().word + runs.back().words), kept_(kept) {}
+      : gemm_(gemm),
+        runs_(runs),
+        words_(runs.back().word + runs.back().words),
+        right_(kept),
+        is_packed_(kept != nullptr && gemm.packed->filled) {}
 
   void run() {
     constexpr int64_t kSmallJob = 1 << 16;
-    if (gemm_.left.column_step != 1 || gemm_.grid != nullptr) pack_left();
+    left_ = Packer::pack_left(gemm_, runs_, words_);
     const int64_t threads = gemm_.out.rows * gemm_.out.columns * words_ < kSmallJob ? 1 : thread_count();
     const int64_t strips = divide_up(gemm_.out.columns, kStrip);
     const int64_t widest = std::clamp<int64_t>(Tile::kBlockWords / (words_ * kStrip), 1, Tile::kBlockColumns / kStrip);
     const int64_t count = std::min(strips, divide_up(strips, widest * threads) * threads);
+    if (count < threads && !is_packed_) pack_right_together();
     std::vector<Block> blocks(count);
     for (int64_t i = 0; i < count; ++i) {
       blocks[i].first = strips * i / count * kStrip;
@@ -60,7 +57,7 @@ class Pass {
     }
     std::atomic<int64_t> started = 0;
     parallel_items(threads, [&](int64_t thread) HWY_ATTR {
-      const Tile tile;
+      const Tile tile(gemm_.unit);
       for (int64_t i = 0; (i = started++) < count;) {
         blocks[i].strips = packed_right(blocks[i].first, blocks[i].end);
         blocks[i].strips.notify_all();
@@ -85,82 +82,30 @@ class Pass {
     std::atomic<int64_t> next_row = 0;
   };
 
-  /// Packs a transposed left factor, so that each tile's part is contiguous.
-  void pack_left() {
-    constexpr int64_t kGroup = std::max<int64_t>(8, Tile::kStep);  // Words, so that reads and writes come in runs.
+  /// For when there are more threads than blocks, and most would wait for the others to pack.
+  void pack_right_together() {
     thread_local hwy::AlignedVector<float> room;
-    packed_left_ = grown(room, (gemm_.out.rows + kRows + kLanes) * words_);
-    std::vector<std::pair<const Run*, int64_t>> groups;
-    for (const Run& run : runs_) {
-      for (int64_t k = 0; k < run.words; k += kGroup) groups.emplace_back(&run, k);
-    }
-    parallel_ranges(std::ssize(groups), kGroup * gemm_.out.rows, [&](int64_t begin, int64_t end) HWY_ATTR {
-      for (const auto& [run, k] : std::span(groups).subspan(begin, end - begin)) {
-        Tile::pack_left({gemm_.left.at<T>(0, run->first), gemm_.left.column_step, run->count}, gemm_.out.rows, k,
-                        std::min(kGroup, run->words - k), packed_left_ + (run->word * kRows), words_);
+    if (right_ == nullptr) right_ = grown(room, (gemm_.out.columns + kStrip) * words_);
+    const int64_t vectors = divide_up(gemm_.out.columns, kLanes);
+    parallel_ranges(vectors * std::ssize(runs_), kLanes * runs_[0].count, [&](int64_t begin, int64_t end) HWY_ATTR {
+      for (int64_t i = begin; i < end; ++i) {
+        const Run& run = runs_[i / vectors];
+        const int64_t first = i % vectors * kLanes;
+        Packer::pack_right(gemm_, run, first, std::min(kLanes, gemm_.out.columns - first),
+                           {Strips<kStrip>{right_, words_}.at(run.word, first), words_});
       }
     });
+    is_packed_ = true;
   }
 
   /// Columns [first, end) of the right factor, strip by strip.
   const float* packed_right(int64_t first, int64_t end) const {
     thread_local hwy::AlignedVector<float> room;
-    float* strips = kept_ != nullptr ? kept_ + (first * words_) : grown(room, (end - first + kStrip) * words_);
-    if (kept_ != nullptr && gemm_.packed->filled) return strips;
-    for (const Run& run : runs_) {
-      if (gemm_.right.column_step == 1) {
-        pack_row_major(run, first, end - first, strips + (run.word * kStrip));
-      } else {
-        pack_transposed(run, first, end - first, strips + (run.word * kStrip));
-      }
-    }
+    float* strips = right_ != nullptr ? right_ + (first * words_) : grown(room, (end - first + kStrip) * words_);
+    if (is_packed_) return strips;
+    for (const Run& run : runs_)
+      Packer::pack_right(gemm_, run, first, end - first, {strips + (run.word * kStrip), words_});
     return strips;
-  }
-
-  static int64_t place_of(int64_t k, int64_t column, int64_t words) {
-    return (column / kStrip * kStrip * words) + (k * kStrip) + (column % kStrip);
-  }
-
-  void pack_row_major(Run run, int64_t first, int64_t columns, float* strips) const {
-    constexpr int64_t kAhead = 8;
-    const Across<T> right{gemm_.right.at<T>(run.first, first), gemm_.right.row_step, run.count};
-    const int64_t words = words_;
-    for (int64_t k = 0; k < run.words; ++k) {
-      for_lanes(columns, [&](int64_t at, auto count) HWY_ATTR {
-        for (int64_t i = 0; i < kInWord<T>; ++i)
-          hwy::Prefetch(right.first + (std::min(((k + kAhead) * kInWord<T>)+i, run.count - 1) * right.step) + at);
-        store(right.words(k, at, count), strips + place_of(k, at, words));
-      });
-    }
-  }
-
-  void pack_transposed(Run run, int64_t first, int64_t columns, float* strips) const {
-    const int64_t step = gemm_.right.column_step;
-    const int64_t words = words_;
-    for (int64_t column = 0; column < columns; column += kLanes) {
-      const T* corner = gemm_.right.at<T>(run.first, first + column);
-      for (int64_t k = 0; k < run.words; k += kLanes) {
-        Square lines;
-        HWY_UNROLL(16)
-        for (int64_t i = 0; i < kLanes; ++i) {
-          const T* from = corner + (i * step) + (k * kInWord<T>);
-          __builtin_prefetch(from + (kLanes * step), 0, 2);
-          lines[i] = column + i < columns ? words_along(from, run.count - (k * kInWord<T>)) : splat(0);
-        }
-        transpose(lines);
-        HWY_UNROLL(16)
-        for (int64_t i = 0; i < kLanes; ++i) {
-          if (k + i < run.words) store(lines[i], strips + place_of(k + i, column, words));
-        }
-      }
-    }
-  }
-
-  LeftTile left_tile(const Tile& tile, int64_t row) const {
-    const int64_t rows = std::min(kRows, gemm_.out.rows - row);
-    if (packed_left_ != nullptr) return {reinterpret_cast<const char*>(packed_left_ + (row * words_)), 0, rows};
-    const auto* first = reinterpret_cast<const char*>(gemm_.left.at<T>(row, runs_[0].first));
-    return tile.prepare({first, gemm_.left.row_step * int64_t{sizeof(T)}, rows}, runs_[0].count);
   }
 
   void multiply_block(const Tile& tile, Block& block) const {
@@ -169,14 +114,14 @@ class Pass {
     const int64_t rows = gemm_.out.rows;
     for (int64_t claimed = 0; (claimed = block.next_row.fetch_add(kClaim)) < rows;) {
       for (int64_t row = claimed; row < std::min(rows, claimed + kClaim); row += kRows) {
-        const LeftTile left = left_tile(tile, row);
+        const LeftTile left = Tile::prepare(left_.tile(row, std::min(kRows, rows - row)), runs_[0].count);
         for (int64_t column = block.first; column < block.end; column += kStrip)
           multiply_tile(tile, left, strips + ((column - block.first) * words_), row, column);
       }
     }
   }
 
-  void multiply_tile(const Tile& tile, LeftTile left, const float* strip, int64_t row, int64_t column) const {
+  void multiply_tile(const Tile& tile, const LeftTile& left, const float* strip, int64_t row, int64_t column) const {
     const Matrix out = gemm_.out;
     const int64_t columns = std::min(kStrip, out.columns - column);
     const int64_t size = gemm_.grid != nullptr ? 8 : out.bf16 ? 2 : 4;
@@ -224,13 +169,14 @@ class Pass {
   const Gemm& gemm_;
   std::span<const Run> runs_;
   int64_t words_;
-  float* kept_;
-  float* packed_left_ = nullptr;
+  float* right_;  ///< Room for all of the right factor. Without it, each thread packs into its own.
+  bool is_packed_;
+  LeftFactor left_;
 };
 
 template <typename Tile>
 int64_t words_for(int64_t elements) {
-  return divide_up(elements, kInWord<typename Tile::Element> * Tile::kStep) * Tile::kStep;
+  return Tile::kHeaderWords + (divide_up(elements, Tile::kStepElements) * Tile::kStep);
 }
 
 template <typename Tile>
@@ -254,7 +200,7 @@ void multiply_by_chunks(const Gemm& gemm) {
 template <typename Tile>
 void multiply_with(const Gemm& gemm) {
   if (gemm.grid != nullptr) return multiply_by_chunks<Tile>(gemm);
-  constexpr int64_t kInStep = kInWord<typename Tile::Element> * Tile::kStep;
+  constexpr int64_t kInStep = Tile::kStepElements;
   const int64_t steps = divide_up(gemm.depth, kInStep);
   // Sums that are kept in bf16 must be rounded only once.
   const int64_t passes = gemm.out.bf16 ? 1 : divide_up(steps * Tile::kStep, kMostDepth);
@@ -276,6 +222,8 @@ void run_gemm(const Gemm& gemm) {
   if (gemm.unit == GemmUnit::bf16_amx) return multiply_with<AmxTile>(gemm);
   if (gemm.unit == GemmUnit::bf16_avx512) return multiply_with<VectorTile<Bf16>>(gemm);
 #endif
+  if (gemm.unit >= GemmUnit::int8) return multiply_with<Int8Tile>(gemm);
+  if (gemm.unit >= GemmUnit::int16) return multiply_with<Int16Tile>(gemm);
   HWY_ASSERT(gemm.unit == GemmUnit::fp32);
   multiply_with<VectorTile<float>>(gemm);
 }
@@ -306,8 +254,9 @@ void multiply(const Gemm& gemm) { HWY_DYNAMIC_DISPATCH(run_gemm)(gemm); }
 int64_t packed_words(const Gemm& gemm) {
   constexpr int64_t kWidestStrip = 48;
   constexpr int64_t kLongestStep = 16;
-  return (gemm.out.columns + kWidestStrip) *
-         (divide_up(gemm.depth, gemm.unit == GemmUnit::fp32 ? 1 : 2) + kLongestStep);
+  const int64_t words = divide_up(gemm.depth, gemm.unit == GemmUnit::fp32 ? 1 : gemm.unit < GemmUnit::int8 ? 2 : 4);
+  const int64_t headers = gemm.unit < GemmUnit::int16 ? 0 : (words / kLongestStep) + kLongestStep;
+  return (gemm.out.columns + kWidestStrip) * (words + headers + kLongestStep);
 }
 
 bool beats_libraries(const Gemm& gemm) { return HWY_DYNAMIC_DISPATCH(is_quickest)(gemm); }

@@ -19,8 +19,9 @@ struct Strided {
   }
 };
 
-/// The factors' type, and the instructions that multiply them. The processor must have those.
-enum class GemmUnit { fp32, bf16_avx512, bf16_amx };
+/// The arithmetic, and the instructions that do it. The processor must have those. The integer units take fp32 factors
+/// and quantize them, and those of one width give the same bits.
+enum class GemmUnit { fp32, bf16_avx512, bf16_amx, int16, int16_winograd, int16_vnni, int8, int8_vnni };
 
 /// Room for a right factor in the kernel's own layout, so that one which does not change is packed once.
 struct PackedFactor {
@@ -33,10 +34,10 @@ struct Gemm {
   Strided left;
   Strided right;  ///< [depth, out.columns]
   int64_t depth = 0;
-  GemmUnit unit = GemmUnit::fp32;
-  Matrix out;                   ///< Of the factors' type, or fp32; with a `grid`, fp64.
-  const float* bias = nullptr;  ///< [out.columns]; optional, and unused with `add`
-  bool add = false;             ///< Not for a bf16 `out`.
+  GemmUnit unit = GemmUnit::fp32;  ///< For int8, both factors are contiguous along the depth.
+  Matrix out;                      ///< Of the factors' type, or fp32; with a `grid`, fp64.
+  const float* bias = nullptr;     ///< [out.columns]; optional, and unused with `add`
+  bool add = false;                ///< Not for a bf16 `out`.
   PackedFactor* packed = nullptr;
   /// For a weight's gradient, where `left` is transposed and `right` row-major: each of the `chunks` of the depth gives
   /// a term, which is added to `out` on this grid.
@@ -45,7 +46,7 @@ struct Gemm {
 };
 
 /// out = left × right + bias, or out += left × right. An element's bits depend on neither the other rows, the threads
-/// nor, in fp32, the width of the processor's vectors.
+/// nor, except in bf16, the width of the processor's vectors.
 void multiply(const Gemm& gemm);
 
 int64_t packed_words(const Gemm& gemm);

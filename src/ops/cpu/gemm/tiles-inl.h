@@ -1,5 +1,5 @@
-// The GEMM's innermost loops. A tile is `kRows` by `kStrip` sums, and takes its depth `kStep` words at a time. The
-// right factor comes packed as [words, kStrip]. Highway includes this once for each instruction set.
+// The GEMM's innermost loops in floating point. A tile is `kRows` by `kStrip` sums. After `kHeaderWords`, it takes its
+// depth `kStep` words at a time, which hold `kStepElements`. Highway includes this once for each instruction set.
 #if defined(LOCKSTEP_OPS_CPU_GEMM_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef LOCKSTEP_OPS_CPU_GEMM_TILES_INL_H
 #undef LOCKSTEP_OPS_CPU_GEMM_TILES_INL_H
@@ -16,18 +16,60 @@
 HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
-/// Sums in vector registers: 24 of AVX-512's 32, or 12 of AVX2's 16. Each is one chain of multiply-adds along the
-/// depth.
-template <typename T>
-class VectorTile {
- public:
-  using Element = T;
+/// Sums in vector registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
+struct RegisterTile {
   static constexpr int64_t kRows = kLanes / 2;
   static constexpr int64_t kStrip = 3 * kLanes;
-  static constexpr int64_t kStep = 1;
   /// A block of the right factor stays in the second-level cache.
   static constexpr int64_t kBlockWords = kLanes >= 16 ? 160 << 10 : 64 << 10;
   static constexpr int64_t kBlockColumns = 384;
+
+  static LeftTile prepare(LeftTile left, int64_t /*depth*/) { return left; }
+
+  template <typename Out, typename Count>
+  static HWY_INLINE void write(Vector sums, Out* to, Count count) {
+    store(sums, to, count);
+  }
+
+ protected:
+  static constexpr int64_t kWordBytes = sizeof(float);
+  static constexpr int64_t kBetweenFetches = 16;
+
+  /// Reads a tile's words of the left factor, each into every lane.
+  class LeftWords {
+   public:
+    HWY_INLINE explicit LeftWords(const LeftTile& left) : step_(kWordBytes * (left.row_bytes == 0 ? kRows : 1)) {
+      const int64_t row_bytes = left.row_bytes == 0 ? kWordBytes : left.row_bytes;
+      // A tile that overhangs the last row computes that row again.
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < kRows; ++i) rows_[i] = left.data + (std::min(i, left.rows - 1) * row_bytes);
+    }
+
+    /// The bytes from one word of a row to the next.
+    HWY_INLINE int64_t step() const { return step_; }
+
+    HWY_INLINE Vector at(int64_t row, int64_t byte) const {
+      float word = 0;
+      std::memcpy(&word, rows_[row] + byte, sizeof word);
+      return splat(word);
+    }
+
+   private:
+    int64_t step_;
+    std::array<const char*, kRows> rows_{};
+  };
+};
+
+/// Each sum is one chain of multiply-adds along the depth.
+template <typename T>
+class VectorTile : public RegisterTile {
+ public:
+  using Packer = CopyingPacker<VectorTile, T>;
+  static constexpr int64_t kHeaderWords = 0;
+  static constexpr int64_t kStep = 1;
+  static constexpr int64_t kStepElements = kInWord<T>;
+
+  explicit VectorTile(GemmUnit /*unit*/) {}
 
   /// Packs `count` words from `k` of a transposed left factor. The tile from `row` lies at `tiles + row * words`.
   static void pack_left(Across<T> left, int64_t rows, int64_t k, int64_t count, float* tiles, int64_t words) {
@@ -41,18 +83,10 @@ class VectorTile {
     });
   }
 
-  /// Rows of a row-major left factor are read in place.
-  LeftTile prepare(LeftTile left, int64_t /*depth*/) const { return left; }
-
-  void multiply(LeftTile left, const float* strip, int64_t words, int64_t columns, OutputFetcher& fetcher,
+  void multiply(const LeftTile& left, const float* strip, int64_t words, int64_t columns, OutputFetcher& fetcher,
                 float* sums) const {
     const auto loop = columns > 2 * kLanes ? run<3> : columns > kLanes ? run<2> : run<1>;
     loop(left, strip, words, fetcher, sums);
-  }
-
-  template <typename Out, typename Count>
-  static HWY_INLINE void write(Vector sums, Out* to, Count count) {
-    store(sums, to, count);
   }
 
  private:
@@ -66,16 +100,10 @@ class VectorTile {
   }
 
   template <int64_t kVectors>
-  static HWY_NOINLINE void run(LeftTile left, const float* strip, int64_t words, OutputFetcher& fetcher, float* out) {
-    constexpr int64_t kBetweenFetches = 16;
-    constexpr int64_t kWordBytes = sizeof(float);
-    const int64_t step = kWordBytes * (left.row_bytes == 0 ? kRows : 1);
-    const int64_t row_bytes = left.row_bytes == 0 ? kWordBytes : left.row_bytes;
-    // A tile that overhangs the last row computes that row again.
-    std::array<const char*, kRows> lefts{};
-    HWY_UNROLL(8)
-    for (int64_t i = 0; i < kRows; ++i) lefts[i] = left.data + (std::min(i, left.rows - 1) * row_bytes);
-
+  static HWY_NOINLINE void run(const LeftTile& left, const float* strip, int64_t words, OutputFetcher& fetcher,
+                               float* out) {
+    const LeftWords lefts(left);
+    const int64_t step = lefts.step();
     std::array<Vector, kRows * kVectors> sums;
     HWY_UNROLL(24)
     for (Vector& sum : sums) sum = splat(0);
@@ -84,11 +112,8 @@ class VectorTile {
       const int64_t end = fetcher.rows > 0 ? std::min(words * step, at + (kBetweenFetches * step)) : words * step;
       for (; at < end; at += step, strip += kStrip) {
         HWY_UNROLL(24)
-        for (int64_t i = 0; i < kRows * kVectors; ++i) {
-          float word = 0;
-          std::memcpy(&word, lefts[i / kVectors] + at, sizeof word);
-          sums[i] = multiply_add(splat(word), load(strip + (i % kVectors * kLanes)), sums[i]);
-        }
+        for (int64_t i = 0; i < kRows * kVectors; ++i)
+          sums[i] = multiply_add(lefts.at(i / kVectors, at), load(strip + (i % kVectors * kLanes)), sums[i]);
       }
     }
     HWY_UNROLL(24)
@@ -103,14 +128,16 @@ class VectorTile {
 /// these lives. The compiler's intrinsics do not tell it which memory they read, hence the assembly.
 class AmxTile {
  public:
-  using Element = Bf16;
+  using Packer = CopyingPacker<AmxTile, Bf16>;
   static constexpr int64_t kRows = 32;
   static constexpr int64_t kStrip = 32;
+  static constexpr int64_t kHeaderWords = 0;
   static constexpr int64_t kStep = 16;
+  static constexpr int64_t kStepElements = 2 * kStep;
   static constexpr int64_t kBlockWords = 192 << 10;
   static constexpr int64_t kBlockColumns = 1024;
 
-  AmxTile() {
+  explicit AmxTile(GemmUnit /*unit*/) {
     struct alignas(64) {
       std::array<uint8_t, 16> palette{1};
       std::array<uint16_t, 16> row_bytes{64, 64, 64, 64, 64, 64, 64, 64};
@@ -136,7 +163,8 @@ class AmxTile {
   }
 
   /// Packs rows of a row-major left factor, since a register can't load a part of its rows or of their words.
-  LeftTile prepare(LeftTile left, int64_t depth) const {
+  static LeftTile prepare(LeftTile left, int64_t depth) {
+    if (left.row_bytes == 0) return left;
     thread_local hwy::AlignedVector<float> room;
     const int64_t steps = divide_up(depth, 2 * kStep);
     float* tile = grown(room, steps * kRows * kStep);
@@ -149,18 +177,19 @@ class AmxTile {
     return {reinterpret_cast<const char*>(tile), 0, left.rows};
   }
 
-  void multiply(LeftTile left, const float* strip, int64_t words, int64_t /*columns*/, OutputFetcher& fetcher,
+  void multiply(const LeftTile& left, const float* strip, int64_t words, int64_t /*columns*/, OutputFetcher& fetcher,
                 float* sums) const {  // NOLINT(readability-non-const-parameter): the assembly writes them.
     constexpr int64_t kLeftBytes = kStep * sizeof(float);
     constexpr int64_t kRightBytes = kStrip * sizeof(float);
     asm volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
-    for (int64_t k = 0; k < words; k += kStep, left.data += kRows * kLeftBytes, strip += kStep * kStrip) {
+    const char* rows = left.data;
+    for (int64_t k = 0; k < words; k += kStep, rows += kRows * kLeftBytes, strip += kStep * kStrip) {
       asm volatile(
           "tileloadd (%0,%1), %%tmm4; tileloaddt1 (%2,%3), %%tmm6; tdpbf16ps %%tmm6, %%tmm4, %%tmm0;"
           "tileloaddt1 64(%2,%3), %%tmm7; tdpbf16ps %%tmm7, %%tmm4, %%tmm1;"
           "tileloadd 1024(%0,%1), %%tmm5; tdpbf16ps %%tmm6, %%tmm5, %%tmm2; tdpbf16ps %%tmm7, %%tmm5, %%tmm3"
           :
-          : "r"(left.data), "r"(kLeftBytes), "r"(strip), "r"(kRightBytes)
+          : "r"(rows), "r"(kLeftBytes), "r"(strip), "r"(kRightBytes)
           : "memory");
       for (int row = 0; row < 3; ++row) fetcher.fetch_row();
     }

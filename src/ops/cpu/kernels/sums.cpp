@@ -60,54 +60,55 @@ ExactSum sum_in_parallel(std::span<const T> values, SquareBlocks blocks, Kernel 
   return total;
 }
 
-void sum_columns_by_thread(int64_t rows, int64_t columns, std::initializer_list<void*> totals, const RowSummer& body) {
-  constexpr int64_t kCacheLine = 16;  // Floats left between two threads' sums.
-  const int64_t stride = (std::ssize(totals) * columns) + kCacheLine;
-  std::vector<float> sums(thread_count() * stride);
-  parallel_ranges(rows, columns, [&](int64_t first, int64_t end) { body(first, end, &sums[thread_index() * stride]); });
-  for (int64_t thread = 0; thread < thread_count(); ++thread) {
-    const float* part = &sums[thread * stride];
-    for (void* total : totals) {
+/// Calls `body(first, end, sums)` for one range of [0, count) on each thread, with zeros of its own, and adds those to
+/// `totals`. The threads divide the columns for that, so that nothing serial grows with them.
+template <typename T, typename Body>
+void sum_over_threads(int64_t count, int64_t cost, int64_t columns, std::initializer_list<void*> totals,
+                      const Body& body) {
+  std::vector<std::vector<T>> parts(thread_count());
+  parallel_ranges(count, cost, [&](int64_t first, int64_t end) {
+    if (first == end) return;
+    parts[thread_index()].resize(totals.size() * columns);
+    body(first, end, parts[thread_index()].data());
+  });
+  std::erase(parts, std::vector<T>());
+  parallel_ranges(columns, std::ssize(parts) * std::ssize(totals), [&](int64_t first, int64_t end) {
+    for (const std::vector<T>& own : parts) {
+      for (const T* part = own.data(); void* total : totals) {
 #pragma omp simd
-      for (int64_t column = 0; column < columns; ++column) static_cast<float*>(total)[column] += part[column];
-      part += columns;
+        for (int64_t column = first; column < end; ++column) static_cast<T*>(total)[column] += part[column];
+        part += columns;
+      }
     }
-  }
+  });
 }
 
 /// Each run of rows from a chunk's start gives a term, whichever thread takes it.
 void sum_columns_by_chunk(int64_t rows, int64_t columns, const Summation& summation,
                           std::initializer_list<void*> totals, const RowSummer& body) {
-  constexpr int64_t kRowsInTerm = 32;
+  constexpr int64_t kRowsInTerm = 16;  // A batch of 32 sentences then has about one for each of 64 threads.
   std::vector<int64_t> starts = {0};
   const auto reach = [&](int64_t end) {
     while (starts.back() < end) starts.push_back(std::min(end, starts.back() + kRowsInTerm));
   };
   std::ranges::for_each(summation.chunks, reach);
   reach(rows);
-  std::mutex mutex;
-  parallel_ranges(std::ssize(starts) - 1, kRowsInTerm * columns, [&](int64_t first, int64_t end) {
+  const auto add_range = [&](int64_t first, int64_t end, double* sums) {
     std::vector<float> term(totals.size() * columns);
-    std::vector<double> sums(term.size());
     for (int64_t i = first; i < end; ++i) {
       std::ranges::fill(term, 0.0F);
       body(starts[i], starts[i + 1], term.data());
-      HWY_DYNAMIC_DISPATCH(add_terms)(term.data(), std::ssize(term), *summation.grid, sums.data());
+      HWY_DYNAMIC_DISPATCH(add_terms)(term.data(), std::ssize(term), *summation.grid, sums);
     }
-    const std::scoped_lock lock(mutex);
-    for (const double* part = sums.data(); void* total : totals) {
-#pragma omp simd
-      for (int64_t column = 0; column < columns; ++column) static_cast<double*>(total)[column] += part[column];
-      part += columns;
-    }
-  });
+  };
+  sum_over_threads<double>(std::ssize(starts) - 1, kRowsInTerm * columns, columns, totals, add_range);
 }
 
 }  // namespace
 
 void sum_columns(int64_t rows, int64_t columns, const Summation& summation, std::initializer_list<void*> totals,
                  const RowSummer& body) {
-  if (summation.grid == nullptr) return sum_columns_by_thread(rows, columns, totals, body);
+  if (summation.grid == nullptr) return sum_over_threads<float>(rows, columns, columns, totals, body);
   sum_columns_by_chunk(rows, columns, summation, totals, body);
 }
 

@@ -138,10 +138,11 @@ void adamw_rows(const AdamUpdate& update, int64_t first, int64_t end) {
 
 void adamw(const AdamUpdate& update) {
   if (update.touched.empty()) {
-    constexpr int64_t kRun = 16384;
-    parallel_items(divide_up(update.size, kRun), [&](int64_t run) {
-      const int64_t first = run * kRun;
-      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, first, std::min(kRun, update.size - first), first);
+    // Long runs suit the prefetchers, and short ones give every thread some of a small matrix.
+    const int64_t size = 1024 * std::clamp<int64_t>(update.size / (1024 * thread_count()), 2, 16);
+    parallel_items(divide_up(update.size, size), [&](int64_t run) {
+      const int64_t first = run * size;
+      HWY_DYNAMIC_DISPATCH(adamw_elements)(update, first, std::min(size, update.size - first), first);
     });
     return;
   }
