@@ -2,6 +2,7 @@
 ENV := .env/build
 ENV_FILE := environment.yml
 DEV := .env/dev
+OPTIMUM := .env/optimum
 
 # CUDA=1 builds for GPUs: against the torch that pip installed for TORCH_PYTHON, or else against conda-forge's.
 ifeq ($(CUDA),1)
@@ -30,7 +31,7 @@ export CCACHE_DEPEND := 1
 CXX_FILES = $(shell git ls-files --cached --others --exclude-standard '*.h' '*.cpp' '*.cu')
 
 .PHONY: all quickstart test lint format docs fuzz bench soak clients wheel conda-package check-packages clean env dev-env configure
-.PHONY: bench-quality gpu-bundle gpu-check
+.PHONY: optimum-env bench-quality gpu-bundle gpu-check
 
 all: configure
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS)
@@ -38,7 +39,7 @@ all: configure
 quickstart: all
 	@examples/quickstart.sh
 
-test: configure dev-env clients
+test: configure dev-env optimum-env clients
 	@$(ENV)/bin/cmake --build build --parallel $(JOBS) --target all tests
 	OMP_WAIT_POLICY=passive $(ENV)/bin/ctest --test-dir build --parallel $(JOBS) --verbose --no-tests=error
 	$(DEV)/bin/python -m pytest --quiet --numprocesses $(JOBS) --dist loadfile
@@ -114,6 +115,11 @@ env: $(ENV_FILE)
 
 dev-env:
 	@scripts/make-env $(DEV) environment-dev.yml
+
+# Optimum needs an earlier Transformers than the other tests do. It shares their PyTorch.
+optimum-env: dev-env
+	@[ $(OPTIMUM)/bin/optimum-cli -nt $(DEV)/.installed-from ] || { $(DEV)/bin/python -m venv --clear --system-site-packages \
+	  $(OPTIMUM) && $(OPTIMUM)/bin/pip install --quiet --no-compile 'optimum-onnx==0.1.*' 'onnxruntime==1.32.*'; }
 
 configure: env
 	@[ build/build.ninja -nt $(ENV)/.installed-from ] && [ "$$(cat build/options 2> /dev/null)" = "$(OPTIONS)" ] || { \

@@ -57,13 +57,9 @@ def compare_bytes(folder: Path) -> bool:
 
 def compare_cost(folder: Path, rounds: int, precision: str) -> None:
     print("| workload | precision | `--exact`, tokens/s | `--no-exact` | ratio |\n" + "| --- " * 5 + "|")
-    for workload in WORKLOADS.values():
-        launcher = ["env", *(f"{name}={value}" for name, value in workload.environment.items())]
-        if workload.precision == "auto":
-            workload = dataclasses.replace(workload, precision=precision)
-        runs = [
-            train_ours(workload, folder, launcher=launcher, **{flag: True}) for flag in ["exact", "no_exact"] * rounds
-        ]
+    for name in ("small", "base", "mlm", "long"):
+        workload = dataclasses.replace(WORKLOADS[name], precision=precision)
+        runs = [train_ours(workload, folder, **{flag: True}) for flag in ["exact", "no_exact"] * rounds]
         exact, plain = ([run.rate() for run in runs[first::2]] for first in (0, 1))
         rates = f"{median_and_range(exact)} | {median_and_range(plain)}"
         ratio = statistics.median(exact) / statistics.median(plain)

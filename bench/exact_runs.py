@@ -26,6 +26,7 @@ RUNS: dict[str, tuple[str, dict[str, Any]]] = {
     "classify": ("classify", files("classify", "csv") | {"class_weights": "billing=2.7"}),
     "pooler": ("classify", files("classify", "csv") | {"head": "pooler", "optimizer": "lamb", "ema": 0.9}),
     "bf16": ("classify", files("classify", "csv") | {"precision": "bf16"}),
+    "int16": ("mlm", corpus("mlm") | {"precision": "int16"}),
     "crf": ("tag", files("tag", "conll") | {"optimizer": "sgd", "lr": 0.01}),
     "global-pointer": ("tag", files("tag", "conll") | {"head": "global-pointer"}),
     "mlm": ("mlm", corpus("mlm")),

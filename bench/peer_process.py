@@ -15,6 +15,8 @@ from runner import ROOT
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**34)}
 COMPILER = {"CXX": str(ROOT / ".env/build/bin/g++"), "TORCHINDUCTOR_COMPILE_THREADS": "1"}
 QUIET = {"TRANSFORMERS_VERBOSITY": "error", "HF_HUB_DISABLE_PROGRESS_BARS": "1", "PYTHONWARNINGS": "ignore"}
+# ONNX Runtime and OpenVINO would otherwise report their use to their makers.
+NO_TELEMETRY = {"ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
 MARK = "round: "
 
 
@@ -24,7 +26,7 @@ class PeerProcess:
     ) -> None:
         self.process = subprocess.Popen(
             [*launcher, sys.executable, str(ROOT / "bench" / script), json.dumps(request, default=str)],
-            env={**os.environ, **KEEP_MEMORY, **COMPILER, **QUIET, **environment},
+            env={**os.environ, **KEEP_MEMORY, **COMPILER, **QUIET, **NO_TELEMETRY, **environment},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

@@ -4,39 +4,53 @@ import argparse
 import functools
 import importlib.metadata
 import io
+import os
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from growth import measure_growth
-from inference_speed import compare_prediction, compare_tokenizing
+from inference_speed import compare_int8, compare_prediction, compare_tokenizing
 from runner import processor
+from thread_scaling import measure_threads
 from training_speed import compare_training
-from workloads import WORKLOADS
+from workloads import AVX2_ONLY, WORKLOADS
 
 ROWS: dict[str, Callable[[Path, int], None]] = {
-    **{name: functools.partial(compare_training, workload) for name, workload in WORKLOADS.items()},
+    "int8": compare_int8,
     "predict": compare_prediction,
     "tokenize": compare_tokenizing,
+    "threads": measure_threads,
     "growth": measure_growth,
 }
+HELD_ROWS = ("small", "base", "mlm", "long", "int8")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=list(ROWS), default=list(ROWS))
+    parser.add_argument("--only", nargs="+", choices=[*WORKLOADS, *ROWS], default=[*WORKLOADS, *ROWS])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--compiled", action="store_true", help="time training under torch.compile too")
     arguments = parser.parse_args()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)
 
-    peers = ("torch", "transformers", "tokenizers", "onnxruntime")
+    rows = ROWS | {
+        name: functools.partial(compare_training, workload, compiled=arguments.compiled)
+        for name, workload in WORKLOADS.items()
+    }
+    peers = ("torch", "transformers", "tokenizers", "onnxruntime", "openvino")
     print(f"{processor()}; " + ", ".join(f"{name} {importlib.metadata.version(name)}" for name in peers))
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.only:
             print()
-            ROWS[name](Path(folder), arguments.rounds)
+            rows[name](Path(folder), arguments.rounds)
+        if "avx512f" in Path("/proc/cpuinfo").read_text():
+            os.environ.update(AVX2_ONLY)
+            for name in (name for name in arguments.only if name in HELD_ROWS):
+                print("\nBoth sides held to AVX2:")
+                rows[name](Path(folder), arguments.rounds)
 
 
 if __name__ == "__main__":

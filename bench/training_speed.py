@@ -1,5 +1,6 @@
 """Times training beside Transformers, in turn, in real (unpadded) tokens a second."""
 
+import dataclasses
 import statistics
 import tempfile
 from contextlib import ExitStack
@@ -24,12 +25,12 @@ def peer_request(workload: Workload, ours: Run, variant: str) -> dict[str, Any]:
     return request | {"model": ours.options["model"], "data": ours.options["train"][0], "options": ours.options}
 
 
-def compare_training(workload: Workload, folder: Path, rounds: int) -> None:
-    launcher = ["env", *(f"{name}={value}" for name, value in workload.environment.items())]
-    runs = [train_ours(workload, folder, launcher=launcher)]
-    variants = ["tuned", "compiled", *(["targets only"] if workload.task == "mlm" else [])]
+def compare_training(workload: Workload, folder: Path, rounds: int, compiled: bool = False) -> None:
+    runs = [train_ours(workload, folder)]
+    in_fp32: list[float] = []
+    variants = ["tuned", *(["compiled"] if compiled else []), *(["targets only"] if workload.task == "mlm" else [])]
     # torch.compile crashes on code that it cached for another instruction set.
-    environment = workload.environment | {"TORCHINDUCTOR_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
+    environment = {"TORCHINDUCTOR_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
     with ExitStack() as stack:
         scripts = {name: ("training_peer.py", peer_request(workload, runs[0], name)) for name in variants}
         scripts["product"] = ("product_peer.py", runs[0].options)
@@ -38,7 +39,9 @@ def compare_training(workload: Workload, folder: Path, rounds: int) -> None:
             peer.round()  # Compiles, and meets every shape.
         results: dict[str, list[dict[str, float]]] = {name: [] for name in peers}
         for _ in range(rounds):
-            runs.append(train_ours(workload, folder, launcher=launcher))
+            runs.append(train_ours(workload, folder))
+            if runs[0].options["precision"] != "fp32":
+                in_fp32.append(train_ours(dataclasses.replace(workload, precision="fp32"), folder).rate())
             for name, peer in peers.items():
                 results[name].append(peer.round())
 
@@ -48,6 +51,9 @@ def compare_training(workload: Workload, folder: Path, rounds: int) -> None:
     for name in variants:
         line = ratio_line(f"Transformers, {name}", [result["rate"] for result in results[name]], ours)
         print(f"{line}; peak {results[name][-1]['peak_memory_mb']:,.0f} MB")
+    if in_fp32:
+        ratio = statistics.median(in_fp32) / statistics.median(result["rate"] for result in results["tuned"])
+        print(f"  {'Lockstep in fp32':28}{median_and_range(in_fp32):36}which is {ratio:.2f} x tuned")
     last = runs[-1].logged[-1]
     flops = statistics.median(ours) * workload.flops_a_token(last["tokens"] / last["examples"])
     most = max(result["rate"] for result in results["product"])

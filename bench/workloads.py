@@ -1,6 +1,6 @@
 """The training workloads that are timed beside Transformers, and what each one's arithmetic comes to."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from runner import data_file, write_model
@@ -20,7 +20,6 @@ class Workload:
     batch: int = 32
     length: int | None = None  # Of every sequence; None for sst2's sentences.
     precision: str = "auto"
-    environment: dict[str, str] = field(default_factory=dict)
 
     def write_model(self, folder: Path) -> Path:
         return write_model(folder / f"{self.layers}x{self.width}", self.layers, self.width)
@@ -54,5 +53,4 @@ WORKLOADS = {
     "base": Workload("classify, BERT-base, SST-2, batch 32", steps=6, layers=12, width=768),
     "mlm": Workload("mlm, 6 × 384, WikiText-2, 16 × 128", steps=4, task="mlm", batch=16, length=128),
     "long": Workload("classify, 6 × 384, 8 × 512 tokens", steps=3, batch=8, length=512),
-    "avx2": Workload("the first in fp32, held to AVX2", steps=10, precision="fp32", environment=AVX2_ONLY),
 }

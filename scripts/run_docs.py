@@ -24,6 +24,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 # A block that matches one of these needs more than a built checkout on one machine.
 NEEDS = {
     r"(^|&& )\s*(make|pip|conda|micromamba|git clone)\b|pip install": "builds or installs",
+    r"import onnxruntime": "needs Optimum; a test runs it",
     r"--hosts |--host \w+:\d|\b(srun|sbatch)\b": "needs several hosts",
     r"--device cuda": "needs a GPU",
     r"\bcsl/|\bexample\.test\b": "needs data that is not in the checkout",

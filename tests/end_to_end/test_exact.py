@@ -55,7 +55,7 @@ def test_a_random_layout_and_a_resume_on_another_give_the_same_bytes(name, alone
     assert other.summary["weights_sha256"] == expected["model.safetensors"]
 
 
-@pytest.mark.parametrize("name", ["classify", "pooler", "crf", "global-pointer", "mlm"])
+@pytest.mark.parametrize("name", ["classify", "pooler", "crf", "global-pointer", "mlm", "int16"])
 def test_avx2_gives_the_bytes_of_avx512(name, alone, tmp_path):
     one, task, options = alone(name)
     if "cpu with AVX3" not in one.notes:
