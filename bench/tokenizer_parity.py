@@ -2,10 +2,10 @@
 
 import argparse
 import os
+import resource
 import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -41,9 +41,15 @@ def compare(models: list[str], count: int) -> bool:
 
 
 def seconds_of(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    """On the processor, in this process and its children."""
+
+    def so_far() -> float:
+        usages = [resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
+        return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+    start = so_far()
     action()
-    return time.perf_counter() - start
+    return so_far() - start
 
 
 def speeds(model: str, texts: list[str], rounds: int) -> tuple[float, float]:

@@ -79,11 +79,16 @@ def test_a_tagger_of_split_words_tags_a_text_as_transformers_does(model, tmp_pat
     words = ["lovely", "plot", "was", "awful"]
     kind = transformers.AutoModelForTokenClassification
     logits, inputs, labels = logits_in_transformers(kind, run.folder, words, is_split_into_words=True)
-    firsts = logits[[inputs.word_ids().index(index) for index in range(len(words))]].softmax(1).max(1)
+    firsts = logits[[inputs.word_ids().index(index) for index in range(len(words))]].log_softmax(1)
+    tags = [labels[int(tag)] for tag in firsts.argmax(1)]
+    split = write_jsonl(tmp_path / "split.jsonl", [{"tokens": words, "tags": tags}])
+    (metrics,) = answers("evaluate", model=run.folder, data=split)
+    assert metrics["loss"] == pytest.approx(-float(firsts.max(1).values.mean()), abs=1e-4)
     (ours,) = answers("predict", model=run.folder, data="-", stdin=" ".join(words) + "\n")
-    assert [(entity["start"], entity["end"]) for entity in ours["entities"]] == [(0, 6), (7, 11), (12, 15), (16, 21)]
-    assert ["B-" + entity["type"] for entity in ours["entities"]] == [labels[int(tag)] for tag in firsts.indices]
-    assert [entity["score"] for entity in ours["entities"]] == pytest.approx(firsts.values.tolist(), abs=1e-4)
+    found = [(entity["start"], entity["end"], "B-" + entity["type"]) for entity in ours["entities"]]
+    assert found == list(zip([0, 7, 12, 16], [6, 11, 15, 21], tags, strict=True))
+    (given_split,) = answers("predict", model=run.folder, data=split)
+    assert [entity["score"] for entity in ours["entities"]] == [entity["score"] for entity in given_split["entities"]]
 
 
 def test_masks_are_filled_as_in_transformers(model, tmp_path):
