@@ -35,6 +35,7 @@ def test_published_tokenizers_give_the_peers_ids_and_offsets(model):
     files = ["wnut17/emerging.dev.conll", "mrpc/dev.tsv", "sentiment_zh/sentiment.valid.data"]
     texts = [text for name in files for text in texts_in(shared_data(name))[:100]]
     texts += ["-" * size for size in range(1, 40)]  # Several of a Unigram's paths tie on these.
+    texts += ["\u2065\u200d\u0301"]  # A grapheme ends after an unassigned control.
     assert differences(model, peer, texts + random_texts(1000, 1, added_tokens(peer))) == []
 
 

@@ -64,6 +64,8 @@ Json pipeline_config(const TokenizerSpec& spec) {
   if (!read_template(spec).pair.second_segment) config["model_input_names"].erase(1);
   if (const Settings first = spec.stages.part("pre_tokenizer"); first.text("type") == "ByteLevel")
     config["add_prefix_space"] = first.get("add_prefix_space", true);
+  // Transformers takes any vocabulary of this size in a folder that it did not save for Mistral's, and warns.
+  if (spec.size() > 100'000) config["fix_mistral_regex"] = false;
   return config;
 }
 

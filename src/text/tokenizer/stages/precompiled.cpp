@@ -56,6 +56,14 @@ class CharacterMap {
   std::string strings_;
 };
 
+/// utf8proc has no class for the unassigned characters that Unicode counts as controls.
+int32_t as_assigned(char32_t code) {
+  const bool is_reserved =
+      code == 0x2065 || (code >= 0xFFF0 && code <= 0xFFF8) ||
+      (code >= 0xE0000 && code <= 0xE0FFF && utf8proc_category(static_cast<int32_t>(code)) == UTF8PROC_CATEGORY_CN);
+  return is_reserved ? 1 : static_cast<int32_t>(code);
+}
+
 /// The size of the extended grapheme cluster that `text` starts with.
 size_t first_grapheme(std::string_view text) {
   if (text.size() == 1 || ((text[0] | text[1]) & 0x80) == 0) return text.starts_with("\r\n") ? 2 : 1;
@@ -63,8 +71,7 @@ size_t first_grapheme(std::string_view text) {
   size_t size = last.size;
   for (int32_t state = 0; size < text.size(); size += last.size) {
     const Character next = first_character(text.substr(size));
-    if (utf8proc_grapheme_break_stateful(static_cast<int32_t>(last.code), static_cast<int32_t>(next.code), &state))
-      break;
+    if (utf8proc_grapheme_break_stateful(as_assigned(last.code), as_assigned(next.code), &state)) break;
     last = next;
   }
   return size;
