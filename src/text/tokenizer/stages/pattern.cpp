@@ -91,7 +91,9 @@ class Translator {
     }
     if (classes_ > 0 && rest_.starts_with("[^")) refuse("[^");
     const char next = take(1)[0];
-    const bool is_inner = (next == '[' && classes_++ > 0) || (next == ']' && --classes_ > 0);
+    if (next == ']') --classes_;
+    const bool is_inner = (next == '[' || next == ']') && classes_ > 0;
+    if (next == '[') ++classes_;
     if (is_inner && rest_.starts_with('-')) result_ += '\\';
     if (!is_inner) result_ += next;
   }

@@ -114,7 +114,8 @@ Span trimmed(Span offsets, std::string_view token, bool is_first, OffsetTrimming
     at += character_size(token[at]);
   int32_t trailing = 0;
   for (size_t end = token.size(), at = end; at > 0; end = at, ++trailing) {
-    while (--at > 0 && is_continuation_byte(token[at])) continue;
+    --at;
+    while (at > 0 && is_continuation_byte(token[at])) --at;
     if (!is_blank(token.substr(at, end - at))) break;
   }
   if (leading == 1 && trimming.keeps_prefix_space && (is_first || offsets.start == 0)) leading = 0;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ranges>
 
 #include "text/tokenizer/subwords/pair_table.h"
 #include "text/tokenizer/subwords/subword_model.h"
@@ -65,7 +66,7 @@ class Unigram final : public SubwordModel {
       const std::string_view text = range.in(word);
       const std::optional<int32_t> known = id == unknown_ ? vocabulary_.find(text) : id;
       if (!known && bytes_.spells(text)) {
-        for (auto byte = text.rbegin(); byte != text.rend(); ++byte) tokens.push_back({bytes_.id(*byte), range});
+        for (const char byte : std::views::reverse(text)) tokens.push_back({bytes_.id(byte), range});
       } else {
         tokens.push_back({known.value_or(unknown_), range});
       }
