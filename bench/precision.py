@@ -12,6 +12,7 @@ from runner import MINILM, data_file, lockstep, processor, train, write_model
 
 BERT_BASE = "google-bert/bert-base-uncased"
 SEEDS = (42, 1, 2)
+EPOCHS = {"sst2": 1, "wnut17": 2}
 
 
 def files_of(name: str, folder: Path, most_rows: int | None = None) -> dict[str, Path]:
@@ -32,7 +33,9 @@ def int8_line(title: str, model: Path, data: Path, metric: str) -> str:
 def fine_tune(name: str, folder: Path) -> None:
     data, files = DATA_SETS[name], files_of(name, folder)
     for precision, seed in (*(("fp32", seed) for seed in SEEDS), ("int16", SEEDS[0])):
-        run = train(data.task, folder / "run", model=MINILM, seed=seed, precision=precision, **files)
+        run = train(
+            data.task, folder / "run", model=MINILM, seed=seed, precision=precision, epochs=EPOCHS[name], **files
+        )
         print(f"MiniLM on {name}, {precision}, seed {seed}: {data.metric} {run.summary[data.metric]:.4f}", flush=True)
     print(int8_line(f"MiniLM on {name}", folder / "run", files["valid"], data.metric), flush=True)
 

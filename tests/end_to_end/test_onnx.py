@@ -21,7 +21,9 @@ def test_onnx_runtime_gives_our_answers_by_the_commands_in_the_manual(tiny_bert,
     options = {"model": tiny_bert, "train": EXAMPLES / "classify/train.csv", "steps": 5, "lr": 1e-3}
     model = Trained("classify", tmp_path / "runs/tickets", **options).folder
 
-    environment = os.environ | {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
+    # ONNX Runtime would load the system's libstdc++, which may be too old for conda-forge's PyTorch.
+    libraries = {"LD_LIBRARY_PATH": str(ROOT / ".env/dev/lib")}
+    environment = os.environ | libraries | {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
     settings = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True, "timeout": TIMEOUT}
     exported = subprocess.run([TOOLS / "optimum-cli", *export.split()[1:]], check=False, **settings)
     assert exported.returncode == 0, exported.stderr
