@@ -99,11 +99,11 @@ void copy_heads(const StoredWeights& stored, const EncoderConfig& config, NamedT
   const int64_t width = config.width;
   const int64_t labels = std::ssize(config.label_names());
   const std::vector<std::pair<std::string, int64_t>> dense_layers = {
-      {"bert.pooler.dense", width},
-      {"cls.seq_relationship", 2},
+      {names::kPooler, width},
+      {names::kNextSentence, 2},
       {"discriminator_predictions.dense", width},
       {"discriminator_predictions.dense_prediction", 1},
-      {"classifier.dense", width},
+      {names::kClassifierHidden, width},
       {"classifier", labels},
       {"global_pointer", stored.has("global_pointer.bias") ? stored.rows_of("global_pointer.bias") : 0}};
   const auto copy = [&](const std::string& name, at::IntArrayRef shape) { tensors[name] = stored.read(name, shape); };
@@ -113,6 +113,12 @@ void copy_heads(const StoredWeights& stored, const EncoderConfig& config, NamedT
     copy(name + ".weight", {outputs, width});
     copy(name + ".bias", {outputs});
   }
+  for (const std::string_view module : {config.classifier.dense, config.classifier.norm}) {
+    if (module.empty() || !stored.has(names::weight(module)) || tensors.contains(names::weight(module))) continue;
+    module == config.classifier.dense ? copy(names::weight(module), {width, width})
+                                      : copy(names::weight(module), {width});
+    if (stored.has(names::bias(module))) copy(names::bias(module), {width});
+  }
   if (stored.has("crf.transitions")) copy("crf.transitions", {labels, labels});
   for (const char* name : {"crf.start", "crf.end"}) {
     if (stored.has(name)) copy(name, {labels});
@@ -120,17 +126,15 @@ void copy_heads(const StoredWeights& stored, const EncoderConfig& config, NamedT
 }
 
 NamedTensors all_tensors(TextModel& model, const Log& log) {
-  const StoredWeights& stored = *model.weights.stored();
-  NamedTensors tensors = stored.has("cls.predictions.transform.dense.weight")
+  StoredWeights& stored = *model.weights.stored();
+  NamedTensors tensors = LanguageHead::is_in(stored, model.files.config)
                              ? LanguageHead(model.encoder, model.weights, IfMissing::refuse).tensors()
                              : model.weights.tensors();
   copy_heads(stored, model.files.config, tensors);
+  // Constants and second names of tied tensors are not worth a warning.
+  for (const std::string module : {names::kSinusoids, names::kDecoder, names::kLanguageHead}) stored.hide(module + ".");
   std::vector<std::string> left = stored.unread();
-  std::erase_if(left, [](const std::string& name) {  // Constants, and second names of tied tensors.
-    return name.ends_with(".position_ids") || name.ends_with(".embed_positions.weight") ||
-           name.find("predictions.decoder.") != std::string::npos || name.ends_with("predictions.bias") ||
-           name.ends_with("generator_lm_head.weight");
-  });
+  std::erase_if(left, [](const std::string& name) { return name.ends_with(".position_ids"); });
   if (!left.empty()) log.warn("left out, as no part of this model: {}", list_names(left, 4));
   return tensors;
 }
@@ -143,7 +147,8 @@ Json converted_config(const EncoderConfig& config, const NamedTensors& tensors) 
     return json;
   }
   if (config.file.contains("architectures")) return config.to_json();
-  if (tensors.contains("cls.predictions.bias")) return config.to_json("BertForMaskedLM");
+  const bool needs_no_weights = !config.language_head.transform && !tensors.contains("classifier.weight");
+  if (needs_no_weights || tensors.contains(names::bias(names::kLanguageHead))) return config.to_json("BertForMaskedLM");
   return config.to_json(tensors.contains("discriminator_predictions.dense.weight") ? "BertForPreTraining"
                                                                                    : "BertModel");
 }
@@ -166,6 +171,8 @@ void convert(const OptionValues& options, const Log& log) {
   TextModel model(open_pretrained(options, log), options.get<RunOptions>().seed, Compute());
   const Pretrained& files = model.files;
   if (files.keras) files.keras->require_whole_head();
+  if (for_tensorflow && !files.config.family->in_tensorflow)
+    reject("--format tf: Google's layout has no form of {}\nUse --format hf.", files.config.family->name);
   NamedTensors tensors = all_tensors(model, log);
   Json config = converted_config(files.config, tensors);
 

@@ -18,7 +18,7 @@ OptionGroups model_options() {
 OptionGroups encoder_options() {
   return {
     {"Model", {"train", "evaluate", "predict", "embed", "tokenize", "serve", "convert"}, {
-      {"family", &ModelOptions::family, "bert|albert|electra|roformer|nezha",
+      {"family", &ModelOptions::family, "NAME",
        "the kind of encoder, where the files don't say", kAny, kFixed},
       {"hierarchical-positions", &ModelOptions::hierarchical_positions, "",
        "extend a table of n learned positions to n x n", kAny, kFixed},

@@ -15,10 +15,11 @@ void apply_overrides(EncoderConfig& config, const ModelOptions& options) {
   }
   config.layers = options.num_layers.value_or(config.layers);
   if (options.dropout) {
-    config.hidden_dropout = config.attention_dropout = config.head_dropout = static_cast<float>(*options.dropout);
+    const bool drops_inner = config.dropout.inner > 0;
+    config.dropout = EncoderDropout::uniform(static_cast<float>(*options.dropout));
+    if (drops_inner) config.dropout.inner = config.dropout.output;
   }
-  const bool has_table = config.family->positions == PositionScheme::learned;
-  if (options.hierarchical_positions && has_table && !config.hierarchical_weight)
+  if (options.hierarchical_positions && config.block.position_table && !config.hierarchical_weight)
     config.hierarchical_weight = EncoderConfig::kHierarchicalWeight;
   if (options.max_length > config.longest()) {
     reject("--max-length {0}: the model's position table {1} only {2} rows\nGive --max-length {2} or less{3}.",
@@ -29,13 +30,22 @@ void apply_overrides(EncoderConfig& config, const ModelOptions& options) {
 
 /// Positions that were learned would be dropped without a word, if a BERT were taken for a family that has none.
 void check_no_position_table(const StoredWeights& stored, const EncoderConfig& config) {
-  const std::string table = "bert.embeddings.position_embeddings.weight";
-  if (config.family->positions == PositionScheme::learned || config.stated_family() != nullptr || !stored.has(table))
-    return;
+  const std::string table = names::weight(names::kPositionEmbeddings);
+  if (config.block.position_table || config.stated_family() != nullptr || !stored.has(table)) return;
   reject(
       "--family {0}: it has no position table, but there is one: {1}\nLeave --family out. To start a {0} from these "
       "weights, add \"model_type\": \"{0}\" to the config.",
       config.family->name, stored.locate(table));
+}
+
+/// Likewise for biases.
+void check_no_biases(const StoredWeights& stored, const EncoderConfig& config) {
+  const std::string bias = names::bias(names::in_layer(0, names::kAttentionOutput));
+  if (config.block.attention_bias || !stored.has(bias)) return;
+  reject(
+      "{}: this {} has no biases in attention, but there is one: {}\nCheck that the config and --family belong with "
+      "these weights.",
+      config.where, config.family->name, stored.locate(bias));
 }
 
 std::optional<StoredWeights> open_weights(const Pretrained& pretrained) {
@@ -44,6 +54,7 @@ std::optional<StoredWeights> open_weights(const Pretrained& pretrained) {
   check_saved_weights(*pretrained.source);
   StoredWeights stored(read_weight_file(find_weights(*pretrained.source)), pretrained.config);
   check_no_position_table(stored, pretrained.config);
+  check_no_biases(stored, pretrained.config);
   remove_export_layers(stored, pretrained);
   return stored;
 }
@@ -70,8 +81,17 @@ Pretrained Pretrained::open(const ModelOptions& options, const KerasHead& head, 
 }
 
 void Pretrained::require_pairs() const {
-  if (config.segments < 2) reject("{}: type_vocab_size is 1, so the model can't take pairs of texts", config.where);
+  if (config.pairs_need_segments && config.segments < 2)
+    reject("{}: type_vocab_size is 1, so the model can't take pairs of texts", config.where);
   if (max_length < 5) reject("--max-length {}: a pair of texts needs at least 5 tokens", max_length);
+}
+
+void Pretrained::require_causal() const {
+  if (config.convolution.size == 0) return;
+  reject(
+      "{}: conv_kernel_size is {}, so each token sees the next, and the model can't learn to write\nChoose a --model "
+      "without a convolution.",
+      config.where, config.convolution.size);
 }
 
 bool Pretrained::was_trained_with(const std::string& option, std::string_view value) const {
@@ -99,7 +119,7 @@ void TextModel::finish_loading(const Log& log) {
            count_of(files.config.layers, "layer"), files.config.width, count_of(count, "parameter"));
   if (!weights.new_names().empty()) log.note("new weights: {}", list_names(weights.new_names()));
   if (files.keras && files.card && !files.card->labels.empty() &&
-      std::ranges::count(weights.new_names(), "classifier.weight") > 0) {
+      std::ranges::count(weights.new_names(), names::weight(names::kClassifier)) > 0) {
     log.warn(
         "{}: its head is replaced by a new one, since it is another kind or for other labels: {}\nTo keep it, give the "
         "training file's labels as --labels, in the order of its outputs.",
@@ -112,8 +132,8 @@ std::map<std::string, std::string> TextModel::facts(const std::vector<std::strin
   const EncoderConfig& config = files.config;
   return {{"the config of --model",
            fmt::format("({}, activation {}, epsilon {}, dropout {} {} {})", count_of(config.heads, "head"),
-                       static_cast<int>(config.activation), config.norm_epsilon, config.hidden_dropout,
-                       config.attention_dropout, config.head_dropout)},
+                       static_cast<int>(config.activation), config.norm_epsilon, config.dropout.output,
+                       config.dropout.weights, config.dropout.head)},
           {"the set of labels",
            fmt::format("({}) with digest {}", list_names(labels, 4), Digest().add(Json(labels).dump()).hex())}};
 }

@@ -26,6 +26,8 @@ struct Pretrained {
 
   /// Throws an InputError unless the model can take pairs of texts.
   void require_pairs() const;
+  /// The same unless it can be kept from seeing the tokens ahead.
+  void require_causal() const;
   /// Whether Lockstep trained it with this value of an option.
   bool was_trained_with(const std::string& option, std::string_view value) const;
 };

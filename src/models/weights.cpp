@@ -57,21 +57,23 @@ Parameter& Weights::add(std::vector<std::string> names, at::IntArrayRef shape, c
 }
 
 Linear Weights::linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs,
-                       const Initializer& initial, IfMissing missing) {
-  const Linear dense = fp32_linear(names, inputs, outputs, initial, missing);
+                       const Initializer& initial, IfMissing missing, bool bias) {
+  const Linear dense = fp32_linear(names, inputs, outputs, initial, missing, bias);
   prepare_for_matmul(*dense.weight);
   return dense;
 }
 
 Linear Weights::fp32_linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs,
-                            const Initializer& initial, IfMissing missing) {
+                            const Initializer& initial, IfMissing missing, bool bias) {
   Parameter& weight = add(with_suffix(names, ".weight"), {outputs, inputs}, initial, missing);
-  return {&weight, &add(with_suffix(names, ".bias"), {outputs}, constant_values(0), missing)};
+  return {&weight, bias ? &add(with_suffix(names, ".bias"), {outputs}, constant_values(0), missing) : nullptr};
 }
 
-Norm Weights::norm(const std::string& name, int64_t width, double epsilon, IfMissing missing) {
-  return {&add({name + ".weight"}, {width}, constant_values(1), missing),
-          &add({name + ".bias"}, {width}, constant_values(0), missing), epsilon};
+Norm Weights::norm(const std::string& name, int64_t width, const EncoderConfig& config, IfMissing missing) {
+  const BlockDesign& design = config.block;
+  return {design.norm_scale ? &add({name + ".weight"}, {width}, constant_values(1), missing) : nullptr,
+          design.norm_shift ? &add({name + ".bias"}, {width}, constant_values(0), missing) : nullptr,
+          config.norm_epsilon, design.norm == NormKind::layer};
 }
 
 void Weights::prepare_for_matmul(Parameter& matrix) const {

@@ -29,13 +29,14 @@ class Weights {
 
   /// One parameter that stacks the tensors `names`, each of `shape`. Only a matrix decays.
   Parameter& add(std::vector<std::string> names, at::IntArrayRef shape, const Initializer& initial, IfMissing missing);
-  /// `<name>.weight` and a zero `<name>.bias`; several names are stacked, with `outputs` each.
+  /// `<name>.weight` and, with `bias`, a zero `<name>.bias`; several names are stacked, with `outputs` each.
   Linear linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs, const Initializer& initial,
-                IfMissing missing);
+                IfMissing missing, bool bias = true);
   /// The same for a head, whose inputs are fp32 in any precision.
   Linear fp32_linear(const std::vector<std::string>& names, int64_t inputs, int64_t outputs, const Initializer& initial,
-                     IfMissing missing);
-  Norm norm(const std::string& name, int64_t width, double epsilon, IfMissing missing);
+                     IfMissing missing, bool bias = true);
+  /// Of the kind that the config's blocks have.
+  Norm norm(const std::string& name, int64_t width, const EncoderConfig& config, IfMissing missing);
   /// Has the forward pass read a bf16 copy of a matrix, if activations are bf16. `linear` does so by itself.
   void prepare_for_matmul(Parameter& matrix) const;
 

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "base/random.h"
+#include "ops/activation.h"
 #include "ops/attention_span.h"
 #include "ops/parameter.h"
+#include "ops/positions/rotary_pairs.h"
 #include "ops/slice.h"
 
 namespace lockstep {
@@ -22,6 +26,19 @@ struct Dropout {
   Tensor identities;  ///< [rows] int64; may be undefined at rate 0
 };
 
+/// Learned relative positions: terms of attention's scores that depend on the distance d, the key's position minus the
+/// query's. In span s, they are those of row `origins[s] + buckets[reach + d]` of each table that is defined.
+struct RelativeTables {
+  Tensor buckets;  ///< [2 * reach + 1] int64, where no span has more than reach + 1 keys; undefined without tables
+  /// [spans] int64. Spans that share rows have one origin and lie together. Their gradient is summed in their order.
+  Tensor origins;
+  Tensor biases;   ///< [rows, heads] in fp32, added to the scaled score
+  Tensor keys;     ///< [rows, width] in fp32, whose product with the query is added to the score before scaling
+  Tensor queries;  ///< The same, for a product with the key.
+
+  bool defined() const { return buckets.defined(); }
+};
+
 /// Which rows attend to which. Spans lie in row order. Query rows after the last span are padding, and give zeros.
 struct AttentionLayout {
   std::vector<AttentionSpan> spans;
@@ -30,6 +47,12 @@ struct AttentionLayout {
   /// Relative positions, if defined: [2 * reach + 1, head width] in fp32, a constant. For the query at position i, row
   /// `reach + clamp(j - i, -reach, reach)` is added to the key and to the value at position j, in every head.
   Tensor by_distance;
+  /// Local attention, if positive: a query sees no key further away than this. Not with `by_distance`.
+  int64_t window = 0;
+  std::optional<float> scale;  ///< Of the scores; by default, one over the root of the head width.
+  RelativeTables relative;
+
+  float scale_for(int64_t head_width) const { return scale.value_or(1 / std::sqrt(static_cast<float>(head_width))); }
 };
 
 /// How well some rows predict their targets. Both are fp32: scalars, or where the Linear has chunks, [chunks].
@@ -50,6 +73,8 @@ struct AdamStep {
 
   float rate_of(const Slice& slice) const { return rate * slice.rate_scale; }
   float decay_of(const Slice& slice) const { return slice.decays ? decay : 0; }
+  /// What weight decay multiplies a value by.
+  float shrink_of(const Slice& slice) const { return 1 - (rate_of(slice) * decay_of(slice)); }
 
   static constexpr double kBeta1 = 0.9;
   static constexpr double kBeta2 = 0.999;
@@ -67,13 +92,16 @@ class Operations {
   /// The same with GELU's tanh form, and the layer normalisation of fp32 rows. By default, ATen computes them.
   virtual Tensor linear_tanh_gelu(const Tensor& x, const Linear& dense);
   virtual Tensor layer_norm(const Tensor& x, const Norm& norm, const Chunks& chunks);
-  /// norm(dropout(linear(x)) + residual). `dense` must have a bias.
+  /// The function of each element; or if `gated`, that of the left half of `x` times the right half, as in GeGLU and
+  /// SwiGLU. By default, ATen computes it.
+  virtual Tensor activation(const Tensor& x, Activation function, bool gated);
+  /// norm(dropout(linear(x)) + residual).
   virtual Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& dropout, const Tensor& residual,
                                  const Norm& norm) = 0;
   virtual Tensor dropout(const Tensor& x, const Dropout& dropout) = 0;
-  /// Rotary embedding (RoPE). Rotates each adjacent pair in the first `columns` columns of `x`, which are whole heads,
+  /// Rotary embedding (RoPE). Rotates each of the `pairs` in the first `columns` columns of `x`, which are whole heads,
   /// and keeps the rest. `sin_cos` is the `sinusoids` of each row's position: [rows, head width] in fp32.
-  virtual Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) = 0;
+  virtual Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns, RotaryPairs pairs) = 0;
   /// Multi-head attention, with dropout on its weights. `packed` holds keys and values side by side, [rows, 2 * width];
   /// or, where `queries` is undefined, queries, keys and values, [rows, 3 * width]. For a gradient, the spans' keys
   /// must follow each other from row 0.
@@ -87,7 +115,7 @@ class Operations {
   virtual Tensor crf_loss(const CrfScores& scores, const Tensor& tags);
   virtual Tensor crf_best_paths(const CrfScores& scores);
 
-  /// `linear` with an fp32 result: bf16 would tie the likeliest tokens. `dense` must have a bias.
+  /// `linear` with an fp32 result: bf16 would tie the likeliest tokens.
   virtual Tensor logits(const Tensor& x, const Linear& dense) = 0;
   /// The squared L2 norm of a contiguous fp32 tensor, as an fp64 scalar.
   virtual Tensor squared_norm(const Tensor& values) = 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,8 @@ struct Parameter {
   /// Only `lookup` reads it, so its gradient is kept as rows, in `row_gradients`, and `value.grad()` is undefined.
   bool by_rows = false;
   std::vector<RowGradient> row_gradients;
+  /// Set where the optimizer puts off its work on some rows. `lookup` calls it for those that it is about to read.
+  std::function<void(std::span<const int64_t> ids)> bring_up_to_date;
   /// In training under `--exact`, the gradient is summed on this grid, in `exact_gradient`. What autograd then leaves
   /// in `value.grad()` is one term, which the ParameterSet moves there, so ATen may read `value` for one chunk at a
   /// time.
@@ -58,11 +62,21 @@ struct Linear {
   Tensor part(const Tensor& whole) const { return count < 0 ? whole : whole.narrow(0, first, count); }
 };
 
-/// Layer normalisation.
+/// LayerNorm or RMSNorm.
 struct Norm {
-  Parameter* scale = nullptr;  ///< [width]
-  Parameter* shift = nullptr;  ///< [width]
+  Parameter* scale = nullptr;  ///< [width]; optional
+  Parameter* shift = nullptr;  ///< [width]; optional, and only with a scale
   double epsilon = 1e-12;
+  bool centered = true;  ///< False for RMSNorm, which subtracts no mean.
 };
+
+/// Appends the value of each of `parameters` that is there.
+inline std::vector<Tensor> with_values(std::vector<Tensor> tensors,
+                                       std::initializer_list<const Parameter*> parameters) {
+  for (const Parameter* parameter : parameters) {
+    if (parameter != nullptr) tensors.push_back(parameter->value);
+  }
+  return tensors;
+}
 
 }  // namespace lockstep

@@ -19,6 +19,8 @@ struct Slice {
   bool decays = true;
   float rate_scale = 1;
   int64_t offset = 0;  ///< In its bucket, whose elements lie alike on any number of workers.
+  /// Only for a table in host memory: the caller sees to the weight decay of the rows that are not `touched`.
+  bool defers_decay = false;
 
   bool by_rows() const { return touched.defined(); }
   /// Call after changing `value`.

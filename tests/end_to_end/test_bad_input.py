@@ -79,8 +79,8 @@ def test_bad_models(damage, options, tmp_path):
         named = weights
     elif damage == "architecture":
         weights.unlink()
-        (model / "config.json").write_text(json.dumps({"model_type": "roberta"}))
-        named = '"roberta"'
+        (model / "config.json").write_text(json.dumps({"model_type": "xlnet"}))
+        named = '"xlnet"'
     else:
         tensor = tensors.pop(named)
         changed = {"misshapen": {named: tensor.T.contiguous()}, "not finite": {named: tensor / 0}, "missing": {}}

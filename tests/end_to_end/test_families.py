@@ -1,4 +1,4 @@
-"""ALBERT, ELECTRA, RoFormer and NEZHA: beside Transformers, on several workers, and through `convert`."""
+"""The families that bert4keras has: on several workers, and through `convert`."""
 
 import json
 import shutil
@@ -6,68 +6,23 @@ import shutil
 import pytest
 import safetensors.torch
 import torch
-import transformers
-from harness import ROOT, VOCABULARY, Trained, answers, assert_same_training, refused, reviews, run, write_tsv
+from family_peers import make_peer, opened_by_transformers
+from harness import ROOT, Trained, answers, assert_same_training, refused, reviews, run, write_tsv
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification, AutoTokenizer
 
 RECORDED = ROOT / "tests/data/bert4keras/models"
-FAMILIES = ["bert", "albert", "electra", "roformer", "nezha"]
+FAMILIES = ["bert", "albert", "electra", "roformer", "nezha", "roformer_v2"]
 ROWS = reviews(12)
 TEXTS = [text for text, _ in ROWS]
-# One plain step at this rate moves each weight by 1024 times its gradient, which dwarfs the weight's own rounding.
-PLAIN_STEP = {"optimizer": "sgd", "lr": 1024, "lr_schedule": "constant", "weight_decay": 0, "clip_norm": 0, "steps": 1}
-
-
-def make_peer(family, kind, folder, **more):
-    """A model that Transformers made, saved in `folder`, and the texts as its input."""
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 36, "num_hidden_layers": 3, "num_attention_heads": 3, "intermediate_size": 50}
-    if family != "bert":
-        sizes["embedding_size"] = 20
-    config = transformers.AutoConfig.for_model(
-        family, vocab_size=len(VOCABULARY), max_position_embeddings=64, initializer_range=0.2, **sizes, **more
-    )
-    peer = kind.from_config(config).eval()
-    with torch.no_grad():
-        for parameter in peer.parameters():
-            if parameter.dim() == 1:
-                parameter.add_(torch.randn_like(parameter) * 0.1)
-    peer.save_pretrained(folder)
-    tokenizer = transformers.BertTokenizer({token: id for id, token in enumerate(VOCABULARY)})
-    tokenizer.save_pretrained(folder)
-    return peer, tokenizer(TEXTS, padding=True, return_tensors="pt")
-
-
-def opened_by_transformers(kind, folder):
-    model, report = kind.from_pretrained(folder, output_loading_info=True)
-    assert not report["missing_keys"] and not report["mismatched_keys"]
-    return model.eval()
 
 
 def scores(**options):
     return torch.tensor([list(line["scores"].values()) for line in answers("predict", **options)])
 
 
-@pytest.mark.parametrize("family", ["albert", "electra", "roformer"])
-def test_a_classifier_has_transformers_scores_and_gradients(family, tmp_path):
-    kind = AutoModelForSequenceClassification
-    peer, batch = make_peer(family, kind, tmp_path / "start", id2label={0: "bad", 1: "good"})
-    data = write_tsv(tmp_path / "rows.tsv", ROWS)
-    output = peer(**batch, labels=torch.arange(12) % 2)
-    torch.testing.assert_close(scores(model=tmp_path / "start", data=data), output.logits.softmax(1).detach())
-
-    output.loss.backward()
-    options = {"model": tmp_path / "start", "train": data, "batch_size": 12, "dropout": 0}
-    after = opened_by_transformers(kind, Trained("classify", tmp_path / "out", **PLAIN_STEP, **options).folder)
-    for (name, before), moved in zip(peer.named_parameters(), after.parameters(), strict=True):
-        gradient = before.grad if before.requires_grad else torch.zeros_like(before)
-        assert ((before - moved) / 1024 - gradient).abs().max() < 1e-4 * gradient.abs().max() + 1e-6, name
-
-
 @pytest.mark.parametrize("family", ["bert", "albert", "electra", "roformer"])
 def test_a_masked_model_goes_to_tensorflow_and_back_unchanged(family, tmp_path):
-    peer, _ = make_peer(family, AutoModelForMaskedLM, tmp_path / "start")
+    peer = make_peer(family, AutoModelForMaskedLM, tmp_path / "start")
     assert "warning" not in run("convert", model=tmp_path / "start", output=tmp_path / "tf", format="tf").stderr
     run("convert", model=tmp_path / "tf", output=tmp_path / "back", format="hf")
     start, back = (safetensors.torch.load_file(tmp_path / name / "model.safetensors") for name in ["start", "back"])
@@ -120,6 +75,15 @@ def test_transformers_computes_a_head_on_the_first_token_of_an_electra(review_fi
     expected = opened_by_transformers(AutoModelForSequenceClassification, folder)(**batch).logits.softmax(1).detach()
     ours = scores(model=folder, data=write_tsv(tmp_path / "rows.tsv", ROWS))
     torch.testing.assert_close(ours, expected, atol=1e-4, rtol=0)
+
+
+def test_roformer_v2_predicts_alike_from_each_of_its_files(tmp_path):
+    folder, text = RECORDED / "roformer_v2", {"data": "-", "stdin": "the [MASK] reads a book"}
+    assert "warning" not in run("convert", model=folder, output=tmp_path / "hf").stderr
+    expected = answers("predict", model=folder, **text)
+    assert expected[0]["masks"]
+    assert answers("predict", model=tmp_path / "hf", **text) == expected
+    assert answers("predict", model=folder, keras_weights=folder / "keras.weights", **text) == expected
 
 
 def test_a_model_remembers_its_hierarchical_positions(tmp_path):

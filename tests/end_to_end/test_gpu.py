@@ -9,6 +9,7 @@ import shutil
 
 import harness
 import pytest
+from family_peers import DEBERTA_V3
 from harness import ROOT, Trained, answers, assert_same_training, refused, resumed_from, run
 
 REAL = os.environ.get("LOCKSTEP_TEST_GPU") == "1"
@@ -97,6 +98,10 @@ def test_a_task_trains_and_predicts_as_on_the_cpu(task, options_of, tmp_path):
         ("tag", {"head": "softmax", "config": {"model_type": "nezha", "max_relative_position": 4}}),
         ("tag", {"head": "global-pointer"}),
         ("seq2seq", {"beams": 2, "max_target_length": 6, "config": {"model_type": "nezha"}}),
+        ("mlm", {"mask_rate": 0.3, "config": {"model_type": "modernbert", "local_attention": 6, "mlp_dropout": 0.1}}),
+        ("lm", {"max_target_length": 5, "config": {"model_type": "roformer_v2"}}),
+        ("tag", {"head": "crf", "config": {"model_type": "mpnet"}}),
+        ("classify", {"head": "mean", "config": {"model_type": "deberta-v2", "conv_kernel_size": 3} | DEBERTA_V3}),
         ("node", {"aggregator": "maxpool", "dropout": 0.3, "grad_accum_steps": 2}),
         ("node", {"aggregator": "lstm", "dropout": 0.3}),
     ],

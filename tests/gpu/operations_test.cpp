@@ -95,13 +95,19 @@ TEST_F(OnGpu, AttentionThatFlashCannotTakeMatchesItsReference) {
   const std::vector<AttentionSpan> mixed = {{0, 9, 0, 9, 9}, {9, 12, 9, 12, 0}};
   const std::vector<AttentionSpan> some_causal = {{0, 3, 0, 30, 0}, {3, 2, 30, 8, 0}};
   const std::vector<AttentionSpan> cached = {{0, 1, 40, 7, 7}, {1, 1, 0, 12, 12}, {2, 1, 20, 1, 1}};
-  for (const AttentionTrial& trial : {AttentionTrial{sequences({20, 7}, 5), 2, 16},
-                                      {sequences({20, 7}), 3, 5},
-                                      {sequences({20, 7}), 1, 136},
-                                      {.spans = sequences({20, 7}), .heads = 2, .head_width = 16, .reach = 3},
-                                      {mixed, 2, 16},
-                                      {some_causal, 2, 16, true},
-                                      {cached, 2, 16, true}}) {
+  for (const AttentionTrial& trial :
+       {AttentionTrial{sequences({20, 7}, 5), 2, 16},
+        {sequences({20, 7}), 3, 5},
+        {sequences({20, 7}), 1, 136},
+        {.spans = sequences({20, 7}), .heads = 2, .head_width = 16, .reach = 3},
+        {.spans = sequences({20, 7}), .heads = 2, .head_width = 16, .window = 3},
+        {.spans = sequences({20, 7}, 0), .heads = 2, .head_width = 16, .window = 3},
+        {.spans = kSomeQueries, .heads = 2, .head_width = 16, .apart = true, .window = 2},
+        {.spans = sequences({20, 7}), .heads = 2, .head_width = 16, .buckets = 9},
+        {.spans = kSomeQueries, .heads = 2, .head_width = 16, .apart = true, .buckets = 9},
+        {mixed, 2, 16},
+        {some_causal, 2, 16, true},
+        {cached, 2, 16, true}}) {
     expect_match({Form::flash_attention, Form::padded_attention}, attention_trial(trial));
   }
 }

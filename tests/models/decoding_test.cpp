@@ -20,10 +20,18 @@ using TokenIds = std::vector<int32_t>;
 struct TinyWriter {
   explicit TinyWriter(const Family& kind = families().front()) : family(&kind) {}
 
+  /// DeBERTa's config, and not its family, turns disentangled attention on.
+  static BlockDesign block_of(const Family& kind) {
+    BlockDesign block = kind.block;
+    if (kind.name == "deberta-v2") block.relative = RelativeScheme::disentangled;
+    return block;
+  }
+
   const Family* family;
   Compute compute = {.operations = make_cpu_operations()};
   Weights weights{compute, Random(1), std::nullopt};
   Encoder encoder{{.family = family,
+                   .block = block_of(*family),
                    .vocabulary = 23,
                    .width = 24,
                    .layers = 3,
@@ -31,8 +39,10 @@ struct TinyWriter {
                    .inner_width = 40,
                    .positions = 64,
                    .segments = 2,
-                   .projected_from = family->shares_layers ? std::optional<int64_t>(8) : std::nullopt,
+                   .projected_from = family->block.shares_layers ? std::optional<int64_t>(8) : std::nullopt,
                    .reach = 9,
+                   .buckets = 8,
+                   .attention_by_layer = {{}, {.window = family->block.gated ? 5 : 0, .rotary_base = 100}, {}},
                    .initial_deviation = 0.3},
                   weights,
                   /*recompute=*/false};

@@ -59,7 +59,8 @@ TEST_P(RecordedFamily, GivesItsHiddenStatesBeyondItsPositions) {
   expect_recorded(model.encoder.forward(tokens, std::nullopt).states, input["last_hidden_state"]);
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, RecordedFamily, testing::Values("bert", "albert", "electra", "roformer", "nezha"));
+INSTANTIATE_TEST_SUITE_P(Each, RecordedFamily,
+                         testing::Values("bert", "albert", "electra", "roformer", "nezha", "roformer_v2"));
 
 class RecordedHeads : public RecordedFamily {};
 
@@ -75,7 +76,11 @@ TEST_P(RecordedHeads, GiveThePooledOutputAndTheNextSentence) {
   }
 }
 
-TEST_P(RecordedHeads, GiveTheMaskedTokensUnderEveryMask) {
+INSTANTIATE_TEST_SUITE_P(Each, RecordedHeads, testing::Values("bert", "albert", "roformer", "nezha"));
+
+class RecordedLanguageHead : public RecordedFamily {};
+
+TEST_P(RecordedLanguageHead, GivesTheMaskedTokensUnderEveryMask) {
   TextModel model = load();
   const LanguageHead head(model.encoder, model.weights, IfMissing::refuse);
   for (const Json& input : expected_["cases"]) {
@@ -91,7 +96,39 @@ TEST_P(RecordedHeads, GiveTheMaskedTokensUnderEveryMask) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, RecordedHeads, testing::Values("bert", "albert", "roformer", "nezha"));
+INSTANTIATE_TEST_SUITE_P(Each, RecordedLanguageHead,
+                         testing::Values("bert", "albert", "roformer", "nezha", "roformer_v2"));
+
+class RecordedTraining : public RecordedFamily {};
+
+TEST_P(RecordedTraining, HasItsGradientsAndTenLosses) {
+  const at::AutoGradMode with_gradient(true);
+  TextModel model = load();
+  const LanguageHead head(model.encoder, model.weights, IfMissing::refuse);
+  for (Parameter* parameter : model.weights.parameters())
+    parameter->value.requires_grad_().mutable_grad() = at::zeros(parameter->value.sizes());
+  const PackedTokens tokens = packed(expected_["cases"][2]);
+  const Json& training = expected_["training"];
+  ASSERT_EQ(training["losses"].size(), 10U);
+  for (bool is_first = true; const double expected : training["losses"]) {
+    const Tensor loss = head.loss(model.encoder.forward(tokens, std::nullopt), tokens.ids).loss / tokens.rows();
+    EXPECT_NEAR(loss.item<double>(), expected, 1e-4);
+    loss.backward();
+    NamedTensors gradients;
+    for (Parameter* parameter : model.weights.parameters()) {
+      add_slices(gradients, parameter->names, parameter->value.grad().clone());
+      parameter->value.detach().sub_(parameter->value.grad(), training["rate"].get<double>());
+      parameter->value.grad().zero_();
+    }
+    if (!std::exchange(is_first, false)) continue;
+    for (const auto& [name, gradient] : gradients) {
+      const double norm = training["first_gradient_norms"].at(model.files.config.family->tensorflow_name(name));
+      EXPECT_NEAR(gradient.norm().item<double>(), norm, 1e-4 * norm) << name;
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, RecordedTraining, testing::Values("roformer_v2"));
 
 }  // namespace
 }  // namespace lockstep

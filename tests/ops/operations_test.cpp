@@ -10,7 +10,7 @@
 
 #include "ops/autograd.h"
 #include "ops/compute.h"
-#include "ops/sinusoids.h"
+#include "ops/positions/sinusoids.h"
 #include "ops/sparse/rows.h"
 
 namespace lockstep {
@@ -159,6 +159,31 @@ TEST(Operations, LinearAddNormMatchesItsReference) {
   }
 }
 
+TEST(Operations, NormsWithFewerWeightsOrNoMeanMatchTheirReferences) {
+  for (const bool centered : {true, false}) {
+    expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
+      const Tensor x = inputs.activations(70, 20);
+      const Tensor residual = inputs.activations(70, 43);
+      const Linear dense = {inputs.parameter({43, 20}, 0.2)};
+      const Tensor first =
+          operations.linear_add_norm(x, dense, dropout_for(70, 0.3F), residual, {.centered = centered});
+      const Norm scaled{.scale = inputs.parameter({43}), .centered = !centered};
+      return operations.layer_norm(first.to(at::kFloat), scaled, {}).to(x.dtype());
+    });
+  }
+}
+
+TEST(Operations, EveryActivationMatchesItsReferencePlainAndGated) {
+  using enum Activation;
+  for (const Activation function : {gelu, gelu_tanh, relu, silu, tanh}) {
+    for (const bool gated : {false, true}) {
+      expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
+        return operations.activation(inputs.activations(9, 74), function, gated);
+      });
+    }
+  }
+}
+
 TEST(Operations, DropoutMatchesItsReference) {
   expect_tuned_matches_reference([](Operations& operations, Inputs& inputs) {
     return operations.dropout(inputs.activations(9, 37), dropout_for(9, 0.5F));
@@ -204,12 +229,46 @@ TEST(Operations, AttentionWithRelativePositionsMatchesItsReference) {
   }
 }
 
-TEST(Operations, RotationMatchesItsReference) {
-  for (const int64_t head_width : {6, 32, 40}) {
+TEST(Operations, LocalAttentionMatchesItsReference) {
+  // Bidirectional, with a few queries far apart, and causal.
+  const std::vector<AttentionSpan> spans = {{0, 130, 0, 130, 130}, {130, 3, 130, 90, 90}, {133, 70, 220, 70, 0}};
+  const Tensor positions = at::cat({at::arange(130), to_tensor<int64_t>({40, 41, 89}, at::kCPU), at::arange(70)});
+  for (const int64_t window : {1, 21, 200}) {
     expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
-      const Tensor sin_cos = sinusoids(at::arange(50) * 11, head_width);
-      return operations.rotary_embedding(inputs.activations(50, 3 * head_width), sin_cos, 2 * head_width);
+      const Tensor queries = inputs.activations(203, 24);
+      return operations.attention(queries, inputs.activations(290, 48), {spans, positions, 2, {}, window},
+                                  dropout_for(203, 0.2F));
     });
+  }
+}
+
+TEST(Operations, AttentionWithLearnedRelativePositionsMatchesItsReference) {
+  // The first three share their rows of the tables. One of them has no query, and the last is causal.
+  const std::vector<AttentionSpan> spans = {
+      {0, 3, 0, 90, 90}, {3, 0, 90, 2, 2}, {3, 40, 92, 40, 40}, {43, 70, 132, 70, 0}};
+  const Tensor positions = at::cat({to_tensor<int64_t>({0, 41, 89}, at::kCPU), at::arange(40), at::arange(70)});
+  for (const int tables : {1, 2, 4, 7}) {
+    expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
+      AttentionLayout layout{
+          .spans = spans, .positions = positions, .heads = 2, .window = tables == 7 ? 9 : 0, .scale = 0.1F};
+      layout.relative = {at::arange(179).floor_divide(8), to_tensor<int64_t>({0, 0, 0, 21}, at::kCPU)};
+      if ((tables & 1) != 0) layout.relative.biases = inputs.parameter({44, 2})->value;
+      if ((tables & 2) != 0) layout.relative.keys = inputs.parameter({44, 36})->value;
+      if ((tables & 4) != 0) layout.relative.queries = inputs.parameter({44, 36})->value;
+      const Tensor queries = inputs.activations(113, 36);
+      return operations.attention(queries, inputs.activations(202, 72), layout, dropout_for(113, 0.2F));
+    });
+  }
+}
+
+TEST(Operations, RotationMatchesItsReference) {
+  for (const RotaryPairs pairs : {RotaryPairs::adjacent, RotaryPairs::halves}) {
+    for (const int64_t head_width : {6, 32, 40}) {
+      expect_tuned_matches_reference([&](Operations& operations, Inputs& inputs) {
+        const Tensor sin_cos = sinusoids(at::arange(50) * 11, head_width, pairs);
+        return operations.rotary_embedding(inputs.activations(50, 3 * head_width), sin_cos, 2 * head_width, pairs);
+      });
+    }
   }
 }
 

@@ -6,46 +6,12 @@
 namespace lockstep {
 namespace {
 
-constexpr auto kAlbertInTransformers = std::to_array<Rename>({
-    {"embeddings_project", "encoder.embedding_hidden_mapping_in"},
-    {"layer.0.", "albert_layer_groups.0.albert_layers.0."},
-    {"attention.self.", "attention."},
-    {"attention.output.", "attention."},
-    {"intermediate.dense", "ffn"},
-    {"output.dense", "ffn_output"},
-    {"output.LayerNorm", "full_layer_layer_norm"},
-    {"pooler.dense", "pooler"},
-    {"cls.predictions.transform.", "predictions."},
-    {"cls.predictions.", "predictions."},
-    {"cls.seq_relationship", "sop_classifier.classifier"},
-});
-
-constexpr auto kAlbertInTensorFlow = std::to_array<Rename>({
-    {"attention.output.LayerNorm", "LayerNorm"},
-    {"output.LayerNorm", "LayerNorm_1"},
-    {"attention.", "attention_1."},
-    {"layer.0.intermediate", "layer.0.ffn_1.intermediate"},
-    {"layer.0.output", "layer.0.ffn_1.intermediate.output"},
-    {"layer.0.", "transformer.group_0.inner_group_0."},
-});
-
-constexpr auto kElectraInTransformers = std::to_array<Rename>({
-    {"cls.predictions.transform.", "generator_predictions."},
-    {"cls.predictions.decoder.", "generator_lm_head."},
-    {"cls.predictions.", "generator_lm_head."},
-});
-
-constexpr auto kElectraInTensorFlow = std::to_array<Rename>({
-    {"bert.", "electra."},
-    {"dense_prediction", "dense_1"},
-});
-
 /// Google's names for the variables within a layer, which come before a family's own changes.
 constexpr auto kGoogleVariables = std::to_array<Rename>({
     {"_embeddings.weight", "_embeddings"},
     {"LayerNorm.weight", "LayerNorm.gamma"},
     {"LayerNorm.bias", "LayerNorm.beta"},
-    {"cls.predictions.bias", "cls.predictions.output_bias"},
+    {"predictions.bias", "predictions.output_bias"},
     {"seq_relationship.weight", "seq_relationship.output_weights"},
     {"seq_relationship.bias", "seq_relationship.output_bias"},
     {"classifier.weight", "output_weights"},
@@ -54,7 +20,7 @@ constexpr auto kGoogleVariables = std::to_array<Rename>({
 });
 
 constexpr auto kGoogleLayers = std::to_array<Rename>({
-    {"bert.embeddings_project", "bert.encoder.embedding_hidden_mapping_in"},
+    {names::kEmbeddingProjection, "bert.encoder.embedding_hidden_mapping_in"},
     {"encoder.layer.", "encoder.layer_"},
 });
 
@@ -68,12 +34,14 @@ std::string renamed(std::string name, std::span<const Rename> renames) {
 }  // namespace
 
 std::string Family::transformers_name(std::string ours) const {
-  if (ours.starts_with("bert.")) ours.replace(0, ours.find('.'), name);
+  if (ours.starts_with(names::kEncoder)) ours.replace(0, ours.find('.'), prefix);
   return renamed(std::move(ours), in_transformers);
 }
 
 std::string Family::tensorflow_name(std::string ours) const {
-  std::string theirs = renamed(renamed(renamed(std::move(ours), kGoogleVariables), in_tensorflow), kGoogleLayers);
+  std::string theirs = renamed(std::move(ours), kGoogleVariables);
+  if (in_tensorflow) theirs = renamed(std::move(theirs), *in_tensorflow);
+  theirs = renamed(std::move(theirs), kGoogleLayers);
   std::ranges::replace(theirs, '.', '/');
   return theirs;
 }
@@ -83,32 +51,20 @@ std::string Family::class_name(std::string bert_class) const {
   return renamed(std::move(bert_class), std::array{Rename{"Bert", class_stem}});
 }
 
-std::span<const Family> families() {
-  static constexpr auto kFamilies = std::to_array<Family>({
-      {.name = "bert", .class_stem = "Bert"},
-      {.name = "albert",
-       .class_stem = "Albert",
-       .shares_layers = true,
-       .in_transformers = kAlbertInTransformers,
-       .in_tensorflow = kAlbertInTensorFlow},
-      {.name = "electra",
-       .class_stem = "Electra",
-       .has_dense_classifier = true,
-       .in_transformers = kElectraInTransformers,
-       .in_tensorflow = kElectraInTensorFlow},
-      {.name = "roformer",
-       .class_stem = "RoFormer",
-       .positions = PositionScheme::rotary,
-       .has_dense_classifier = true,
-       .google_epsilon = 1e-7},
-      {.name = "nezha", .class_stem = "Nezha", .positions = PositionScheme::relative, .google_epsilon = 1e-7},
-  });
-  return kFamilies;
+ConfigKey Family::config_key(std::string_view ours) const {
+  const auto found = std::ranges::find(config_keys, ours, &ConfigKey::ours);
+  return found != config_keys.end() ? *found : ConfigKey{ours};
 }
 
 const Family* family_named(std::string_view name) {
   const auto found = std::ranges::find(families(), name, &Family::name);
   return found == families().end() ? nullptr : &*found;
+}
+
+std::string list_families() {
+  std::vector<std::string> all;
+  for (const Family& family : families()) all.emplace_back(family.name);
+  return list_names(all, all.size());
 }
 
 }  // namespace lockstep

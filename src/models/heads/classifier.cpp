@@ -1,41 +1,26 @@
 #include "models/heads/classifier.h"
 
-#include "ops/exact/elementwise.h"
 #include "ops/sparse/sparse_matrix.h"
 
 namespace lockstep {
 namespace {
 
-Linear head_layer(TextModel& model, const std::string& name, int64_t outputs, IfMissing missing) {
-  const EncoderConfig& config = model.files.config;
-  return model.weights.fp32_linear({name}, config.width, outputs, normal_values(config.initial_deviation), missing);
-}
-
-bool is_stored_on_pooler(const StoredWeights* stored) {
-  return stored != nullptr && stored->has("classifier.weight") && stored->has("bert.pooler.dense.weight") &&
-         !stored->has("classifier.dense.weight");
+bool is_stored_on_pooler(const StoredWeights* stored, const ClassifierDesign& own) {
+  return stored != nullptr && stored->has(names::weight(names::kClassifier)) &&
+         stored->has(names::weight(names::kPooler)) && !stored->has(names::weight(own.dense));
 }
 
 }  // namespace
 
-Pooler::Pooler(TextModel& model, IfMissing missing)
-    : compute_(model.weights.compute()),
-      dense_(head_layer(model, "bert.pooler.dense", model.files.config.width, missing)) {}
-
-Tensor Pooler::forward(const Tensor& first_states, const Chunks& chunks) const {
-  return tanh_of(compute_.operations->linear(first_states.to(at::kFloat), dense_.over(chunks)), compute_.exact());
-}
-
 Classifier::Classifier(TextModel& model, int64_t outputs, Input input, IfMissing missing)
     : model_(model), input_(input) {
-  const bool pooled = input == Input::pooler;
   const EncoderConfig& config = model.files.config;
-  if (pooled && (!config.family->has_dense_classifier || is_stored_on_pooler(model.weights.stored()))) {
-    pooler_.emplace(model, missing);
-  } else if (pooled) {
-    hidden_ = head_layer(model, "classifier.dense", config.width, missing);
+  if (input == Input::pooler) {
+    if (!is_stored_on_pooler(model.weights.stored(), config.classifier)) design_ = config.classifier;
+    hidden_.emplace(model, design_, missing);
   }
-  dense_ = head_layer(model, "classifier", outputs, missing);
+  dense_ = model.weights.fp32_linear({names::kClassifier}, config.width, outputs,
+                                     normal_values(config.initial_deviation), missing);
 }
 
 Tensor Classifier::logits(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
@@ -45,21 +30,27 @@ Tensor Classifier::logits(const PackedTokens& tokens, const std::optional<Random
 }
 
 Encoded Classifier::encode(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
-  if (input_ == Input::mean) return mean_states(tokens, dropout_rng);
-  Operations& operations = *model_.weights.compute().operations;
-  const Encoded first = model_.encoder.forward(tokens, dropout_rng, tokens.first_rows());
-  Tensor features = pooler_ ? pooler_->forward(first.states, first.chunks) : first.states.to(at::kFloat);
-  if (hidden_) {
-    Dropout earlier = first.head_dropout;
-    earlier.key = earlier.key("hidden");
-    features = operations.linear_gelu(operations.dropout(features, earlier), hidden_->over(first.chunks));
+  const EncoderConfig& config = model_.files.config;
+  const bool on_mean = input_ == Input::mean || design_.on_mean;
+  auto [features, dropout, chunks] = on_mean ? mean_states(tokens, dropout_rng) : first_states(tokens, dropout_rng);
+  constexpr double kEpsilon = 1e-12;
+  if (input_ == Input::mean) features = at::layer_norm(features, {config.width}, {}, {}, kEpsilon);
+  if (hidden_ && !design_.is_pooler() && dropout_rng) {
+    const Dropout earlier = {config.dropout.classifier_input, dropout.key("hidden"), dropout.identities};
+    features = model_.weights.compute().operations->dropout(features, earlier);
   }
-  return {features, first.head_dropout, first.chunks};
+  if (hidden_) features = hidden_->forward(features, chunks);
+  if (dropout_rng) dropout.rate = config.dropout.classifier;
+  return {features, dropout, chunks};
+}
+
+Encoded Classifier::first_states(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
+  const Encoded first = model_.encoder.forward(tokens, dropout_rng, tokens.first_rows());
+  return {first.states.to(at::kFloat), first.head_dropout, first.chunks};
 }
 
 Encoded Classifier::mean_states(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const {
   const Compute& compute = model_.weights.compute();
-  const EncoderConfig& config = model_.files.config;
   SparseMatrix averages;
   for (const AttentionSpan& sequence : tokens.sequences) {
     for (int32_t row = 0; row < sequence.queries; ++row)
@@ -68,27 +59,27 @@ Encoded Classifier::mean_states(const PackedTokens& tokens, const std::optional<
   }
   auto [states, dropout, chunks] = model_.encoder.forward(tokens, dropout_rng);
   const Tensor means = compute.operations->sparse_matmul(std::move(averages), states.to(at::kFloat), {});
-  if (dropout.rate > 0) dropout.identities = dropout.identities.index_select(0, compute.tensor(tokens.first_rows()));
-  constexpr double kEpsilon = 1e-12;
-  return {at::layer_norm(means, {config.width}, {}, {}, kEpsilon), dropout, tokens.chunks_of(tokens.first_rows())};
+  if (dropout_rng) dropout.identities = dropout.identities.index_select(0, compute.tensor(tokens.first_rows()));
+  return {means, dropout, tokens.chunks_of(tokens.first_rows())};
 }
 
 std::string Classifier::architecture(const EncoderConfig& config, const NamedTensors& tensors) {
-  const bool on_pooler = tensors.contains("bert.pooler.dense.weight") && !tensors.contains("classifier.dense.weight");
-  return config.family->has_dense_classifier && on_pooler ? "BertModel" : "BertForSequenceClassification";
+  const bool on_foreign_pooler =
+      tensors.contains(names::weight(names::kPooler)) && !tensors.contains(names::weight(config.classifier.dense));
+  return on_foreign_pooler ? "BertModel" : "BertForSequenceClassification";
 }
 
 void Classifier::start_from(TextModel& model, const std::string& name, const std::vector<int64_t>& rows) {
   StoredWeights& stored = *model.weights.stored();
   const Tensor order = to_tensor(rows, at::kCPU);
-  const int64_t outputs = name == "classifier" ? std::ssize(model.files.config.label_names()) : std::ssize(rows);
+  const int64_t outputs = name == names::kClassifier ? std::ssize(model.files.config.label_names()) : std::ssize(rows);
   const auto rows_of = [&](const Tensor& all) {
     return all.index_select(0, order.clamp_min(0)).index_fill(0, order.lt(0).nonzero().flatten(), 0);
   };
   const Tensor weight = rows_of(stored.read(name + ".weight", {outputs, model.files.config.width}));
   const Tensor bias = rows_of(stored.read(name + ".bias", {outputs}));
-  stored.replace("classifier.weight", weight);
-  stored.replace("classifier.bias", bias);
+  stored.replace(names::weight(names::kClassifier), weight);
+  stored.replace(names::bias(names::kClassifier), bias);
 }
 
 }  // namespace lockstep

@@ -2,28 +2,16 @@
 
 #include <optional>
 
-#include "models/text_model.h"
+#include "models/heads/hidden_layer.h"
 
 namespace lockstep {
-
-/// tanh of a dense layer on a sequence's first token.
-class Pooler {
- public:
-  Pooler(TextModel& model, IfMissing missing);
-  /// In fp32.
-  Tensor forward(const Tensor& first_states, const Chunks& chunks = {}) const;
-
- private:
-  Compute compute_;
-  Linear dense_;
-};
 
 /// A dense layer on one vector for each sequence.
 class Classifier {
  public:
   enum class Input {
-    /// The first token's state through the pooler; or in a family with a dense classifier, through the layer that
-    /// Transformers has there, unless the stored classifier reads the pooler.
+    /// What the family's classifier reads in Transformers, through its hidden layer; or the first token's state through
+    /// a pooler, if the stored classifier reads that.
     pooler,
     first_token,
     mean,  ///< Of all the tokens' states, normalised as by a LayerNorm with no weights.
@@ -45,12 +33,13 @@ class Classifier {
 
  private:
   Encoded encode(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const;
+  Encoded first_states(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const;
   Encoded mean_states(const PackedTokens& tokens, const std::optional<Random>& dropout_rng) const;
 
   const TextModel& model_;
   Input input_;
-  std::optional<Pooler> pooler_;  ///< At most one of these two is there.
-  std::optional<Linear> hidden_;
+  ClassifierDesign design_;  ///< Of the hidden layer, which only `Input::pooler` has.
+  std::optional<HiddenLayer> hidden_;
   Linear dense_;
 };
 

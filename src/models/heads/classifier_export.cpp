@@ -1,62 +1,123 @@
 #include "models/heads/classifier_export.h"
 
+#include <cmath>
+
 namespace lockstep {
 namespace {
 
 constexpr const char* kPoolingLayerKey = "pooling-layer";
+constexpr const char* kOutputWeight = "classifier.weight";
 
 /// Small enough that tanh and GELU are linear to fp32's precision, and a power of two, so that scaling loses no bits.
 constexpr double kIdentityScale = 0x1p-16;
+/// Small enough that a norm after the activation divides only by the root of its epsilon.
+constexpr double kFoldedScale = 0x1p-30;
 /// Large enough that the residual connection's term is lost in rounding.
 constexpr double kPoolingScale = 0x1p24;
 
-/// The hidden layer of Transformers' classifier, and the slope of its activation at 0.
-std::pair<std::string, double> hidden_layer_of(const EncoderConfig& config) {
-  if (config.family->has_dense_classifier) return {"classifier.dense", 0.5};
-  return {"bert.pooler.dense", 1};
+/// How the hidden layer of Transformers' classifier is made to do what our head does.
+enum class Passage {
+  /// The identity, scaled down to where the activation is linear. The outputs' weights are scaled up to match.
+  identity,
+  /// It computes the outputs z and -z, and the last layer takes their difference: f(z) - f(-z) is z for ReLU and GELU.
+  folded,
+  /// The identity, shifted to where the activation passes all. Its own norm then stands for that of our mean.
+  shifted,
+};
+
+Passage passage_for(const EncoderConfig& config, std::string_view head) {
+  const ClassifierDesign& design = config.classifier;
+  if (!design.norm.empty()) return head == "mean" ? Passage::shifted : Passage::folded;
+  return design.activation == Activation::relu ? Passage::folded : Passage::identity;
 }
 
-/// A hidden layer that does nothing: the identity, scaled down to where the activation is linear. The classifier's
-/// weights are scaled up to match.
-void add_identity_layer(NamedTensors& tensors, const EncoderConfig& config) {
-  const auto [name, slope] = hidden_layer_of(config);
-  tensors[name + ".weight"] = at::eye(config.width) * kIdentityScale;
-  tensors[name + ".bias"] = at::zeros({config.width});
-  tensors["classifier.weight"] = tensors["classifier.weight"] / (kIdentityScale * slope);
+/// f(z) - f(-z) over 2z, near 0.
+double slope_of(Activation function) { return function == Activation::tanh ? 1 : 0.5; }
+
+void add_hidden_layer(NamedTensors& tensors, const EncoderConfig& config, Passage passage) {
+  const ClassifierDesign& design = config.classifier;
+  const int64_t width = config.width;
+  Tensor& outputs = tensors[kOutputWeight];
+  Tensor& hidden = tensors[names::weight(design.dense)];
+  if (design.bias) tensors[names::bias(design.dense)] = at::zeros({width});
+  if (!design.norm.empty()) tensors[names::weight(design.norm)] = at::ones({width});
+  if (!design.norm.empty() && config.block.norm_shift) tensors[names::bias(design.norm)] = at::zeros({width});
+
+  if (passage == Passage::identity) {
+    hidden = at::eye(width) * kIdentityScale;
+    outputs = outputs / (kIdentityScale * slope_of(design.activation));
+  } else if (passage == Passage::folded) {
+    const int64_t count = outputs.size(0);
+    const double gain = design.norm.empty() ? 1 : std::sqrt(config.norm_epsilon);
+    hidden = at::constant_pad_nd(at::cat({outputs, -outputs}).cpu() * kFoldedScale, {0, 0, 0, width - (2 * count)});
+    outputs = at::constant_pad_nd(at::cat({at::eye(count), -at::eye(count)}, 1), {0, width - (2 * count)}) *
+              (gain / (2 * slope_of(design.activation) * kFoldedScale));
+  } else {
+    constexpr double kAboveEpsilon = 0x1p10;
+    constexpr double kBeyondStates = 0x1p7;
+    hidden = at::eye(width) * kAboveEpsilon;
+    tensors[names::bias(design.dense)] = at::full({width}, kAboveEpsilon * kBeyondStates, at::kFloat);
+  }
 }
 
 /// The weights, by module, of a layer that leaves the normalised mean of its input at every token. Queries and keys of
 /// zero make its attention uniform, its values outweigh the residual, and its feed-forward part adds nothing.
-NamedTensors pooling_layer(const EncoderConfig& config, int64_t depth) {
+NamedTensors pooling_layer(const EncoderConfig& config) {
   const int64_t width = config.width;
-  const std::string layer = fmt::format("bert.encoder.layer.{}.", depth);
-  return {{layer + "attention.self.query.", at::zeros({width, width})},
-          {layer + "attention.self.key.", at::zeros({width, width})},
-          {layer + "attention.self.value.", at::eye(width) * kPoolingScale},
-          {layer + "attention.output.dense.", at::eye(width)},
-          {layer + "attention.output.LayerNorm.", at::ones({width})},
-          {layer + "intermediate.dense.", at::zeros({config.inner_width, width})},
-          {layer + "output.dense.", at::zeros({width, config.inner_width})},
-          {layer + "output.LayerNorm.", at::ones({width})}};
+  NamedTensors layer = {{names::kQuery, at::zeros({width, width})},
+                        {names::kKey, at::zeros({width, width})},
+                        {names::kValue, at::eye(width) * kPoolingScale},
+                        {names::kAttentionOutput, at::eye(width)},
+                        {names::kAttentionNorm, at::ones({width})},
+                        {names::kInner, at::zeros({config.inner_width, width})},
+                        {names::kOutput, at::zeros({width, config.inner_width})},
+                        {names::kOutputNorm, at::ones({width})}};
+  if (config.block.relative == RelativeScheme::disentangled && !config.disentangled.shares_projections) {
+    if (config.disentangled.position_to_content) layer[names::kPositionQuery] = at::zeros({width, width});
+    if (config.disentangled.content_to_position) layer[names::kPositionKey] = at::zeros({width, width});
+  }
+  return layer;
+}
+
+void add_pooling_layer(NamedTensors& tensors, const EncoderConfig& config) {
+  for (const auto& [module, weight] : pooling_layer(config)) {
+    const std::string name = names::in_layer(config.layers, module);
+    tensors[names::weight(name)] = weight;
+    tensors[names::bias(name)] = at::zeros({weight.size(0)});
+  }
+  if (config.block.relative != RelativeScheme::bias) return;
+  // All layers share the bias by distance. Scores that are equal and huge lose it in rounding.
+  constexpr double kHuge = 0x1p18;
+  for (const char* module : {names::kQuery, names::kKey})
+    tensors[names::bias(names::in_layer(config.layers, module))].fill_(kHuge);
 }
 
 }  // namespace
 
+bool can_export_head(const EncoderConfig& config, std::string_view head, int64_t outputs) {
+  const Passage passage = passage_for(config, head);
+  if (passage == Passage::shifted) return config.classifier.activation != Activation::tanh;
+  if (passage == Passage::folded && 2 * outputs > config.width) return false;
+  return head != "mean" || !config.block.shares_layers;  // There no layer can differ from the others.
+}
+
 void add_export_layers(const EncoderConfig& encoder, NamedTensors& tensors, Json& config, ModelCard& card) {
   omit_export_layers(card);
   const std::string head = card.options.contains("head") ? card.options["head"] : "";
-  if (head == "mean" && encoder.family->shares_layers) {
-    // No layer can differ from the others, and the classifier's class would read the first token instead.
+  if ((head != "mean" && head != "cls") || !encoder.family->exports_heads) return;
+  if (!can_export_head(encoder, head, tensors.at(kOutputWeight).size(0))) {
     config["architectures"] = Json::array({encoder.family->class_name("BertModel")});
     return;
   }
-  if (head == "mean" || head == "cls") add_identity_layer(tensors, encoder);
-  if (head != "mean") return;
-  for (const auto& [module, weight] : pooling_layer(encoder, encoder.layers)) {
-    tensors[module + "weight"] = weight;
-    tensors[module + "bias"] = at::zeros({weight.size(0)});
-  }
-  config["num_hidden_layers"] = encoder.layers + 1;
+  const Passage passage = passage_for(encoder, head);
+  EncoderConfig exported = encoder;
+  exported.classifier.on_mean = passage == Passage::shifted;
+  if (passage == Passage::shifted) exported.classifier.bias = true;
+  add_hidden_layer(tensors, exported, passage);
+  if (encoder.family->write_config != nullptr) encoder.family->write_config(exported, config);
+  if (head != "mean" || passage == Passage::shifted) return;
+  add_pooling_layer(tensors, encoder);
+  config[encoder.family->config_key("num_hidden_layers").theirs] = encoder.layers + 1;
   card.options[kPoolingLayerKey] = "true";
 }
 
@@ -69,17 +130,24 @@ int64_t count_export_layers(const std::optional<ModelCard>& card) {
 void remove_export_layers(StoredWeights& stored, const Pretrained& pretrained) {
   const EncoderConfig& config = pretrained.config;
   if (count_export_layers(pretrained.card) > 0) {
-    const int64_t depth = json_field(config.file, "num_hidden_layers", config.layers + 1, config.where) - 1;
-    for (const auto& [module, weight] : pooling_layer(config, depth)) stored.hide(module);
+    const int64_t depth = config.read("num_hidden_layers", config.layers + 1) - 1;
+    for (const auto& [module, weight] : pooling_layer(config)) stored.hide(names::in_layer(depth, module) + ".");
   }
-  const auto [name, slope] = hidden_layer_of(config);
-  const bool has_no_hidden_layer =
-      pretrained.was_trained_with("head", "cls") || pretrained.was_trained_with("head", "mean");
-  if (!has_no_hidden_layer || !stored.has(name + ".weight")) return;
+  const ClassifierDesign& design = config.classifier;
+  const char* head = pretrained.was_trained_with("head", "mean") ? "mean" : "cls";
+  if (!pretrained.was_trained_with("head", head) || !stored.has(names::weight(design.dense))) return;
   const int64_t outputs = std::ssize(pretrained.card->labels);
-  stored.replace("classifier.weight",
-                 stored.read("classifier.weight", {outputs, config.width}) * (kIdentityScale * slope));
-  stored.hide(name + ".");
+  const Passage passage = passage_for(config, head);
+  const Tensor last = stored.read(kOutputWeight, {outputs, config.width});
+  if (passage == Passage::identity)
+    stored.replace(kOutputWeight, last * (kIdentityScale * slope_of(design.activation)));
+  if (passage == Passage::folded) {
+    const Tensor hidden = stored.read(names::weight(design.dense), {config.width, config.width});
+    stored.replace(kOutputWeight, hidden.slice(0, 0, outputs) / kFoldedScale);
+  }
+  for (const std::string_view module : {design.dense, design.norm}) {
+    if (!module.empty()) stored.hide(std::string(module) + ".");
+  }
 }
 
 }  // namespace lockstep

@@ -7,6 +7,10 @@ namespace lockstep {
 // Transformers' classifiers read the first token through a hidden layer. A head that reads something else is saved with
 // layers that give that class the same logits, and those are taken away again at loading.
 
+/// Whether there are such layers for `head`, which is "mean" or "cls", with that many outputs. If not, the model is
+/// saved as a bare encoder, since the classifier's class would compute something else.
+bool can_export_head(const EncoderConfig& config, std::string_view head, int64_t outputs);
+
 /// For the head that `card` names. Changes the tensors and the `config` that are about to be written, and notes in
 /// `card` what it added.
 void add_export_layers(const EncoderConfig& encoder, NamedTensors& tensors, Json& config, ModelCard& card);

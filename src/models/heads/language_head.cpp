@@ -3,23 +3,20 @@
 namespace lockstep {
 namespace {
 
-constexpr const char* kTokenBias = "cls.predictions.bias";
-/// Transformers' second name for it. Where a file has both and they differ, this is the one that it computes with.
-constexpr const char* kDecoderBias = "cls.predictions.decoder.bias";
-
 Linear make_decoder(const Encoder& encoder, Weights& weights, IfMissing missing) {
   const EncoderConfig& config = encoder.config();
-  Parameter& matrix =
-      json_field(config.file, "tie_word_embeddings", true, config.where)
-          ? encoder.word_embeddings()
-          : weights.add({"cls.predictions.decoder.weight"}, {config.vocabulary, config.embedding_width()},
-                        normal_values(config.initial_deviation), missing);
+  Parameter& matrix = config.read("tie_word_embeddings", true)
+                          ? encoder.word_embeddings()
+                          : weights.add({names::weight(names::kDecoder)}, {config.vocabulary, config.embedding_width()},
+                                        normal_values(config.initial_deviation), missing);
   matrix.by_rows = false;  // Every token's row gets a gradient from the softmax.
   weights.prepare_for_matmul(matrix);
-  if (StoredWeights* stored = weights.stored(); stored != nullptr && stored->has(kDecoderBias)) {
-    stored->replace(kTokenBias, stored->read(kDecoderBias, {config.vocabulary}));
-  }
-  return {&matrix, &weights.add({kTokenBias}, {config.vocabulary}, constant_values(0), missing)};
+  if (!config.language_head.decoder_bias) return {&matrix};
+  // Transformers has a second name for the bias. Where a file has both and they differ, it computes with that one.
+  const std::string bias = names::bias(names::kLanguageHead);
+  if (StoredWeights* stored = weights.stored(); stored != nullptr && stored->has(names::bias(names::kDecoder)))
+    stored->replace(bias, stored->read(names::bias(names::kDecoder), {config.vocabulary}));
+  return {&matrix, &weights.add({bias}, {config.vocabulary}, constant_values(0), missing)};
 }
 
 }  // namespace
@@ -27,15 +24,27 @@ Linear make_decoder(const Encoder& encoder, Weights& weights, IfMissing missing)
 LanguageHead::LanguageHead(const Encoder& encoder, Weights& weights, IfMissing missing)
     : encoder_(encoder), weights_(weights) {
   const EncoderConfig& config = encoder.config();
-  dense_ = weights.linear({"cls.predictions.transform.dense"}, config.width, config.embedding_width(),
-                          normal_values(config.initial_deviation), missing);
-  norm_ = weights.norm("cls.predictions.transform.LayerNorm", config.embedding_width(), config.norm_epsilon, missing);
+  if (config.language_head.transform) {
+    dense_ = weights.linear({names::kTransformDense}, config.width, config.embedding_width(),
+                            normal_values(config.initial_deviation), missing, config.language_head.transform_bias);
+    norm_ = weights.norm(names::kTransformNorm, config.embedding_width(), config, missing);
+  }
   decoder_ = make_decoder(encoder, weights, missing);
 }
 
-VocabularyLoss LanguageHead::loss(const Tensor& states, std::vector<int64_t> targets, const Chunks& chunks) const {
+bool LanguageHead::is_in(const StoredWeights& stored, const EncoderConfig& config) {
+  if (!config.language_head.transform) return !stored.has(names::weight(names::kClassifier));
+  if (!stored.has(names::weight(names::kTransformDense))) return false;
+  // A family's classifier may have the same transform.
+  return config.classifier.dense != names::kTransformDense || config.is_of_class("BertForMaskedLM");
+}
+
+VocabularyLoss LanguageHead::loss(const Encoded& encoded, std::vector<int64_t> targets) const {
   const Compute& compute = weights_.compute();
-  const Tensor features = transformed(states, chunks);
+  const Chunks& chunks = encoded.chunks;
+  const bool drops = dense_.weight == nullptr;  // In place of the transform.
+  const Tensor features =
+      transformed(drops ? compute.operations->dropout(encoded.states, encoded.head_dropout) : encoded.states, chunks);
   targets.resize(features.size(0), -1);
   return compute.operations->vocabulary_loss(features, decoder_.over(chunks), compute.tensor(targets));
 }
@@ -46,15 +55,18 @@ Tensor LanguageHead::logits(const Tensor& states) const {
 
 NamedTensors LanguageHead::tensors() const {
   NamedTensors tensors = weights_.tensors();
-  if (decoder_.weight != &encoder_.word_embeddings()) tensors[kDecoderBias] = tensors.at(kTokenBias);
+  if (decoder_.weight != &encoder_.word_embeddings() && decoder_.bias != nullptr)
+    tensors[names::bias(names::kDecoder)] = tensors.at(names::bias(names::kLanguageHead));
   return tensors;
 }
 
 Tensor LanguageHead::transformed(const Tensor& states, const Chunks& chunks) const {
   const int64_t padding = round_rows(states.size(0)) - states.size(0);
-  const Tensor active =
-      encoder_.activated(at::constant_pad_nd(states, {0, 0, 0, padding}), dense_.over(chunks)).to(at::kFloat);
-  return weights_.compute().operations->layer_norm(active, norm_, chunks).to(states.dtype());
+  Tensor padded = at::constant_pad_nd(states, {0, 0, 0, padding});
+  if (dense_.weight == nullptr) return padded;
+  Operations& operations = *weights_.compute().operations;
+  const Tensor active = activated(operations, padded, dense_.over(chunks), encoder_.config().head_activation);
+  return operations.layer_norm(active.to(at::kFloat), norm_, chunks).to(states.dtype());
 }
 
 }  // namespace lockstep

@@ -6,14 +6,17 @@
 
 namespace lockstep {
 
-/// BERT's `cls.predictions`: a dense layer and a norm, then a projection onto the vocabulary. That is by the word
+/// In most families a dense layer and a norm, and then a projection onto the vocabulary. That is by the word
 /// embeddings themselves, unless the config turns `tie_word_embeddings` off.
 class LanguageHead {
  public:
   LanguageHead(const Encoder& encoder, Weights& weights, IfMissing missing);
 
-  /// `states` is [targets, width], from the encoder.
-  VocabularyLoss loss(const Tensor& states, std::vector<int64_t> targets, const Chunks& chunks = {}) const;
+  /// Whether a model's files hold one.
+  static bool is_in(const StoredWeights& stored, const EncoderConfig& config);
+
+  /// `encoded` has a row for each target.
+  VocabularyLoss loss(const Encoded& encoded, std::vector<int64_t> targets) const;
   /// [rows, vocabulary] in fp32, without a gradient.
   Tensor logits(const Tensor& states) const;
 
@@ -26,7 +29,7 @@ class LanguageHead {
 
   const Encoder& encoder_;
   const Weights& weights_;
-  Linear dense_;
+  Linear dense_;  ///< Has no weight where there is no transform.
   Norm norm_;
   Linear decoder_;
 };

@@ -15,34 +15,17 @@ std::string model_type_of(const ConfigFile& config) {
   const std::vector<std::string> classes = classes_of(config);
   std::string guess = classes.empty() ? "bert" : classes[0];
   for (const Family& family : families()) {
-    if (guess.starts_with(family.class_stem)) guess = family.name;
+    if (!classes.empty() && classes[0].starts_with(family.class_stem)) guess = family.name;
   }
   return json_field(config.file, "model_type", guess, config.where);
 }
 
-/// What the config asks for that no family here has; empty if there is nothing.
-std::string unsupported_variation(const ConfigFile& config) {
-  const auto& [file, where] = config;
-  if (const auto scheme = json_field<std::string>(file, "position_embedding_type", "absolute", where);
-      scheme != "absolute") {
-    return fmt::format(" with {} positions", scheme);
-  }
-  if (json_field(file, "add_cross_attention", false, where)) return " with cross-attention";
-  if (json_field(file, "rotary_value", false, where)) return " with rotated values";
-  if (json_field(file, "num_hidden_groups", 1, where) != 1 || json_field(file, "inner_group_num", 1, where) != 1)
-    return " with several groups of layers";
-  return "";
-}
-
 void check_architecture(const ConfigFile& config, const std::string& model) {
-  std::string found = model_type_of(config);
-  if (family_named(found) != nullptr) found += unsupported_variation(config);
+  const std::string found = model_type_of(config);
   if (family_named(found) != nullptr) return;
   const std::vector<std::string> classes = classes_of(config);
-  reject(
-      "{}: the architecture {}{} is not supported\nLockstep reads BERT, ALBERT, ELECTRA, RoFormer and NEZHA, such as "
-      "google-bert/bert-base-uncased or sentence-transformers/all-MiniLM-L6-v2.",
-      model, quote(found), classes.empty() || classes[0] == found ? "" : " (" + classes[0] + ")");
+  reject("{}: the architecture {}{} is not supported\nLockstep reads these values of model_type: {}.", model,
+         quote(found), classes.empty() || classes[0] == found ? "" : " (" + classes[0] + ")", list_families());
 }
 
 }  // namespace
@@ -57,7 +40,11 @@ ConfigFile ConfigFile::load(ModelSource& source) {
 }
 
 const Family* ConfigFile::stated_family() const {
-  if (const std::string type = model_type_of(*this); type != "bert") return family_named(type);
+  const std::string type = model_type_of(*this);
+  // RoFormerV2's port to PyTorch keeps RoFormer's type.
+  if (type == "roformer" && json_field(file, "norm_type", Json(), where) == "rms_norm")
+    return family_named("roformer_v2");
+  if (type != "bert") return family_named(type);
   if (json_field(file, "use_relative_position", false, where)) return family_named("nezha");
   return file.contains("num_hidden_groups") && !file.contains("model_type") ? family_named("albert") : nullptr;
 }
@@ -81,6 +68,16 @@ std::vector<std::string> ConfigFile::label_names() const {
     names.push_back(name.is_string() ? name.get<std::string>() : json_line(name));
   }
   return names;
+}
+
+void ConfigFile::require(const std::string& key, const Json& supported) const {
+  const Json value = json_field(file, key, supported, where);
+  if (value == supported) return;
+  reject("{}: {} is {}, which is not supported\nLockstep reads this architecture only with {}.", where, key,
+         value.is_string()      ? quote(value.get<std::string>())
+         : value.is_primitive() ? value.dump()
+                                : quote(json_line(value)),
+         supported.dump());
 }
 
 void ConfigFile::describe_head(const std::string& architecture, const std::vector<std::string>& labels) {

@@ -24,6 +24,8 @@ struct ConfigFile {
   bool is_of_class(const std::string& architecture) const;
   /// The names of the stored head's outputs, with Transformers' defaults.
   std::vector<std::string> label_names() const;
+  /// Throws an InputError unless `key` is absent, null or `supported`.
+  void require(const std::string& key, const Json& supported) const;
   /// Replaces what the file says of its head.
   void describe_head(const std::string& architecture, const std::vector<std::string>& labels);
 };

@@ -13,9 +13,10 @@ bool holds(const TensorBundle& checkpoint, const Family& family, const std::stri
 std::vector<const Family*> families_in(const TensorBundle& checkpoint) {
   std::vector<const Family*> fitting;
   for (const Family& family : families()) {
-    const bool has_table = holds(checkpoint, family, "bert.embeddings.position_embeddings.weight");
-    if (holds(checkpoint, family, "bert.encoder.layer.0.attention.self.query.weight") &&
-        has_table == (family.positions == PositionScheme::learned)) {
+    const auto has = [&](const std::string& name) { return holds(checkpoint, family, name); };
+    const std::string query = names::in_layer(0, names::kQuery);
+    if (family.in_tensorflow && has(names::weight(query)) && has(names::bias(query)) == family.block.attention_bias &&
+        has(names::weight(names::kPositionEmbeddings)) == family.block.position_table) {
       fitting.push_back(&family);
     }
   }
@@ -30,14 +31,22 @@ std::vector<const Family*> families_in_checkpoint(ModelSource& source) {
 const Family* given_family(const ConfigFile& config, const std::optional<std::string>& flag) {
   const Family* stated = config.stated_family();
   if (!flag) return stated;
+  const Family* named = family_named(*flag);
+  if (named == nullptr)
+    reject("--family {}: there is no such family\nThe families are: {}.", quote(*flag), list_families());
   if (stated != nullptr && stated->name != *flag)
     reject("--family {}: {} says that the model is {}\nLeave --family out.", *flag, config.where, stated->name);
-  return family_named(*flag);
+  if (stated == nullptr && !named->in_tensorflow)
+    reject(
+        "--family {0}: {1} does not have that model_type\nLeave --family out, or give a config that was made for {0}.",
+        *flag, config.where);
+  return named;
 }
 
 const Family& family_of_keras(const KerasModel& keras, ModelSource& source, const Family* given) {
   const Family* shown = keras.family();
-  const bool plain = given != nullptr && given->positions == PositionScheme::learned && !given->shares_layers;
+  const bool plain =
+      given != nullptr && given->in_tensorflow && given->block.position_table && !given->block.shares_layers;
   if (given != nullptr && (shown != nullptr ? shown != given : !plain)) {
     reject("{}: its layers are those of {}, and the config or --family says {}\nCheck that they belong to one model.",
            keras.path(), shown != nullptr ? shown->name : "bert or electra", given->name);
@@ -71,7 +80,11 @@ std::optional<ModelCard> card_of(ModelSource& source, const ModelOptions& option
   if (std::optional<ModelCard> card = ModelCard::load(source)) return card;
   const std::optional<std::filesystem::path> prefix = source.checkpoint();
   if (!prefix || ConfigFile::load(source).file.contains("architectures")) return std::nullopt;
-  if (!holds(TensorBundle(*prefix), families().front(), "cls.predictions.bias")) return std::nullopt;
+  const TensorBundle checkpoint(*prefix);
+  const std::vector<const Family*> fitting = families_in(checkpoint);
+  const bool needs_no_weights = fitting.size() == 1 && !fitting[0]->language_head.transform;
+  if (!needs_no_weights && !holds(checkpoint, families().front(), names::bias(names::kLanguageHead)))
+    return std::nullopt;
   return ModelCard{.task = "mlm"};
 }
 

@@ -1,6 +1,6 @@
 #include "models/loading/exported_weights.h"
 
-#include "ops/sinusoids.h"
+#include "ops/positions/sinusoids.h"
 #include "store/foreign/tensorflow/tensor_bundle.h"
 
 namespace lockstep {
@@ -10,15 +10,18 @@ void write_for_transformers(const std::filesystem::path& folder, const EncoderCo
   const Family& family = *config.family;
   NamedTensors theirs;
   for (const auto& [name, tensor] : tensors) theirs[family.transformers_name(name)] = tensor;
-  if (tensors.contains("classifier.dense.weight")) {
+  // Where the hidden layer lies within the module `classifier`, so does the last.
+  if (theirs.contains(names::weight(names::kClassifierHidden))) {
     for (const std::string part : {"weight", "bias"})
       theirs["classifier.out_proj." + part] = theirs.extract("classifier." + part).mapped();
   }
-  if (family.positions == PositionScheme::rotary) {
-    // Transformers keeps the constant sinusoids among the weights, with the sines before the cosines.
-    const Tensor sin_cos = sinusoids(at::arange(config.positions), config.head_width());
-    theirs[family.transformers_name("bert.encoder.embed_positions.weight")] =
-        sin_cos.unflatten(1, {-1, 2}).transpose(1, 2).flatten(1);
+  if (config.convolution.size > 0) {
+    Tensor& matrix = theirs.at(family.transformers_name(names::weight(names::kConvolution)));
+    matrix = matrix.unflatten(1, {config.width, -1});
+  }
+  if (family.saves_sinusoids) {
+    theirs[family.transformers_name(names::weight(names::kSinusoids))] =
+        sinusoids(at::arange(config.positions), config.head_width(), RotaryPairs::halves);
   }
   write_tensors(folder / "model.safetensors", theirs);
 }

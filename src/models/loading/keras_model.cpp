@@ -33,30 +33,28 @@ std::optional<KerasBlock> block_of(std::string_view name) {
 /// Our modules whose weights one of bert4keras's layers holds, in its order. None for any other layer.
 std::vector<std::string> modules_of(const std::string& layer) {
   static const std::map<std::string, std::vector<std::string>> kInBlock = {
-      {"MultiHeadSelfAttention",
-       {"attention.self.query", "attention.self.key", "attention.self.value", "attention.output.dense"}},
-      {"MultiHeadSelfAttention-Norm", {"attention.output.LayerNorm"}},
-      {"FeedForward", {"intermediate.dense", "output.dense"}},
-      {"FeedForward-Norm", {"output.LayerNorm"}}};
+      {"MultiHeadSelfAttention", {names::kQuery, names::kKey, names::kValue, names::kAttentionOutput}},
+      {"MultiHeadSelfAttention-Norm", {names::kAttentionNorm}},
+      {"FeedForward", {names::kInner, names::kOutput}},
+      {"FeedForward-Norm", {names::kOutputNorm}}};
   static const std::map<std::string, std::string> kOthers = {
-      {"Embedding-Token", "bert.embeddings.word_embeddings"},
-      {"Embedding-Segment", "bert.embeddings.token_type_embeddings"},
-      {"Embedding-Position", "bert.embeddings.position_embeddings"},
-      {"Embedding-Norm", "bert.embeddings.LayerNorm"},
-      {"Embedding-Mapping", "bert.embeddings_project"},
-      {"Pooler-Dense", "bert.pooler.dense"},
-      {"NSP-Proba", "cls.seq_relationship"},
-      {"MLM-Dense", "cls.predictions.transform.dense"},
-      {"MLM-Norm", "cls.predictions.transform.LayerNorm"},
-      {"MLM-Bias", "cls.predictions"},
+      {"Embedding-Token", names::kWordEmbeddings},
+      {"Embedding-Segment", names::kSegmentEmbeddings},
+      {"Embedding-Position", names::kPositionEmbeddings},
+      {"Embedding-Norm", names::kEmbeddingNorm},
+      {"Embedding-Mapping", names::kEmbeddingProjection},
+      {"Pooler-Dense", names::kPooler},
+      {"NSP-Proba", names::kNextSentence},
+      {"MLM-Dense", names::kTransformDense},
+      {"MLM-Norm", names::kTransformNorm},
+      {"MLM-Bias", names::kLanguageHead},
       {"Discriminator-Dense", "discriminator_predictions.dense"},
       {"Discriminator-Prediction", "discriminator_predictions.dense_prediction"}};
   if (kOthers.contains(layer)) return {kOthers.at(layer)};
   const std::optional<KerasBlock> block = block_of(layer);
   if (!block || !kInBlock.contains(block->part)) return {};
   std::vector<std::string> modules = kInBlock.at(block->part);
-  for (std::string& module : modules)
-    module.insert(0, fmt::format("bert.encoder.layer.{}.", std::max<int64_t>(block->number - 1, 0)));
+  for (std::string& module : modules) module = names::in_layer(std::max<int64_t>(block->number - 1, 0), module);
   return modules;
 }
 
@@ -136,7 +134,8 @@ void KerasModel::add_head_layer(const KerasLayer& layer) {
 
 const Family* KerasModel::family() const {
   if (file_.has_layer("Embedding-Relative-Position")) return family_named("nezha");
-  if (!file_.has_layer("Embedding-Position")) return family_named("roformer");
+  const bool has_biases = entries_.contains(names::bias(names::in_layer(0, names::kQuery)));
+  if (!file_.has_layer("Embedding-Position")) return family_named(has_biases ? "roformer" : "roformer_v2");
   return depth_ == 0 ? family_named("albert") : nullptr;
 }
 
@@ -157,10 +156,10 @@ bool KerasModel::reads_each_token(const std::vector<std::string>& labels) const 
 
 void KerasModel::describe_head(const KerasHead& head) {
   const std::vector<std::string> labels = split_at_commas(head.labels.value_or(""));
-  const bool has_language_head = file_.has_layer("MLM-Dense");
-  if (!entries_.contains(kDenseHead) && !has_language_head && entries_.contains("cls.seq_relationship.weight")) {
+  const bool has_language_head = file_.has_layer("MLM-Dense") || file_.has_layer("Output-MLM-Activation");
+  if (!entries_.contains(kDenseHead) && !has_language_head && entries_.contains(names::weight(names::kNextSentence))) {
     for (const std::string part : {".weight", ".bias"})
-      entries_["classifier" + part] = entries_["cls.seq_relationship" + part];
+      entries_["classifier" + part] = entries_[names::kNextSentence + part];
     if (entries_[kDenseHead].tensor.shape.size() != 2) reject_layer(file_, "NSP-Proba");
   }
   if (entries_.contains(kDenseHead)) {
@@ -219,7 +218,7 @@ void KerasModel::check_label_count(const std::vector<std::string>& labels, int64
 }
 
 void KerasModel::fit(EncoderConfig& config, const Log& log) const {
-  const auto words = entries_.find("bert.embeddings.word_embeddings.weight");
+  const auto words = entries_.find(names::weight(names::kWordEmbeddings));
   if (words != entries_.end() && words->second.tensor.shape.size() == 2 &&
       words->second.tensor.shape[0] != config.vocabulary) {
     reject(

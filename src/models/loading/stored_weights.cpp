@@ -12,7 +12,7 @@ namespace {
 /// with one name for a classifier's last layer.
 std::string plain_spelling(std::string name, const Family& family) {
   const size_t dot = name.find('.');
-  if (const std::string first = name.substr(0, dot); first == "bert" || first == family.name) name.erase(0, dot + 1);
+  if (const std::string first = name.substr(0, dot); first == "bert" || first == family.prefix) name.erase(0, dot + 1);
   const size_t last = name.rfind('.') + 1;
   if (name.ends_with(".gamma")) name.replace(last, std::string::npos, "weight");
   if (name.ends_with(".beta")) name.replace(last, std::string::npos, "bias");
@@ -52,9 +52,10 @@ StoredWeights::StoredWeights(const WeightFile& file, const EncoderConfig& config
 /// Only Transformers has a dense layer between embeddings and layers of one width.
 void StoredWeights::supply_projection(const EncoderConfig& config) {
   const bool from_transformers = family_ != nullptr && !from_tensorflow_;
-  if (config.projected_from != config.width || from_transformers || has("bert.embeddings_project.weight")) return;
-  replace("bert.embeddings_project.weight", at::eye(config.width));
-  replace("bert.embeddings_project.bias", at::zeros({config.width}));
+  if (config.projected_from != config.width || from_transformers || has(names::weight(names::kEmbeddingProjection)))
+    return;
+  replace(names::weight(names::kEmbeddingProjection), at::eye(config.width));
+  replace(names::bias(names::kEmbeddingProjection), at::zeros({config.width}));
 }
 
 const StoredWeights::Entry* StoredWeights::find(const std::string& name) const {
@@ -85,8 +86,10 @@ Tensor StoredWeights::read(const std::string& name, at::IntArrayRef shape) const
   const std::string where = locate(name);
   const Entry* entry = find(name);
   if (entry == nullptr) {
-    reject("{} is missing\nCheck that {} belongs with these weights{}.", where, config_name_,
-           name.find("position_embeddings") != std::string::npos ? "; for RoFormer or NEZHA, give --family" : "");
+    const bool may_be_another = family_ == nullptr || family_->in_tensorflow;
+    reject(
+        "{} is missing\nCheck that {} belongs with these weights{}.", where, config_name_,
+        name.starts_with(names::kPositionEmbeddings) && may_be_another ? "; for RoFormer or NEZHA, give --family" : "");
   }
   std::vector<int64_t> expected = shape.vec();
   if (entry->transposed) std::ranges::reverse(expected);

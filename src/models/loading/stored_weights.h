@@ -8,9 +8,7 @@
 
 namespace lockstep {
 
-/// The tensors of a model's files, under our names. Those are the names in Transformers' task classes for BERT,
-/// whatever the family: the encoder's start with "bert.", a norm has a weight and a bias, and a matrix is [outputs,
-/// inputs].
+/// The tensors of a model's files, under our names, which are in families/names.h. A matrix is [outputs, inputs].
 class StoredWeights {
  public:
   /// A tensor as its file has it.

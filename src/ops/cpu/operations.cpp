@@ -4,28 +4,12 @@
 #include <cmath>
 
 #include "ops/autograd.h"
-#include "ops/cpu/kernels/kernels.h"
+#include "ops/cpu/binding.h"
 #include "ops/cpu/matmul.h"
+#include "ops/cpu/packed_attention.h"
 
 namespace lockstep::cpu {
 namespace {
-
-Matrix matrix(const Tensor& tensor) {
-  TORCH_CHECK(tensor.scalar_type() == at::kFloat || tensor.scalar_type() == at::kBFloat16);
-  TORCH_CHECK(tensor.dim() == 2 && (tensor.size(1) == 1 || tensor.stride(1) == 1));
-  return {tensor.data_ptr(), tensor.size(0), tensor.size(1), tensor.stride(0), tensor.scalar_type() == at::kBFloat16};
-}
-
-float* floats(const Tensor& tensor) { return tensor.data_ptr<float>(); }
-
-/// A tensor as the kernels read it: detached and contiguous.
-Tensor plain(const Tensor& tensor) { return tensor.detach().contiguous(); }
-
-DropoutRows rows_of(const Dropout& dropout, const Tensor& x) {
-  if (dropout.rate == 0) return {};
-  TORCH_CHECK(dropout.identities.numel() == x.size(0));
-  return {dropout.rate, dropout.key, elements<int64_t>(dropout.identities).data()};
-}
 
 /// The weight in the type of `x`.
 Tensor weight_for(const Tensor& x, const Linear& dense) { return dense.part(dense.weight->current()).to(x.dtype()); }
@@ -36,28 +20,45 @@ Tensor bias_of(const Linear& dense) {
 void* bias_gradient_of(const Linear& dense) { return dense.part(dense.bias->gradient()).data_ptr(); }
 Summation summation_of(const Linear& dense) { return {dense.weight->grid, dense.chunks}; }
 
-QueryKeyValue split_heads_input(const Tensor& queries, const Tensor& packed) {
-  const std::vector<Tensor> parts = packed.chunk(queries.defined() ? 2 : 3, 1);
-  return {matrix(queries.defined() ? queries : parts[0]), matrix(parts[parts.size() - 2]), matrix(parts.back())};
+/// What the kernels read and write in place of a bias, a scale or a shift that is not there.
+Tensor values_or(const Parameter* vector, int64_t width, float value) {
+  return vector != nullptr ? vector->value.detach() : at::full({width}, value, at::kFloat);
+}
+Tensor gradient_or_spare(const Parameter* vector, int64_t width) {
+  return vector != nullptr ? vector->gradient() : at::zeros({width}, at::kDouble);
 }
 
-Attention describe(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout,
-                   bool portable) {
-  return {split_heads_input(queries, packed),
-          layout.spans,
-          elements<int64_t>(layout.positions).data(),
-          layout.heads,
-          rows_of(dropout, layout.positions),
-          layout.by_distance.defined() ? matrix(layout.by_distance) : Matrix(),
-          portable};
-}
+/// norm(dropout(work + bias) + residual), and what its backward pass needs.
+struct ResidualNorm {
+  Tensor work;  ///< The backward pass leaves its gradient there.
+  Parameter* bias;
+  Dropout dropout;
+  Norm norm;
+  bool portable;
+  Tensor scale = values_or(norm.scale, work.size(1), 1);
+  Tensor deviations = at::empty({work.size(0)}, at::kFloat);
 
-/// An uninitialised matrix, but for zeros from row `used` on.
-Tensor empty_with_padding(int64_t rows, int64_t columns, int64_t used, const Tensor& like) {
-  Tensor result = at::empty({rows, columns}, like.options());
-  if (used < rows) result.slice(0, used).zero_();
-  return result;
-}
+  AddNorm call() const {
+    return {matrix(work), rows_of(dropout, work), floats(scale), floats(deviations), portable, norm.centered};
+  }
+
+  Tensor forward(const Tensor& residual) const {
+    Tensor output = at::empty_like(work);
+    add_norm(call(), floats(values_or(bias, work.size(1), 0)), matrix(residual),
+             floats(values_or(norm.shift, work.size(1), 0)), static_cast<float>(norm.epsilon), matrix(output));
+    return output;
+  }
+
+  /// Returns the residual's gradient.
+  Tensor backward(const Tensor& gradient, const Summation& summation) const {
+    const int64_t width = work.size(1);
+    Tensor residual_gradient = at::empty_like(work);
+    add_norm_backward(call(), matrix(gradient), matrix(residual_gradient), summation,
+                      gradient_or_spare(bias, width).data_ptr(), gradient_or_spare(norm.scale, width).data_ptr(),
+                      gradient_or_spare(norm.shift, width).data_ptr());
+    return residual_gradient;
+  }
+};
 
 /// Calls `body(slice of dense)` for each slice of the vocabulary. A slice's logits are no larger than a feed-forward
 /// layer's activations, and are read while they are still in cache.
@@ -112,13 +113,14 @@ AdamUpdate describe(const Slice& slice, const AdamStep& step) {
                     .gradient_scale = *floats(step.gradient_scale),
                     .first_gain = static_cast<float>(1 - AdamStep::kBeta1),
                     .second_gain = static_cast<float>(1 - AdamStep::kBeta2),
-                    .shrink = 1 - (step.rate_of(slice) * step.decay_of(slice)),
+                    .shrink = step.shrink_of(slice),
                     .step_size = step.rate_of(slice) / step.first_correction,
                     .root_scale = 1 / std::sqrt(step.second_correction),
                     .epsilon = step.epsilon};
   if (slice.by_rows()) {
     update.ids = elements<int64_t>(slice.ids);
     update.touched = elements<bool>(slice.touched);
+    update.skips_untouched = slice.defers_decay;
   }
   return update;
 }
@@ -148,45 +150,35 @@ class CpuOperations : public Operations {
   /// `add_norm`, with a bias and a residual of zeros.
   Tensor layer_norm(const Tensor& x, const Norm& norm, const Chunks& chunks) override {
     if (!exact_) return Operations::layer_norm(x, norm, chunks);
-    const Tensor work = x.detach().clone(at::MemoryFormat::Contiguous);
-    const Tensor zeros = at::zeros({x.size(1)}, at::kFloat);
-    const Tensor deviations = at::empty({x.size(0)}, at::kFloat);
-    const auto call = [work, norm, deviations] {
-      return AddNorm{matrix(work), {}, floats(norm.scale->value), floats(deviations), true};
-    };
-    Tensor output = at::empty_like(work);
-    add_norm(call(), floats(zeros), matrix(zeros.expand_as(work)), floats(norm.shift->value),
-             static_cast<float>(norm.epsilon), matrix(output));
-    return with_backward(
-        std::move(output), {x, norm.scale->value, norm.shift->value}, [norm, chunks, call](const Tensor& gradient) {
-          const Tensor input_gradient = at::empty_like(gradient);
-          const Tensor unused = at::zeros_like(norm.shift->gradient());
-          add_norm_backward(call(), matrix(gradient), matrix(input_gradient), {norm.scale->grid, chunks},
-                            unused.data_ptr(), norm.scale->gradient().data_ptr(), norm.shift->gradient().data_ptr());
-          return std::vector{input_gradient};
-        });
+    const ResidualNorm kept{x.detach().clone(at::MemoryFormat::Contiguous), nullptr, Dropout(), norm, true};
+    return with_backward(kept.forward(at::zeros({x.size(1)}, at::kFloat).expand_as(x)),
+                         with_values({x}, {norm.scale, norm.shift}), [kept, chunks](const Tensor& gradient) {
+                           const Grid* grid = kept.norm.scale != nullptr ? kept.norm.scale->grid : nullptr;
+                           return std::vector{kept.backward(gradient, {grid, chunks})};
+                         });
+  }
+
+  Tensor activation(const Tensor& x, Activation function, bool gated) override {
+    const Tensor input = plain(x);
+    Tensor output = at::empty({x.size(0), x.size(1) / (gated ? 2 : 1)}, input.options());
+    cpu::activation(matrix(input), function, matrix(output));
+    return with_backward(std::move(output), {x}, [input, function](const Tensor& gradient) {
+      const Tensor input_gradient = at::empty_like(input);
+      activation_backward(matrix(input), function, matrix(gradient), matrix(input_gradient));
+      return std::vector{input_gradient};
+    });
   }
 
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override {
     const Tensor input = plain(x);
-    const Tensor work = matmul_->multiply(input, forward_factor(x, dense));
-    TORCH_CHECK(residual.sizes() == work.sizes() && residual.dtype() == work.dtype());
-    const Tensor deviations = at::empty({work.size(0)}, at::kFloat);
-    const auto call = [work, drop, norm, deviations, portable = exact_] {
-      return AddNorm{matrix(work), rows_of(drop, work), floats(norm.scale->value), floats(deviations), portable};
-    };
-    Tensor output = at::empty_like(work);
-    add_norm(call(), floats(bias_of(dense)), matrix(plain(residual)), floats(norm.shift->value),
-             static_cast<float>(norm.epsilon), matrix(output));
-    return with_backward(std::move(output),
-                         {x, residual, dense.weight->value, dense.bias->value, norm.scale->value, norm.shift->value},
-                         [this, input, dense, norm, work, call](const Tensor& gradient) {
-                           const Tensor residual_gradient = at::empty_like(work);
-                           add_norm_backward(call(), matrix(gradient), matrix(residual_gradient), summation_of(dense),
-                                             bias_gradient_of(dense), norm.scale->gradient().data_ptr(),
-                                             norm.shift->gradient().data_ptr());
-                           return std::vector{matmul_backward(input, dense, work), residual_gradient};
+    const ResidualNorm kept{matmul_->multiply(input, forward_factor(x, dense)), dense.bias, drop, norm, exact_};
+    TORCH_CHECK(dense.count < 0 && residual.sizes() == kept.work.sizes() && residual.dtype() == kept.work.dtype());
+    return with_backward(kept.forward(plain(residual)),
+                         with_values({x, residual}, {dense.weight, dense.bias, norm.scale, norm.shift}),
+                         [this, input, dense, kept](const Tensor& gradient) {
+                           const Tensor residual_gradient = kept.backward(gradient, summation_of(dense));
+                           return std::vector{matmul_backward(input, dense, kept.work), residual_gradient};
                          });
   }
 
@@ -201,11 +193,11 @@ class CpuOperations : public Operations {
                          [apply](const Tensor& gradient) { return std::vector{apply(gradient)}; });
   }
 
-  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) override {
+  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns, RotaryPairs pairs) override {
     TORCH_CHECK(sin_cos.size(0) == x.size(0) && columns <= x.size(1) && columns % sin_cos.size(1) == 0);
-    const auto rotate = [sin_cos, columns](const Tensor& values, float direction) {
+    const auto rotate = [sin_cos, columns, pairs](const Tensor& values, float direction) {
       Tensor output = at::empty_like(values);
-      cpu::rotary_embedding(matrix(values), matrix(sin_cos), columns, direction, matrix(output));
+      cpu::rotary_embedding(matrix(values), matrix(sin_cos), columns, pairs, direction, matrix(output));
       return output;
     };
     return with_backward(rotate(plain(x), 1), {x},
@@ -214,27 +206,7 @@ class CpuOperations : public Operations {
 
   Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                    const Dropout& drop) override {
-    const Tensor own_queries = queries.defined() ? plain(queries) : Tensor();
-    const Tensor own_packed = plain(packed);
-    const Attention call = describe(own_queries, own_packed, layout, drop, exact_);
-    const Matrix query = call.inputs.query;
-    const AttentionSpan last = layout.spans.empty() ? AttentionSpan() : layout.spans.back();
-    const int64_t used_queries = last.first_query + last.queries;
-    const int64_t used_keys = last.first_key + last.keys;
-    TORCH_CHECK(used_queries <= query.rows && used_keys <= packed.size(0) && layout.positions.numel() == query.rows);
-
-    Tensor output = empty_with_padding(query.rows, query.columns, used_queries, own_packed);
-    cpu::attention(call, matrix(output));
-    return with_backward(
-        std::move(output), queries.defined() ? std::vector{packed, queries} : std::vector{packed},
-        [=, this](const Tensor& gradient) {
-          const Tensor for_packed = empty_with_padding(own_packed.size(0), own_packed.size(1), used_keys, gradient);
-          const Tensor for_queries =
-              own_queries.defined() ? empty_with_padding(query.rows, query.columns, used_queries, gradient) : Tensor();
-          attention_backward(describe(own_queries, own_packed, layout, drop, exact_), matrix(gradient),
-                             split_heads_input(for_queries, for_packed));
-          return std::vector{for_packed, for_queries};
-        });
+    return packed_attention(queries, packed, layout, drop, exact_);
   }
 
   VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) override {
@@ -242,7 +214,7 @@ class CpuOperations : public Operations {
     const std::span<const int64_t> wanted = elements<int64_t>(targets);
     TORCH_CHECK(std::ssize(wanted) == x.size(0));
     VocabularySoftmax softmax{.rows = std::vector<RunningSoftmax>(wanted.size())};
-    const std::vector<Tensor> inputs = {x, dense.weight->value, dense.bias->value};
+    const std::vector<Tensor> inputs = with_values({x}, {dense.weight, dense.bias});
     const int64_t room = needs_gradient(inputs) ? kMostKeptLogits : 0;
     for_vocabulary_slices(dense, [&](const Linear& slice) {
       const Tensor scores = logits(input, slice);
@@ -260,7 +232,7 @@ class CpuOperations : public Operations {
   }
 
   Tensor logits(const Tensor& x, const Linear& dense) override {
-    const Tensor bias = bias_of(dense);
+    const Tensor bias = dense.bias != nullptr ? bias_of(dense) : at::zeros({dense.part(dense.weight->value).size(0)});
     Tensor sums = at::empty({x.size(0), bias.size(0)}, at::kFloat).copy_(bias);
     matmul_->accumulate(plain(x), forward_factor(x, dense), sums);
     return sums;
@@ -320,7 +292,7 @@ class CpuOperations : public Operations {
       const Tensor gradient = at::empty({input.size(0), slice.count}, input.options());
       cross_entropy_backward({matrix(scores), slice.first, elements<int64_t>(targets).data(), exact_},
                              softmax.rows.data(), scales, matrix(gradient));
-      bias_backward(matrix(gradient), {}, summation_of(slice), bias_gradient_of(slice));
+      if (dense.bias != nullptr) bias_backward(matrix(gradient), {}, summation_of(slice), bias_gradient_of(slice));
       matmul_->accumulate_weight_gradient(gradient, input, summation_of(slice), slice.part(dense.weight->gradient()));
       matmul_->accumulate(gradient, {weight_for(input, slice)}, input_gradient);
     });

@@ -51,6 +51,27 @@ Tensor distance_rows(const AttentionLayout& layout, const Tensor& query_position
   return rows.unsqueeze(1).expand({-1, layout.heads, -1, -1});
 }
 
+/// Adds the terms of learned relative positions to scaled `scores`. `query` and `key` are [sequences, heads, rows, head
+/// width], and `distances` is [sequences, queries, keys].
+Tensor with_learned_terms(Tensor scores, const AttentionLayout& layout, const Tensor& query, const Tensor& key,
+                          const Tensor& distances) {
+  const auto& [buckets, origins, biases, keys, queries] = layout.relative;
+  const int64_t reach = buckets.size(0) / 2;
+  const Tensor unclamped = buckets.take(distances.clamp(-reach, reach) + reach) + origins.view({-1, 1, 1});
+  // Only padding lies beyond a table.
+  const auto rows_of = [&](const Tensor& table) { return unclamped.clamp(0, table.size(0) - 1); };
+  const auto by_head = [&](const Tensor& table) { return rows_of(table).unsqueeze(1).expand(scores.sizes()); };
+  const auto times = [&](const Tensor& vectors, const Tensor& table) {
+    const Tensor scaled = (table * layout.scale_for(query.size(3))).to(vectors.dtype());
+    return vectors.matmul(scaled.unflatten(1, {layout.heads, -1}).permute({1, 2, 0}));
+  };
+  if (keys.defined()) scores = scores + times(query, keys).gather(3, by_head(keys));
+  if (queries.defined()) scores = scores + times(key, queries).transpose(2, 3).gather(2, by_head(queries));
+  if (biases.defined())
+    scores = scores + at::embedding(biases, rows_of(biases)).permute({0, 3, 1, 2}).to(scores.dtype());
+  return scores;
+}
+
 }  // namespace
 
 bool FlashAttention::suits(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout) {
@@ -58,6 +79,8 @@ bool FlashAttention::suits(const Tensor& queries, const Tensor& packed, const At
   const int64_t head_width = packed.size(1) / (queries.defined() ? 2 : 3) / layout.heads;
   if (packed.scalar_type() != at::kBFloat16 || head_width % 8 != 0 || head_width > kWidestHead) return false;
   if (layout.by_distance.defined() || most(layout.spans, &AttentionSpan::queries) == 0) return false;
+  if (layout.relative.defined() || layout.scale) return false;
+  if (layout.window > 0 && most(layout.spans, &AttentionSpan::keys) > layout.window + 1) return false;
   if (!fits_packs(packed) || (queries.defined() && !fits_packs(queries))) return false;
   for (AttentionSpan before; const AttentionSpan& span : layout.spans) {
     if (span.first_query != before.first_query + before.queries || span.first_key != before.first_key + before.keys)
@@ -144,10 +167,20 @@ Tensor PaddedAttention::operator()(const Tensor& queries, const Tensor& packed, 
   const Tensor table = relative ? layout.by_distance.to(query.dtype()) : Tensor();
   const Tensor distances = relative ? distance_rows(layout, query_positions, key_positions) : Tensor();
 
-  Tensor scores = query.matmul(padded(heads.key, key_rows_).permute({0, 2, 3, 1}));
+  Tensor hidden = key_positions.ge(visible.unsqueeze(2));
+  // A padding query may stand beyond its sequence's keys, and must see some, or its weights would be NaN.
+  if (layout.window > 0) {
+    const Tensor centres = at::minimum(query_positions, keys_ - 1).unsqueeze(2);
+    hidden = hidden.logical_or((key_positions - centres).abs().gt(layout.window));
+  }
+
+  const Tensor key = padded(heads.key, key_rows_).transpose(1, 2);
+  Tensor scores = query.matmul(key.transpose(2, 3));
   if (relative) scores = scores + query.matmul(table.t()).gather(3, distances);
-  scores =
-      (scores / std::sqrt(query.size(3))).masked_fill_(key_positions.ge(visible.unsqueeze(2)).unsqueeze(1), -INFINITY);
+  scores = layout.scale ? scores * *layout.scale : scores / std::sqrt(query.size(3));
+  if (layout.relative.defined())
+    scores = with_learned_terms(scores, layout, query, key, key_positions - query_positions.unsqueeze(2));
+  scores.masked_fill_(hidden.unsqueeze(1), -INFINITY);
   const Tensor identities = dropout.rate > 0 ? padded(dropout.identities, query_rows_) : Tensor();
   const Tensor weights = dropped(scores.softmax(3), {dropout.rate, dropout.key, identities});
 

@@ -9,7 +9,8 @@ namespace lockstep::cuda {
 /// dropout's key and the first sequence's place: it repeats in a resumed run, but depends on how a batch is divided.
 class FlashAttention {
  public:
-  /// It takes bf16, no relative positions, and spans that follow each other and are all bidirectional or all causal.
+  /// It takes bf16, no relative positions, no window that hides a key, the usual scale, and spans that follow each
+  /// other and are all bidirectional or all causal.
   static bool suits(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout);
 
   Tensor operator()(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout, const Dropout& dropout);

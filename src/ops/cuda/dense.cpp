@@ -8,7 +8,12 @@ namespace lockstep::cuda {
 namespace {
 
 Tensor weight_for(const Tensor& x, const Linear& dense) { return dense.part(dense.weight->current()).to(x.dtype()); }
-Tensor bias_of(const Linear& dense) { return dense.part(dense.bias->value.detach()); }
+
+/// Zeros where there is none.
+Tensor bias_of(const Linear& dense) {
+  const Tensor& weight = dense.weight->value;
+  return dense.part(dense.bias != nullptr ? dense.bias->value.detach() : at::zeros({weight.size(0)}, weight.options()));
+}
 
 /// left × right in fp32, from factors in either type.
 Tensor matmul_to_fp32(const Tensor& left, const Tensor& right) {
@@ -69,9 +74,9 @@ Tensor vocabulary_backward(const Tensor& input, const Linear& dense, const Align
     accumulate(gradient.t(), part(input), weight_gradient);
     part(input_gradient).copy_(matmul_to_fp32(gradient, decoder.weight));
   }
-  const int64_t tokens = dense.bias->value.size(0);
+  const int64_t tokens = dense.weight->value.size(0);
   dense.weight->value.grad().add_(weight_gradient.narrow(0, 0, tokens));
-  dense.bias->value.grad().add_(bias_gradient.narrow(0, 0, tokens));
+  if (dense.bias != nullptr) dense.bias->value.grad().add_(bias_gradient.narrow(0, 0, tokens));
   return input_gradient;
 }
 
@@ -144,12 +149,13 @@ VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tenso
     sums.correct.add_(all.argmax(1).eq(wanted).sum());
   }
   sums.loss = with_backward(
-      std::move(sums.loss), {x, dense.weight->value, dense.bias->value},
+      std::move(sums.loss), with_values({x}, {dense.weight, dense.bias}),
       [=](const Tensor& scale) { return std::vector{vocabulary_backward(input, dense, decoder, targets, scale)}; });
   return sums;
 }
 
 bool suits_add_norm(const Linear& dense, const Tensor& residual, const Norm& norm) {
+  if (dense.bias == nullptr || norm.shift == nullptr || !norm.centered) return false;
   return dense.count < 0 && residual.is_contiguous() && fits_packs(residual) && fits_packs(dense.bias->value) &&
          fits_packs(norm.scale->value) && fits_packs(norm.shift->value);
 }

@@ -10,7 +10,8 @@ Tensor linear(const Tensor& x, const Linear& dense);
 Tensor logits(const Tensor& x, const Linear& dense);
 VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets);
 
-/// Whether `linear_add_norm` can take these: its kernels move eight elements at a time.
+/// Whether `linear_add_norm` can take these: its kernels are for a bias and a whole LayerNorm, and move eight
+/// elements at a time.
 bool suits_add_norm(const Linear& dense, const Tensor& residual, const Norm& norm);
 Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& dropout, const Tensor& residual,
                        const Norm& norm);

@@ -29,7 +29,7 @@ void update(const Slice& slice, const AdamStep& step) {
             .gradient_scale = pointer<float>(step.gradient_scale),
             .first_gain = static_cast<float>(1 - AdamStep::kBeta1),
             .second_gain = static_cast<float>(1 - AdamStep::kBeta2),
-            .shrink = 1 - (rate * step.decay_of(slice)),
+            .shrink = step.shrink_of(slice),
             .step_size = rate / step.first_correction,
             .root_scale = 1 / std::sqrt(step.second_correction),
             .epsilon = step.epsilon},
@@ -52,9 +52,10 @@ class GpuOperations : public ReferenceOperations {
 
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override {
-    return has(Form::add_norm) && suits_add_norm(dense, residual, norm)
-               ? cuda::linear_add_norm(x, dense, drop, residual, norm)
-               : Reference::linear_add_norm(x, dense, drop, residual, norm);
+    if (!has(Form::add_norm)) return Reference::linear_add_norm(x, dense, drop, residual, norm);
+    if (suits_add_norm(dense, residual, norm)) return cuda::linear_add_norm(x, dense, drop, residual, norm);
+    const Tensor sum = dropout(linear(x, dense), drop).to(at::kFloat) + residual.to(at::kFloat);
+    return layer_norm(sum, norm, {}).to(x.dtype());
   }
 
   Tensor dropout(const Tensor& x, const Dropout& drop) override {

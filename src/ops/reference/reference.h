@@ -13,7 +13,7 @@ class ReferenceOperations : public Operations {
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override;
   Tensor dropout(const Tensor& x, const Dropout& drop) override;
-  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) override;
+  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns, RotaryPairs pairs) override;
   Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                    const Dropout& drop) override;
   VocabularyLoss vocabulary_loss(const Tensor& x, const Linear& dense, const Tensor& targets) override;

@@ -16,6 +16,7 @@ int64_t round_rows(int64_t rows) {
 }
 
 Tensor lookup(Parameter& table, std::vector<int64_t> ids) {
+  if (table.bring_up_to_date) table.bring_up_to_date(ids);
   const Tensor index = to_tensor(ids, table.value.device());
   return with_backward(table.current().index_select(0, index).to(at::kFloat), {table.value},
                        [&table, index, ids = std::move(ids)](const Tensor& gradient) mutable {

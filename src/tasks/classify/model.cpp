@@ -37,11 +37,12 @@ Classifier::Input input_of(const std::string& head) {
 }
 
 /// For a new classifier. A frozen encoder's mean state says more than its first, unless it was trained to embed a text
-/// there. A family whose layers are shared can't give Transformers the mean.
-std::string default_head(const Pretrained& pretrained) {
+/// there. The head must also be one that Transformers can be given.
+std::string default_head(const Pretrained& pretrained, int64_t outputs) {
   if (pretrained.options.from_scratch) return "pooler";
-  return pretrained.config.family->shares_layers || SentenceRecipe::pooling_of(*pretrained.source) == "cls" ? "cls"
-                                                                                                            : "mean";
+  if (can_export_head(pretrained.config, "mean", outputs) && SentenceRecipe::pooling_of(*pretrained.source) != "cls")
+    return "mean";
+  return can_export_head(pretrained.config, "cls", outputs) ? "cls" : "pooler";
 }
 
 /// The stored classifier's row for each of `labels`, or -1 where it lacks one. Empty if it has none of them.
@@ -95,7 +96,7 @@ Classifier ClassifyModel::starting_classifier(std::span<const Target> training, 
   if (learned_unscaled && !is_near_unit_scale(standardised)) rows.clear();
 
   const std::optional<std::string>& given = context.options.get<ClassifyOptions>().head;
-  head = given ? *given : rows.empty() && fits ? default_head(text.files) : stored_head(text.files);
+  head = given ? *given : rows.empty() && fits ? default_head(text.files, labels.outputs()) : stored_head(text.files);
   if (input_of(head) != input_of(stored_head(text.files))) rows.clear();
   if (rows.empty() || !learned_unscaled) objective = standardised;
 
@@ -105,8 +106,8 @@ Classifier ClassifyModel::starting_classifier(std::span<const Target> training, 
   } else if (stored != nullptr) {
     stored->hide("classifier.");
     // Its row 0 means "is next", which is the positive label's.
-    if (head == "nsp" && stored->has("cls.seq_relationship.weight"))
-      Classifier::start_from(text, "cls.seq_relationship", {labels.positive(), 1 - labels.positive()});
+    if (head == "nsp" && stored->has(names::weight(names::kNextSentence)))
+      Classifier::start_from(text, names::kNextSentence, {labels.positive(), 1 - labels.positive()});
   }
   Classifier made(text, labels.outputs(), input_of(head), IfMissing::initialize);
   if (!rows.empty()) {

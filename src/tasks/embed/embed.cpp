@@ -1,6 +1,6 @@
 #include "tasks/embed/embed.h"
 
-#include "models/heads/classifier.h"
+#include "models/heads/hidden_layer.h"
 #include "models/loading/saved_files.h"
 #include "tasks/common/options.h"
 #include "tasks/common/text_input.h"
@@ -45,7 +45,7 @@ class Embedder : public Predictor {
   void load(Pretrained pretrained, const Context& context) {
     TextModel& model = own_model_.emplace(std::move(pretrained), context.seed(), context.compute);
     if (recipe_.pooling == "pooler") {
-      if (!model.weights.stored()->has("bert.pooler.dense.weight")) {
+      if (!model.weights.stored()->has(names::weight(names::kPooler))) {
         reject("--pooling pooler: {} has no pooler\nUse --pooling mean or cls.", model.files.source->name());
       }
       pooler_.emplace(model, IfMissing::refuse);

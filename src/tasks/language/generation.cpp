@@ -126,6 +126,7 @@ Generator::Generator(const Pretrained& pretrained, PromptKind kind, const Option
       prompt_room_(pretrained.max_length - kSpecialTokens - decoding_.most_tokens),
       random_(Random(options.get<RunOptions>().seed)("sampling")),
       options_(decoding_options(options.get<GenerationOptions>())) {
+  pretrained.require_causal();
   if (prompt_room_ < 1) {
     reject(
         "--max-target-length {}: that leaves no room for the input in --max-length {}, which also holds {} special "

@@ -22,6 +22,7 @@ void add_prefixed(const Corpus& corpus, int64_t index, const Random& random, int
 }
 
 Objective lm_objective(const Pretrained& pretrained, const LmOptions& options) {
+  pretrained.require_causal();
   if (options.prefix_lm) pretrained.require_pairs();
   return options.prefix_lm ? add_prefixed : add_causal;
 }

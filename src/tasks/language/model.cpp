@@ -44,7 +44,7 @@ std::vector<Tensor> LanguageTask::encode(std::span<const Batch* const> chunks) {
   if (wanted.empty()) return std::vector(chunks.size(), model_->text.weights.compute().zeros({2}));
   const Pass all = joined(passes);
   const Encoded encoded = model_->text.encoder.forward(all.packed, chunks[0]->step_rng, all.rows);
-  const auto [loss, correct] = model_->head.loss(encoded.states, std::move(wanted), encoded.chunks);
+  const auto [loss, correct] = model_->head.loss(encoded, std::move(wanted));
   return at::stack({loss, correct}, -1).view({-1, 2}).unbind();
 }
 

@@ -7,6 +7,7 @@ namespace lockstep {
 Tagger::Tagger(Pretrained pretrained, TagDesign wanted, IfMissing missing, const Context& context)
     : design(std::move(wanted)), text(std::move(pretrained), context.seed(), context.compute) {
   if (missing == IfMissing::initialize) adapt_stored_head(text, design, context);
+  if (const ClassifierDesign& own = text.files.config.classifier; own.on_tokens) hidden.emplace(text, own, missing);
   head = make_tag_head(design, text, context.options.get<TagOptions>().crf_rate_scale(), missing);
   text.finish_loading(context.log);
 }
@@ -20,9 +21,13 @@ Tensor Tagger::outputs(const Pass& pass, const std::optional<Random>& dropout_rn
   Operations& operations = *text.weights.compute().operations;
   const int64_t units = std::ssize(pass.rows);
   const Encoded encoded = text.encoder.forward(pass.packed, dropout_rng, pass.rows);
-  const Tensor features = operations.dropout(encoded.states.to(at::kFloat), encoded.head_dropout);
-  const Tensor padded = at::constant_pad_nd(features, {0, 0, 0, round_rows(units) - units});
-  return operations.linear(padded, head->dense().over(encoded.chunks)).narrow(0, 0, units);
+  const auto padded = [&](const Tensor& rows) {
+    return at::constant_pad_nd(rows, {0, 0, 0, round_rows(units) - units});
+  };
+  const Tensor states = hidden ? hidden->forward(padded(encoded.states), encoded.chunks).narrow(0, 0, units)
+                               : encoded.states.to(at::kFloat);
+  const Tensor features = operations.dropout(states, encoded.head_dropout);
+  return operations.linear(padded(features), head->dense().over(encoded.chunks)).narrow(0, 0, units);
 }
 
 std::vector<Tagging> Tagger::taggings(const TagChoice& choice, const TagBatch& batch) const {

@@ -28,6 +28,9 @@ class TimedOperations : public Operations {
   Tensor layer_norm(const Tensor& x, const Norm& norm, const Chunks& chunks) override {
     return timed("layer norm", [&] { return inner_->layer_norm(x, norm, chunks); });
   }
+  Tensor activation(const Tensor& x, Activation function, bool gated) override {
+    return timed("activation", [&] { return inner_->activation(x, function, gated); });
+  }
   Tensor linear_add_norm(const Tensor& x, const Linear& dense, const Dropout& drop, const Tensor& residual,
                          const Norm& norm) override {
     return timed("linear, dropout, residual and norm",
@@ -36,8 +39,8 @@ class TimedOperations : public Operations {
   Tensor dropout(const Tensor& x, const Dropout& drop) override {
     return drop.rate == 0 ? x : timed("dropout", [&] { return inner_->dropout(x, drop); });
   }
-  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns) override {
-    return timed("rotary positions", [&] { return inner_->rotary_embedding(x, sin_cos, columns); });
+  Tensor rotary_embedding(const Tensor& x, const Tensor& sin_cos, int64_t columns, RotaryPairs pairs) override {
+    return timed("rotary positions", [&] { return inner_->rotary_embedding(x, sin_cos, columns, pairs); });
   }
   Tensor attention(const Tensor& queries, const Tensor& packed, const AttentionLayout& layout,
                    const Dropout& drop) override {

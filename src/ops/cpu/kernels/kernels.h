@@ -8,8 +8,10 @@
 
 #include "base/exact_sum.h"
 #include "base/random.h"
+#include "ops/activation.h"
 #include "ops/attention_span.h"
 #include "ops/exact/grid.h"
+#include "ops/positions/rotary_pairs.h"
 
 /// Vector kernels on plain memory, each parallel over the OpenMP pool. They compute in fp32. Where a call is
 /// `portable`, its sums across lanes are in the same order with AVX2 as with AVX-512.
@@ -61,6 +63,10 @@ enum class Gelu { exact, tanh };
 /// output = gelu(x + bias). With `keep_slope`, x is overwritten with the derivative.
 void bias_gelu(Matrix x, const float* bias, Gelu form, Matrix output, bool keep_slope);
 
+/// output = function(x); or where x is twice as wide as the output, function(its left half) * its right half.
+void activation(Matrix x, Activation function, Matrix output);
+void activation_backward(Matrix x, Activation function, Matrix gradient, Matrix x_gradient);
+
 /// Multiplies `slope` by `gradient` in place, and adds the columns of that product to `sums`. With no slope, it adds
 /// the columns of `gradient`.
 void bias_backward(Matrix gradient, Matrix slope, const Summation& summation, void* sums);
@@ -68,7 +74,7 @@ void bias_backward(Matrix gradient, Matrix slope, const Summation& summation, vo
 void dropout(Matrix x, const DropoutRows& dropout, Matrix output);
 
 /// Rotates the first `columns` columns by the fp32 `sin_cos`, or back if `direction` is -1, and copies the rest.
-void rotary_embedding(Matrix x, Matrix sin_cos, int64_t columns, float direction, Matrix output);
+void rotary_embedding(Matrix x, Matrix sin_cos, int64_t columns, RotaryPairs pairs, float direction, Matrix output);
 
 struct AddNorm {
   Matrix x;  ///< Overwritten with the normalised sum, which the backward pass overwrites with x's gradient.
@@ -76,6 +82,7 @@ struct AddNorm {
   const float* scale = nullptr;
   float* inverse_deviations = nullptr;  ///< [rows]
   bool portable = false;
+  bool centered = true;
 };
 
 /// output = norm(dropout(x + bias) + residual).
@@ -92,6 +99,13 @@ struct QueryKeyValue {
   Matrix value;
 };
 
+/// Those of `RelativeTables`, or their gradients. They are always fp32, and each is optional.
+struct DistanceTables {
+  Matrix biases;
+  Matrix keys;
+  Matrix queries;
+};
+
 struct Attention {
   QueryKeyValue inputs;
   std::span<const AttentionSpan> spans;
@@ -100,11 +114,18 @@ struct Attention {
   DropoutRows dropout;
   Matrix by_distance;  ///< Always fp32; optional.
   bool portable = false;
+  int64_t window = 0;
+  float scale = 1;
+  const int64_t* buckets = nullptr;  ///< Points at that of distance 0; null without learned relative positions.
+  const int64_t* origins = nullptr;  ///< [spans]
+  DistanceTables tables;
 };
 
-/// These two write only the rows that the spans cover. The backward pass computes the weights again.
+/// These two write only the rows that the spans cover. The backward pass computes the weights again, and adds
+/// to `table_gradients`.
 void attention(const Attention& call, Matrix output);
-void attention_backward(const Attention& call, Matrix gradient, const QueryKeyValue& gradients);
+void attention_backward(const Attention& call, Matrix gradient, const QueryKeyValue& gradients,
+                        const DistanceTables& table_gradients);
 
 /// The state of a row's online softmax, over the slices of the vocabulary seen so far.
 struct RunningSoftmax {
@@ -155,6 +176,7 @@ struct AdamUpdate {
   bool fp64_gradient = false;
   std::span<const int64_t> ids;   ///< Ascending.
   std::span<const bool> touched;  ///< [rows], only for a table. A row that is false has moments of zero.
+  bool skips_untouched = false;
 
   float gradient_scale = 1;
   float first_gain = 0;   ///< 1 - beta1
@@ -166,5 +188,8 @@ struct AdamUpdate {
 };
 
 void adamw(const AdamUpdate& update);
+
+/// Multiplies each value by each of `factors` in turn, on the calling thread.
+void multiply_in_turn(std::span<float> values, std::span<const float> factors);
 
 }  // namespace lockstep::cpu

@@ -42,6 +42,14 @@ class Panel {
   int64_t size_ = 0;
 };
 
+/// A panel from some row and column on, which are multiples of its tile's and its vector's size.
+struct Part {
+  Part(Panel& panel, int64_t row = 0, int64_t column = 0) : data(panel.row(row) + column), stride(panel.stride()) {}
+
+  float* data;
+  int64_t stride;
+};
+
 /// The left factor of a matmul. Its elements are read one at a time, so transposing it is free.
 struct Left {
   const float* data;
@@ -80,20 +88,28 @@ struct Extent {
 };
 
 /// out = left × right, or out += that.
-inline void multiply(Left left, Panel& right, Extent extent, Panel& out, bool add = false) {
+inline void multiply(Left left, Part right, Extent extent, Part out, bool add = false) {
   for (int64_t column = 0; column < extent.columns; column += 2 * kLanes) {
     for (int64_t row = 0; row < extent.rows; row += kTileRows) {
       const Left tile = {left.data + (row * left.row_step), left.row_step, left.depth_step};
+      float* sums = out.data + (row * out.stride) + column;
       if (extent.columns - column > kLanes) {
-        multiply_tile<2>(tile, right.row(0) + column, right.stride(), extent.depth, add, out.row(row) + column,
-                         out.stride());
+        multiply_tile<2>(tile, right.data + column, right.stride, extent.depth, add, sums, out.stride);
       } else {
-        multiply_tile<1>(tile, right.row(0) + column, right.stride(), extent.depth, add, out.row(row) + column,
-                         out.stride());
+        multiply_tile<1>(tile, right.data + column, right.stride, extent.depth, add, sums, out.stride);
       }
     }
   }
 }
+
+/// Some consecutive queries of a sequence, and the run of its keys that any of them sees.
+struct QueryBlock {
+  int64_t first;  ///< The first query's row.
+  int64_t queries;
+  const int64_t* positions;  ///< [queries]
+  int64_t first_key;         ///< A position, which column 0 of the block's weights stands for.
+  int64_t keys;
+};
 
 /// Transposes in 4 × 4 blocks; both panels are padded to whole blocks.
 inline void transpose(Panel& from, int64_t rows, int64_t columns, Panel& to) {

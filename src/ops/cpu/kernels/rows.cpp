@@ -1,4 +1,4 @@
-// The kernels that work a row at a time: bias, GELU, dropout, rotary embedding and layer normalisation.
+// The kernels that work a row at a time: bias, dropout, rotary embedding and layer normalisation.
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -18,51 +18,6 @@ HWY_BEFORE_NAMESPACE();
 namespace lockstep::cpu::HWY_NAMESPACE {
 
 const char* target_name() { return hwy::TargetName(HWY_TARGET); }
-
-template <typename T>
-void bias_gelu_rows(Matrix x, const float* bias, Matrix output, bool keep_slope, int64_t first, int64_t end) {
-  for (int64_t row = first; row < end; ++row) {
-    T* in = x.row<T>(row);
-    T* out = output.row<T>(row);
-    for_lanes(x.columns, [&](int64_t at, auto count) HWY_ATTR {
-      const Vector z = hn::Add(load(in + at, count), load(bias + at, count));
-      // The normal tail by Abramowitz and Stegun 7.1.26, good to 1e-7. It shares its exponential with the density.
-      const Vector bell = exp_of_negative(hn::Mul(hn::Mul(z, z), splat(-0.5F)));
-      const Vector t = hn::Div(splat(1), hn::MulAdd(hn::Abs(z), splat(0.2316419F), splat(1)));
-      Vector series = splat(0.5307027145F);
-      series = hn::MulAdd(series, t, splat(-0.7265760135F));
-      series = hn::MulAdd(series, t, splat(0.7107068705F));
-      series = hn::MulAdd(series, t, splat(-0.142248368F));
-      series = hn::MulAdd(series, t, splat(0.127414796F));
-      const Vector tail = hn::Mul(hn::Mul(series, t), bell);
-      const Vector below = hn::IfNegativeThenElse(z, tail, hn::Sub(splat(1), tail));
-      store(hn::Mul(z, below), out + at, count);
-      if (keep_slope) store(hn::MulAdd(hn::Mul(z, bell), splat(0.39894228F), below), in + at, count);
-    });
-  }
-}
-
-/// GELU's tanh form is z sigmoid(u), where u is a cubic in z.
-template <typename T>
-void bias_tanh_gelu_rows(Matrix x, const float* bias, Matrix output, bool keep_slope, int64_t first, int64_t end) {
-  constexpr float kLinear = 1.5957691216F;
-  constexpr float kCubic = 0.044715F * kLinear;
-  for (int64_t row = first; row < end; ++row) {
-    T* in = x.row<T>(row);
-    for_lanes(x.columns, [&](int64_t at, auto count) HWY_ATTR {
-      const Vector z = hn::Add(load(in + at, count), load(bias + at, count));
-      const Vector square = hn::Mul(z, z);
-      const Vector small =
-          exp_of_negative(hn::Neg(hn::Abs(hn::Mul(z, hn::MulAdd(square, splat(kCubic), splat(kLinear))))));
-      const Vector high = hn::Div(splat(1), hn::Add(small, splat(1)));
-      const Vector low = hn::Mul(small, high);
-      const Vector sigmoid = hn::IfNegativeThenElse(z, low, high);
-      store(hn::Mul(z, sigmoid), output.row<T>(row) + at, count);
-      const Vector steepness = hn::Mul(z, hn::MulAdd(square, splat(3 * kCubic), splat(kLinear)));
-      if (keep_slope) store(hn::MulAdd(hn::Mul(low, high), steepness, sigmoid), in + at, count);
-    });
-  }
-}
 
 template <typename T>
 void bias_backward_rows(Matrix gradient, Matrix slope, float* sums, int64_t first, int64_t end) {
@@ -111,6 +66,27 @@ void rotary_embedding_rows(Matrix x, Matrix sin_cos, int64_t columns, float dire
 }
 
 template <typename T>
+void rotary_halves_rows(Matrix x, Matrix sin_cos, int64_t columns, float direction, Matrix output, int64_t first,
+                        int64_t end) {
+  const int64_t half = sin_cos.columns / 2;
+  for (int64_t row = first; row < end; ++row) {
+    const T* in = x.row<T>(row);
+    T* out = output.row<T>(row);
+    for_lanes(half, [&](int64_t at, auto count) HWY_ATTR {
+      const Vector sine = hn::Mul(load(sin_cos.row<float>(row) + at, count), splat(direction));
+      const Vector cosine = load(sin_cos.row<float>(row) + half + at, count);
+      for (int64_t column = at; column < columns; column += sin_cos.columns) {
+        const Vector left = load(in + column, count);
+        const Vector right = load(in + column + half, count);
+        store(hn::NegMulAdd(right, sine, hn::Mul(left, cosine)), out + column, count);
+        store(hn::MulAdd(left, sine, hn::Mul(right, cosine)), out + column + half, count);
+      }
+    });
+    std::copy(in + columns, in + x.columns, out + columns);
+  }
+}
+
+template <typename T>
 void add_norm_rows(const AddNorm& call, const float* bias, Matrix residual, const float* shift, float epsilon,
                    Matrix output, int64_t first, int64_t end) {
   const int64_t width = call.x.columns;
@@ -130,7 +106,7 @@ void add_norm_rows(const AddNorm& call, const float* bias, Matrix residual, cons
       store(sum, sums + at, count);
       total.add(sum);
     });
-    const Vector mean = splat(total.total() / static_cast<float>(width));
+    const Vector mean = splat(call.centered ? total.total() / static_cast<float>(width) : 0);
 
     LaneSum squares(call.portable);
     for_lanes(width, [&](int64_t at, auto count) HWY_ATTR {
@@ -172,7 +148,7 @@ void add_norm_backward_rows(const AddNorm& call, Matrix gradient, Matrix residua
       add_to(sums + width + at, projected, count);
       add_to(sums + (2 * width) + at, value, count);
     });
-    const Vector mean = splat(total.total() / static_cast<float>(width));
+    const Vector mean = splat(call.centered ? total.total() / static_cast<float>(width) : 0);
     const Vector slope = splat(along.total() / static_cast<float>(width));
     const Vector inverse = splat(call.inverse_deviations[row]);
 
@@ -197,20 +173,6 @@ HWY_EXPORT(target_name);
 
 const char* instruction_set() { return HWY_DYNAMIC_DISPATCH(target_name)(); }
 
-void bias_gelu(Matrix x, const float* bias, Gelu form, Matrix output, bool keep_slope) {
-  const auto run = [&](auto kernel) {
-    parallel_ranges(x.rows, x.columns,
-                    [&](int64_t first, int64_t end) { kernel(x, bias, output, keep_slope, first, end); });
-  };
-  if (form == Gelu::exact) {
-    LOCKSTEP_CHOOSE_KERNEL(bias_gelu_rows, x);
-    run(kernel);
-  } else {
-    LOCKSTEP_CHOOSE_KERNEL(bias_tanh_gelu_rows, x);
-    run(kernel);
-  }
-}
-
 void bias_backward(Matrix gradient, Matrix slope, const Summation& summation, void* sums) {
   LOCKSTEP_CHOOSE_KERNEL(bias_backward_rows, gradient);
   sum_columns(gradient.rows, gradient.columns, summation, {sums},
@@ -222,10 +184,18 @@ void dropout(Matrix x, const DropoutRows& dropout, Matrix output) {
   parallel_ranges(x.rows, x.columns, [&](int64_t first, int64_t end) { kernel(x, dropout, output, first, end); });
 }
 
-void rotary_embedding(Matrix x, Matrix sin_cos, int64_t columns, float direction, Matrix output) {
-  LOCKSTEP_CHOOSE_KERNEL(rotary_embedding_rows, x);
-  parallel_ranges(x.rows, x.columns,
-                  [&](int64_t first, int64_t end) { kernel(x, sin_cos, columns, direction, output, first, end); });
+void rotary_embedding(Matrix x, Matrix sin_cos, int64_t columns, RotaryPairs pairs, float direction, Matrix output) {
+  const auto run = [&](auto kernel) {
+    parallel_ranges(x.rows, x.columns,
+                    [&](int64_t first, int64_t end) { kernel(x, sin_cos, columns, direction, output, first, end); });
+  };
+  if (pairs == RotaryPairs::adjacent) {
+    LOCKSTEP_CHOOSE_KERNEL(rotary_embedding_rows, x);
+    run(kernel);
+  } else {
+    LOCKSTEP_CHOOSE_KERNEL(rotary_halves_rows, x);
+    run(kernel);
+  }
 }
 
 void add_norm(const AddNorm& call, const float* bias, Matrix residual, const float* shift, float epsilon,

@@ -1,5 +1,6 @@
 // The optimizer's passes over memory.
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <numeric>
 #include <vector>
@@ -88,6 +89,28 @@ void decay_elements(const AdamUpdate& update, int64_t offset, int64_t size) {
   });
 }
 
+/// Several vectors at a time, since each one's products wait for each other.
+void multiply_elements(float* values, int64_t size, std::span<const float> factors) {
+  constexpr int64_t kVectors = 8;
+  int64_t first = 0;
+  for (; first + (kVectors * kLanes) <= size; first += kVectors * kLanes) {
+    std::array<Vector, kVectors> products;
+    HWY_UNROLL(8)
+    for (int64_t i = 0; i < kVectors; ++i) products[i] = load(values + first + (i * kLanes));
+    for (const float factor : factors) {
+      HWY_UNROLL(8)
+      for (int64_t i = 0; i < kVectors; ++i) products[i] = hn::Mul(products[i], splat(factor));
+    }
+    HWY_UNROLL(8)
+    for (int64_t i = 0; i < kVectors; ++i) store(products[i], values + first + (i * kLanes));
+  }
+  for_lanes(size - first, [&](int64_t at, auto count) HWY_ATTR {
+    Vector product = load(values + first + at, count);
+    for (const float factor : factors) product = hn::Mul(product, splat(factor));
+    store(product, values + first + at, count);
+  });
+}
+
 }  // namespace lockstep::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -98,6 +121,11 @@ HWY_EXPORT(sum_of_squares);
 HWY_EXPORT(adamw_elements);
 HWY_EXPORT(decay_elements);
 HWY_EXPORT(add_scaled_elements);
+HWY_EXPORT(multiply_elements);
+
+void multiply_in_turn(std::span<float> values, std::span<const float> factors) {
+  HWY_DYNAMIC_DISPATCH(multiply_elements)(values.data(), std::ssize(values), factors);
+}
 
 void add_scaled(std::span<float> values, const float* others, float factor, bool towards) {
   parallel_ranges(std::ssize(values), 1, [&](int64_t first, int64_t end) {
@@ -128,7 +156,7 @@ void adamw_rows(const AdamUpdate& update, int64_t first, int64_t end) {
       const bool has_gradient = id != update.ids.end() && *id == row;
       const int64_t source = has_gradient ? (id++ - update.ids.begin()) * width : -1;
       HWY_DYNAMIC_DISPATCH(adamw_elements)(update, row * width, width, source);
-    } else if (update.shrink != 1) {
+    } else if (update.shrink != 1 && !update.skips_untouched) {
       HWY_DYNAMIC_DISPATCH(decay_elements)(update, row * width, width);
     }
   }

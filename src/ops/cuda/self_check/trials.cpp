@@ -116,6 +116,15 @@ Trial attention_trial(const AttentionTrial& options) {
     const int64_t rows = std::ssize(positions);
     AttentionLayout layout{options.spans, inputs.place(to_tensor(positions, at::kCPU)), options.heads};
     if (options.reach > 0) layout.by_distance = inputs.normal({(2 * options.reach) + 1, options.head_width});
+    layout.window = options.window;
+    if (options.buckets > 0) {
+      const auto table = [&](int64_t columns) {
+        return inputs.leaf(inputs.normal({options.buckets, columns}, at::kFloat, 0.5));
+      };
+      layout.relative = {inputs.place(at::arange((2 * key_rows) + 1).remainder(options.buckets)),
+                         inputs.place(at::zeros({std::ssize(options.spans)}, at::kLong)), table(options.heads),
+                         table(width), table(width)};
+    }
     const Tensor queries = options.apart ? inputs.activations(rows, width) : Tensor();
     const Tensor packed = inputs.activations(key_rows, (options.apart ? 2 : 3) * width);
     return inputs.differentiate(operations.attention(queries, packed, layout, inputs.dropout(rows, options.dropout)));

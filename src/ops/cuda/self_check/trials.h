@@ -33,6 +33,8 @@ struct AttentionTrial {
   bool apart = false;  ///< Whether the queries are a tensor of their own.
   float dropout = 0;
   int64_t reach = 0;  ///< Of relative positions; 0 for none.
+  int64_t window = 0;
+  int64_t buckets = 0;  ///< Of learned relative positions, with every kind of table; 0 for none.
 };
 
 Trial matmul_trial(TrialShape shape);

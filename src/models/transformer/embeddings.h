@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "models/transformer/packed_tokens.h"
+#include "models/weights.h"
+
+namespace lockstep {
+
+/// The first layer's input: the normalised sum of each token's rows for its word, its segment and its position.
+class Embeddings {
+ public:
+  /// `config` outlives this.
+  Embeddings(const EncoderConfig& config, Weights& weights);
+
+  /// [rows and padding, width], of `type`.
+  Tensor forward(const PackedTokens& tokens, const Dropout& dropout, at::ScalarType type) const;
+
+  Parameter& words() const { return *words_; }
+
+ private:
+  Tensor positions_of(const PackedTokens& tokens) const;
+
+  const EncoderConfig& config_;
+  Compute compute_;
+  Parameter* words_;
+  Parameter* positions_ = nullptr;  ///< These two are optional.
+  Parameter* segments_ = nullptr;
+  Norm norm_;
+  std::optional<Linear> projection_;
+};
+
+}  // namespace lockstep
