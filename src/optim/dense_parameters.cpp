@@ -41,6 +41,11 @@ DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, cons
       if (options.ema) slice.state.push_back(slice.value.clone());
     }
   }
+  const bool any_gpu = group.max<int64_t>(compute.device.is_cpu() ? 0 : 1) > 0;
+  if (!rule_.only_decays_idle_rows || options.ema || any_gpu) return;
+  for (Bucket& bucket : buckets_) {
+    if (bucket.is_table()) deferred_[&bucket] = std::make_unique<DeferredDecay>(bucket, group);
+  }
 }
 
 void DenseParameters::discard_gradients() {
@@ -52,8 +57,9 @@ void DenseParameters::discard_gradients() {
 void DenseParameters::apply(const Update& update) {
   const AdamStep step = step_of(update, options_, compute_.exact());
   for (const Bucket& bucket : buckets_) {
+    const bool defers = deferred_.contains(&bucket) && deferred_[&bucket]->before_update();
     rule_.apply(compute_, group_, bucket.slices, step);
-    compute_.collectives->start_all_gather(bucket.shared());
+    defers ? deferred_[&bucket]->after_update(step) : compute_.collectives->start_all_gather(bucket.shared());
     if (!options_.ema) continue;
     // Equal to a moving average that starts at zero and is then bias-corrected, as Adam's moments are.
     const double gain = (1 - *options_.ema) / gathered(*options_.ema, update.step);
@@ -79,6 +85,7 @@ void DenseParameters::share_values() {
 }
 
 void DenseParameters::gather() {
+  for (const auto& [table, decay] : deferred_) decay->settle();
   for (const Bucket& bucket : buckets_) {
     if (bucket.bf16_copy.defined()) compute_.collectives->start_all_gather(bucket.values);
   }
@@ -101,6 +108,7 @@ std::vector<PlacedSlice> DenseParameters::placed_slices() const {
 }
 
 std::vector<std::filesystem::path> DenseParameters::save(const std::filesystem::path& folder) const {
+  for (const auto& [table, decay] : deferred_) decay->settle();
   std::filesystem::path file;
   group_.together([&] { file = write_slices(folder, placed_slices(), group_); });
   return {file};
@@ -114,6 +122,11 @@ void DenseParameters::load(const std::filesystem::path& folder) {
     for (size_t kind = 0; kind < rule_.state.size(); ++kind) slice.touched.logical_or_(slice.state[kind].ne(0).any(1));
   }
   share_values();
+  for (const auto& [table, decay] : deferred_) {
+    if (table->bf16_copy.defined()) compute_.collectives->start_all_gather(table->values);
+    compute_.collectives->finish();
+    decay->restart();
+  }
 }
 
 }  // namespace lockstep

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <map>
+#include <memory>
 #include <vector>
 
+#include "optim/exchange/deferred_decay.h"
 #include "optim/exchange/gradient_exchange.h"
 #include "optim/exchange/slice_files.h"
 #include "optim/options.h"
@@ -38,6 +41,7 @@ class DenseParameters : public ParameterSet {
   const UpdateRule& rule_;
   std::vector<Bucket> buckets_;  ///< Under `--ema`, a slice's average follows the rule's state.
   GradientExchange exchange_;
+  std::map<const Bucket*, std::unique_ptr<DeferredDecay>> deferred_;  ///< For the tables whose rule allows it.
 };
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "io/json.h"
+#include "ops/sparse/rows.h"
 #include "optim/dense_parameters.h"
 #include "optim/rules/schedule.h"
 #include "support/files.h"
@@ -95,6 +96,35 @@ TEST(DenseParameters, RepeatedRowsAreMergedBeforeTheNorm) {
   DenseParameters set({&table}, OptimizerOptions(), fp32_compute(), Group());
   table.row_gradients = {{{2, 2}, at::ones({2, 1})}, {{4, 2}, at::ones({2, 1})}};
   EXPECT_EQ(set.reduce_gradients().item<double>(), (3 * 3) + 1);
+}
+
+TEST(DenseParameters, ATableWhoseDecayIsDeferredHasTheBitsOfADenseMatrix) {
+  for (const bool bf16 : {false, true}) {
+    const Tensor initial = at::randn({400, 70});
+    Parameter table{.names = {"table"}, .value = initial.clone(), .by_rows = true};
+    Parameter dense{.names = {"dense"}, .value = initial.clone()};
+    for (Parameter* each : {&table, &dense}) each->bf16_copy = bf16 ? initial.to(at::kBFloat16) : Tensor();
+    OptimizerOptions options;
+    options.lr = 0.1;
+    options.weight_decay = 0.3;
+    DenseParameters set({&table, &dense}, options, fp32_compute(), Group());
+    // By the end, so many rows are in use that the table is updated whole.
+    for (int64_t number = 1; number <= 70; ++number) {
+      const std::vector<int64_t> ids = {3, 10 + number, 400 - number};
+      const Tensor upstream = at::randn({3, 70});
+      const Tensor rows = lookup(table, ids);
+      const Tensor expected = lookup(dense, ids);
+      ASSERT_TRUE(rows.equal(expected)) << number;
+      ((rows + expected) * upstream).sum().backward();
+      step(set, number, 1 / static_cast<double>(number));
+      if (number == 5) {
+        EXPECT_TRUE(table.value[200].equal(initial[200]));
+      }
+      if (number % 20 != 0) continue;
+      set.gather();
+      EXPECT_TRUE(table.value.equal(dense.value) && table.current().equal(dense.current())) << number;
+    }
+  }
 }
 
 Schedule schedule_of(const std::string& shape, std::optional<double> warmup, int64_t steps) {

@@ -54,7 +54,7 @@ void sgd(const Compute& /*compute*/, const Group& /*group*/, std::span<const Sli
 
 const UpdateRule& update_rule(std::string_view name) {
   static const std::vector<UpdateRule> rules = {
-      {"adamw", {"first_moment", "second_moment"}, adamw},
+      {"adamw", {"first_moment", "second_moment"}, adamw, /*only_decays_idle_rows=*/true},
       {"lamb", {"first_moment", "second_moment"}, lamb},
       {"sgd", {}, sgd},
   };

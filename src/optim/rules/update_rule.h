@@ -16,6 +16,9 @@ struct UpdateRule {
   /// Updates the slices, their bf16 copies and their state, and clears their gradients. Every worker calls it with its
   /// own parts of the same tensors.
   void (*apply)(const Compute& compute, const Group& group, std::span<const Slice> slices, const AdamStep& step);
+  /// Whether it only multiplies a table's row by `AdamStep::shrink_of` until the row's first gradient, and leaves that
+  /// out under `Slice::defers_decay`.
+  bool only_decays_idle_rows = false;
 };
 
 /// `name` is one of the choices of `--optimizer`.
