@@ -57,7 +57,7 @@ def compare_bytes(folder: Path) -> bool:
 
 def compare_cost(folder: Path, rounds: int, precision: str) -> None:
     print("| workload | precision | `--exact`, tokens/s | `--no-exact` | ratio |\n" + "| --- " * 5 + "|")
-    for workload in WORKLOADS.values():
+    for workload in (each for each in WORKLOADS.values() if not each.config):
         launcher = ["env", *(f"{name}={value}" for name, value in workload.environment.items())]
         if workload.precision == "auto":
             workload = dataclasses.replace(workload, precision=precision)

@@ -21,6 +21,8 @@ def classifier(request: dict[str, Any]) -> tuple[Any, list[Batch]]:
     batches = [ordered[(2 * index + 1) * len(ordered) // (2 * steps)] for index in range(steps)]
     random.Random(0).shuffle(batches)
     config = transformers.AutoConfig.from_pretrained(request["model"])
+    if not hasattr(config, "type_vocab_size"):
+        batches = [{name: values for name, values in batch.items() if name != "token_type_ids"} for batch in batches]
     return transformers.AutoModelForSequenceClassification.from_config(config), batches
 
 

@@ -1,13 +1,18 @@
 """The training workloads that are timed beside Transformers, and what each one's arithmetic comes to."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from runner import data_file, write_model
 
 VOCABULARY = 30522
 MASK_RATE = 0.15
 AVX2_ONLY = {"ONEDNN_MAX_CPU_ISA": "AVX2", "ATEN_CPU_CAPABILITY": "avx2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+# Every model reads BERT's tokens, of which 0 is padding, so that all rows time the same batches.
+ROBERTA = {"model_type": "roberta", "vocab_size": 50265, "type_vocab_size": 1, "max_position_embeddings": 514}
+MODERNBERT = {"model_type": "modernbert", "vocab_size": 50368, "intermediate_size": 1152}
 
 
 @dataclass(frozen=True)
@@ -21,9 +26,20 @@ class Workload:
     length: int | None = None  # Of every sequence; None for sst2's sentences.
     precision: str = "auto"
     environment: dict[str, str] = field(default_factory=dict)
+    config: dict[str, Any] = field(default_factory=dict)  # Where it differs from BERT's.
 
     def write_model(self, folder: Path) -> Path:
-        return write_model(folder / f"{self.layers}x{self.width}", self.layers, self.width)
+        name = "-".join(map(str, [f"{self.layers}x{self.width}", *self.config.values()]))
+        model = write_model(folder / name, self.layers, self.width)
+        if self.config:
+            changes = {
+                "config": self.config | {"pad_token_id": 0},
+                "tokenizer_config": {"tokenizer_class": "BertTokenizer"},
+            }
+            for file, more in changes.items():
+                path = model / f"{file}.json"
+                path.write_text(json.dumps(json.loads(path.read_text()) | more))
+        return model
 
     def write_data(self, folder: Path) -> Path:
         if self.length is None:
@@ -44,7 +60,9 @@ class Workload:
         # The share of the last layer's rows that the head reads.
         read = MASK_RATE if self.task == "mlm" else 1 / length
         keys_and_values = 2 * self.width**2
-        rest_of_layer = 10 * self.width**2 + 2 * length * self.width
+        inner: int = self.config.get("intermediate_size", 4 * self.width)
+        feed_forward = (3 if self.config.get("model_type") == "modernbert" else 2) * inner * self.width
+        rest_of_layer = 2 * self.width**2 + feed_forward + 2 * length * self.width
         head = self.width**2 + (self.width * VOCABULARY if self.task == "mlm" else 0)
         return 6 * (self.layers * keys_and_values + (self.layers - 1 + read) * rest_of_layer + read * head)
 
@@ -52,6 +70,11 @@ class Workload:
 WORKLOADS = {
     "small": Workload("classify, 6 × 384, SST-2, batch 32", steps=24),
     "base": Workload("classify, BERT-base, SST-2, batch 32", steps=6, layers=12, width=768),
+    "roberta": Workload("classify, RoBERTa-base, SST-2, batch 32", steps=6, layers=12, width=768, config=ROBERTA),
+    "modernbert": Workload(
+        "classify, ModernBERT-base, SST-2, batch 32", steps=6, layers=22, width=768, config=MODERNBERT
+    ),
+    "vocabulary": Workload("the first with 250,000 words", steps=24, config={"vocab_size": 250_000}),
     "mlm": Workload("mlm, 6 × 384, WikiText-2, 16 × 128", steps=4, task="mlm", batch=16, length=128),
     "long": Workload("classify, 6 × 384, 8 × 512 tokens", steps=3, batch=8, length=512),
     "avx2": Workload("the first in fp32, held to AVX2", steps=10, precision="fp32", environment=AVX2_ONLY),
