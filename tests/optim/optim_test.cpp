@@ -59,6 +59,7 @@ TEST(DenseParameters, FollowEveryRunRecordedFromBert4keras) {
       const Tensor rows = tensor_of(gradients["embedding_rows"]).to(at::kLong);
       embeddings.row_gradients = {{to_vector<int64_t>(rows), tensor_of(gradients["embeddings"]).index_select(0, rows)}};
       step(set, i + 1, schedule.factor(i));
+      set.gather();
       for (const Parameter* parameter : {&kernel, &bias, &embeddings}) {
         EXPECT_TRUE(parameter->value.allclose(tensor_of(run["steps"][i][parameter->names[0]]), 0, kTolerance))
             << parameter->names[0] << i;

@@ -26,7 +26,8 @@ SharedPositions::SharedPositions(const EncoderConfig& config, Weights& weights) 
   if (config.disentangled.norm) norm = weights.norm(names::kRelativeNorm, config.width, config, IfMissing::refuse);
 }
 
-Block::Block(const EncoderConfig& config, const SharedPositions& positions, int64_t depth, Weights& weights)
+TransformerBlock::TransformerBlock(const EncoderConfig& config, const SharedPositions& positions, int64_t depth,
+                                   Weights& weights)
     : config_(config), positions_(positions), compute_(weights.compute()) {
   const BlockDesign& design = config.block;
   const int64_t width = config.width;
@@ -64,11 +65,11 @@ Block::Block(const EncoderConfig& config, const SharedPositions& positions, int6
   output_norm_ = norm(names::kOutputNorm);
 }
 
-Tensor Block::forward(const Tensor& x, const BlockPass& pass) const {
+Tensor TransformerBlock::forward(const Tensor& x, const BlockPass& pass) const {
   return config_.block.norm_place == NormPlace::post ? post_norm(x, pass) : pre_norm(x, pass);
 }
 
-Tensor Block::post_norm(const Tensor& x, const BlockPass& pass) const {
+Tensor TransformerBlock::post_norm(const Tensor& x, const BlockPass& pass) const {
   Operations& operations = *compute_.operations;
   const Chunks& chunks = pass.queries.chunks;
   const Tensor input = pass.queries.of(x);
@@ -79,7 +80,7 @@ Tensor Block::post_norm(const Tensor& x, const BlockPass& pass) const {
                                     pass.dropout("output", config_.dropout.output), attended, output_norm_);
 }
 
-Tensor Block::pre_norm(const Tensor& x, const BlockPass& pass) const {
+Tensor TransformerBlock::pre_norm(const Tensor& x, const BlockPass& pass) const {
   Operations& operations = *compute_.operations;
   const Queries& queries = pass.queries;
   const auto add = [&](const Tensor& sum, const Tensor& part, const Linear& dense, const Dropout& dropout) {
@@ -95,7 +96,7 @@ Tensor Block::pre_norm(const Tensor& x, const BlockPass& pass) const {
 }
 
 /// The queries are of `input`, which is the rows `pass.queries` of `x`.
-Tensor Block::attend(const Tensor& x, const Tensor& input, const BlockPass& pass) const {
+Tensor TransformerBlock::attend(const Tensor& x, const Tensor& input, const BlockPass& pass) const {
   Operations& operations = *compute_.operations;
   const Queries& queries = pass.queries;
   const Linear dense = query_key_value_.over(queries.key_chunks);
@@ -119,7 +120,7 @@ Tensor Block::attend(const Tensor& x, const Tensor& input, const BlockPass& pass
 }
 
 /// The queries' layout, with this layer's window and relative positions.
-AttentionLayout Block::layout_for(const BlockPass& pass) const {
+AttentionLayout TransformerBlock::layout_for(const BlockPass& pass) const {
   Operations& operations = *compute_.operations;
   AttentionLayout layout = pass.queries.layout;
   layout.window = config_.attention_at(pass.depth).window;
@@ -144,7 +145,7 @@ AttentionLayout Block::layout_for(const BlockPass& pass) const {
 }
 
 /// The feed-forward part, up to its last dense layer.
-Tensor Block::inner(const Tensor& x, const BlockPass& pass) const {
+Tensor TransformerBlock::inner(const Tensor& x, const BlockPass& pass) const {
   Operations& operations = *compute_.operations;
   const Linear dense = inner_.over(pass.queries.chunks);
   const Tensor active = config_.block.gated
@@ -153,7 +154,7 @@ Tensor Block::inner(const Tensor& x, const BlockPass& pass) const {
   return operations.dropout(active, pass.dropout("inner", config_.dropout.inner));
 }
 
-std::vector<Tensor> Block::values() const {
+std::vector<Tensor> TransformerBlock::values() const {
   std::vector<Tensor> all = with_values({}, {positions_.table});
   for (const Linear& dense : {query_key_value_, attention_output_, inner_, output_})
     all = with_values(std::move(all), {dense.weight, dense.bias});

@@ -21,7 +21,7 @@ struct SharedPositions {
   std::optional<Norm> norm;    ///< which may be normalised.
 };
 
-/// One run of a Block.
+/// One run of a TransformerBlock.
 struct BlockPass {
   int64_t depth = 0;
   Queries queries;
@@ -35,10 +35,10 @@ struct BlockPass {
 
 /// A transformer's layer: self-attention and a feed-forward part, each with a residual connection and a norm. The
 /// config's BlockDesign varies it.
-class Block {
+class TransformerBlock {
  public:
   /// `config` and `positions` outlive this.
-  Block(const EncoderConfig& config, const SharedPositions& positions, int64_t depth, Weights& weights);
+  TransformerBlock(const EncoderConfig& config, const SharedPositions& positions, int64_t depth, Weights& weights);
 
   /// The rows `pass.queries` of the output. With pre-norm, that and `x` are fp32 in any precision, since the residual
   /// stream grows far beyond what each part adds to it.

@@ -54,7 +54,7 @@ Tensor Encoder::run(const PackedTokens& tokens, BlockPass pass, const Queries& l
 }
 
 Tensor Encoder::run_block(const Tensor& x, const BlockPass& pass) const {
-  const Block& block = blocks_[config_.block.shares_layers ? 0 : pass.depth];
+  const TransformerBlock& block = blocks_[config_.block.shares_layers ? 0 : pass.depth];
   if (!recompute_ || pass.cache != nullptr) return block.forward(x, pass);
   return recomputed(x, block.values(), [&block, pass](const Tensor& input) { return block.forward(input, pass); });
 }

@@ -49,7 +49,7 @@ class Encoder {
   Embeddings embeddings_;
   SharedPositions positions_;
   std::optional<Convolution> convolution_;
-  std::vector<Block> blocks_;
+  std::vector<TransformerBlock> blocks_;
   std::optional<Norm> final_norm_;
 };
 
