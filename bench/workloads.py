@@ -25,7 +25,6 @@ class Workload:
     batch: int = 32
     length: int | None = None  # Of every sequence; None for sst2's sentences.
     precision: str = "auto"
-    environment: dict[str, str] = field(default_factory=dict)
     config: dict[str, Any] = field(default_factory=dict)  # Where it differs from BERT's.
 
     def write_model(self, folder: Path) -> Path:
@@ -77,5 +76,4 @@ WORKLOADS = {
     "vocabulary": Workload("the first with 250,000 words", steps=24, config={"vocab_size": 250_000}),
     "mlm": Workload("mlm, 6 × 384, WikiText-2, 16 × 128", steps=4, task="mlm", batch=16, length=128),
     "long": Workload("classify, 6 × 384, 8 × 512 tokens", steps=3, batch=8, length=512),
-    "avx2": Workload("the first in fp32, held to AVX2", steps=10, precision="fp32", environment=AVX2_ONLY),
 }
