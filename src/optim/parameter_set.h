@@ -36,8 +36,8 @@ class ParameterSet {
   virtual void apply(const Update& update) = 0;
   /// Exchanges the parameters with their moving averages, where there are any. A second call puts them back.
   virtual void swap_averages() {}
-  /// Brings every worker's fp32 values up to date, where an update leaves some with only a bf16 copy. Call it before
-  /// the model is saved.
+  /// Brings every worker's fp32 values up to date, where an update leaves some with only a bf16 copy, or puts off
+  /// their decay. Call it before the model is saved.
   virtual void gather() {}
 
   /// Writes parameters and state into a checkpoint's folder, keyed by name and row and never by rank. Returns the

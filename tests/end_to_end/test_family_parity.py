@@ -73,11 +73,12 @@ def test_states_gradients_and_ten_losses_are_transformers(variant: str, rows: Pa
     ("variant", "task", "precision"),
     [
         ("roberta", "classify", "fp32"),
-        ("distilbert", "classify", "bf16"),
+        ("distilbert", "classify", "int16"),
         ("mpnet", "mlm", "fp32"),
-        ("modernbert", "mlm", "fp32"),
+        ("modernbert", "mlm", "int16"),
         ("modernbert with biases", "classify", "bf16"),
         ("deberta-v3", "classify", "bf16"),
+        ("deberta-v3", "classify", "int16"),
         ("deberta-v2", "mlm", "fp32"),
         ("roformer_v2", "mlm", "fp32"),
     ],
@@ -168,6 +169,12 @@ def test_a_setting_that_the_encoder_lacks_is_refused_by_name(
 ) -> None:
     (tmp_path / "config.json").write_text(json.dumps(config))
     assert named in refused("embed", model=tmp_path, data="-", stdin="hello")
+
+
+def test_the_guide_shows_a_family_as_it_is() -> None:
+    source = (ROOT / "src/models/families/mpnet.cpp").read_text()
+    assert source in (ROOT / "CONTRIBUTING.md").read_text()
+    assert source.count("\n") < 80
 
 
 def test_what_a_family_cannot_do_is_refused(tmp_path: Path) -> None:
