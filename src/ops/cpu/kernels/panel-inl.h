@@ -89,16 +89,21 @@ struct Extent {
 
 /// out = left × right, or out += that.
 inline void multiply(Left left, Part right, Extent extent, Part out, bool add = false) {
-  for (int64_t column = 0; column < extent.columns; column += 2 * kLanes) {
+  const auto strip = [&](int64_t column, auto vectors) HWY_ATTR {
     for (int64_t row = 0; row < extent.rows; row += kTileRows) {
       const Left tile = {left.data + (row * left.row_step), left.row_step, left.depth_step};
-      float* sums = out.data + (row * out.stride) + column;
-      if (extent.columns - column > kLanes) {
-        multiply_tile<2>(tile, right.data + column, right.stride, extent.depth, add, sums, out.stride);
-      } else {
-        multiply_tile<1>(tile, right.data + column, right.stride, extent.depth, add, sums, out.stride);
-      }
+      multiply_tile<decltype(vectors)::value>(tile, right.data + column, right.stride, extent.depth, add,
+                                              out.data + (row * out.stride) + column, out.stride);
     }
+    return vectors * kLanes;
+  };
+  // Three vectors fill AVX2's registers, and hide more of a sum's latency than two. A lone one hides least.
+  for (int64_t column = 0; column < extent.columns;) {
+    const int64_t vectors = round_up(extent.columns - column, kLanes) / kLanes;
+    column += vectors == 1 ? strip(column, std::integral_constant<int64_t, 1>())
+              : vectors == 2 || vectors == 4 || kLanes >= 16
+                  ? strip(column, std::integral_constant<int64_t, 2>())
+                  : strip(column, std::integral_constant<int64_t, kLanes >= 16 ? 2 : 3>());
   }
 }
 
