@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstdlib>
 
 #include "ops/exact/elementwise.h"
 
@@ -25,6 +26,14 @@ AdamStep step_of(const Update& update, const OptimizerOptions& options, bool exa
   return step;
 }
 
+/// A table's is left to the system to clear, so that the rows which are never in use take no memory.
+Tensor zero_state(const Slice& slice) {
+  const bool is_sparse = slice.by_rows() && slice.value.is_cpu() && slice.value.numel() > 0;
+  void* memory = is_sparse ? std::calloc(slice.value.numel(), sizeof(float)) : nullptr;
+  if (memory == nullptr) return at::zeros_like(slice.value);
+  return at::from_blob(memory, slice.value.sizes(), [](void* start) { std::free(start); }, at::kFloat);
+}
+
 }  // namespace
 
 DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, const OptimizerOptions& options,
@@ -37,7 +46,7 @@ DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, cons
       exchange_(buckets_, compute, group, options.compress == "bf16") {
   for (Bucket& bucket : buckets_) {
     for (Slice& slice : bucket.slices) {
-      while (slice.state.size() < rule_.state.size()) slice.state.push_back(at::zeros_like(slice.value));
+      while (slice.state.size() < rule_.state.size()) slice.state.push_back(zero_state(slice));
       if (options.ema) slice.state.push_back(slice.value.clone());
     }
   }

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 from exact_runs import EXAMPLES, RUNS, fingerprint, options_of, write_encoder
@@ -112,3 +113,21 @@ def test_the_tanh_form_of_gelu_and_long_positions_are_exact_too(encoder, tmp_pat
     one = Trained("classify", tmp_path / "one", **options)
     other = Trained("classify", tmp_path / "other", workers=2, threads=2, micro_batch_size=1, **options)
     assert fingerprint(other.folder) == fingerprint(one.folder)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_vocabulary_that_is_mostly_unused_gives_the_same_bytes(precision: str, tmp_path: Path) -> None:
+    model = shutil.copytree(EXAMPLES / "tiny-model", tmp_path / "model")
+    config = json.loads((model / "config.json").read_text())
+    (model / "config.json").write_text(json.dumps(config | {"vocab_size": 3000}))
+    # The tokens in use lie with all three workers.
+    words = (model / "vocab.txt").read_text().splitlines()
+    (model / "vocab.txt").write_text(
+        "".join(f"{word}\n" + "".join(f"[unused{i}{j}]\n" for j in range(7)) for i, word in enumerate(words))
+    )
+    options = options_of("classify", model, STEPS) | {"from_scratch": True, "precision": precision, "batch_size": 5}
+    options |= {"weight_decay": 0.5, "save_every": 2, "keep_checkpoints": 3}
+    expected = fingerprint(Trained("classify", tmp_path / "one", **options).folder)
+    three = Trained("classify", tmp_path / "three", workers=3, **options)
+    assert fingerprint(three.folder) == expected
+    assert fingerprint(resumed_from(three, 2, "classify", tmp_path / "two", workers=2, **options).folder) == expected
