@@ -106,7 +106,7 @@ def test_a_family_that_is_open_or_contradicted_is_refused(tmp_path):
 
     folder = shutil.copytree(RECORDED / "albert", tmp_path / "albert")
     (folder / "vocab.txt").rename(folder / "spiece.model")
-    assert "SentencePiece" in refused("embed", model=folder, **text)
+    assert "spiece.model" in refused("embed", model=folder, **text)
     config = json.loads((folder / "bert_config.json").read_text())
     (folder / "bert_config.json").write_text(json.dumps(config | {"num_hidden_groups": 2}))
     assert "several groups" in refused("embed", model=folder, **text)
