@@ -13,7 +13,7 @@ from transformers_peer import Batch, Peer, batches_by_length, read_examples
 
 
 def classifier(request: dict[str, Any]) -> tuple[Any, list[Batch]]:
-    examples = read_examples(Path(request["data"]), ["text"], "label", request["model"])
+    examples = read_examples(Path(request["data"]), ["text"], "label", request["model"], transformers.BertTokenizer)
     random.Random(0).shuffle(examples)
     ordered = batches_by_length(examples, request["batch"])
     # Evenly spaced, so that the lengths are those of the whole file.

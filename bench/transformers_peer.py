@@ -25,11 +25,13 @@ def read_rows(path: Path) -> list[dict[str, str]]:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def read_examples(path: Path, texts: list[str], label: str, model: str) -> list[Example]:
+def read_examples(
+    path: Path, texts: list[str], label: str, model: str, tokenizer: Any = transformers.AutoTokenizer
+) -> list[Example]:
     rows = read_rows(path)
     labels = sorted({row[label] for row in rows})
     columns = [[row[name] for row in rows] for name in texts]
-    encoded = transformers.AutoTokenizer.from_pretrained(model)(*columns, truncation=True, max_length=512)
+    encoded = tokenizer.from_pretrained(model)(*columns, truncation=True, max_length=512)
     return [
         Example(ids, segments, labels.index(row[label]))
         for ids, segments, row in zip(encoded["input_ids"], encoded["token_type_ids"], rows, strict=True)

@@ -47,6 +47,7 @@ def options_of(tmp_path):
         small = {"hidden_size": 32, "intermediate_size": 48, "initializer_range": 0.15}
         fields = json.loads((model / "config.json").read_text()) | small | (config or {})
         (model / "config.json").write_text(json.dumps(fields))
+        (model / "tokenizer_config.json").write_text(json.dumps({"tokenizer_class": "BertTokenizer"}))
         return options | {"model": model, "from_scratch": True, "max_length": 48, "lr": 1e-3} | more
 
     return make
