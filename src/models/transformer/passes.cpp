@@ -3,7 +3,6 @@
 namespace lockstep {
 
 Pass joined(std::span<const Pass* const> passes) {
-  if (passes.size() == 1) return *passes[0];
   Pass all;
   for (const Pass* pass : passes) {
     for (const int64_t row : pass->rows) all.rows.push_back(all.packed.rows() + row);

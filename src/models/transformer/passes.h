@@ -18,7 +18,8 @@ struct Pass {
   std::vector<int64_t> rows;
 };
 
-/// One pass, in which each of `passes` is a chunk. A lone one stays as it is.
+/// One pass, in which each of `passes` is a chunk. So is a lone one, or its padding rows would count towards the scales
+/// of an integer matmul.
 Pass joined(std::span<const Pass* const> passes);
 
 /// `head` gives a row for each of a pass's `rows`. This returns those of each list of passes, or an undefined tensor
