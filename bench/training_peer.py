@@ -13,7 +13,7 @@ from transformers_peer import Batch, Peer, batches_by_length, read_examples
 
 
 def classifier(request: dict[str, Any]) -> tuple[Any, list[Batch]]:
-    examples = read_examples(Path(request["data"]), ["text"], "label", request["model"])
+    examples = read_examples(Path(request["data"]), ["text"], "label", request["model"], transformers.BertTokenizer)
     random.Random(0).shuffle(examples)
     ordered = batches_by_length(examples, request["batch"])
     # Evenly spaced, so that the lengths are those of the whole file.
@@ -21,6 +21,8 @@ def classifier(request: dict[str, Any]) -> tuple[Any, list[Batch]]:
     batches = [ordered[(2 * index + 1) * len(ordered) // (2 * steps)] for index in range(steps)]
     random.Random(0).shuffle(batches)
     config = transformers.AutoConfig.from_pretrained(request["model"])
+    if not hasattr(config, "type_vocab_size"):
+        batches = [{name: values for name, values in batch.items() if name != "token_type_ids"} for batch in batches]
     return transformers.AutoModelForSequenceClassification.from_config(config), batches
 
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <cstdlib>
 
 #include "ops/exact/elementwise.h"
 
@@ -25,6 +26,14 @@ AdamStep step_of(const Update& update, const OptimizerOptions& options, bool exa
   return step;
 }
 
+/// A table's is left to the system to clear, so that the rows which are never in use take no memory.
+Tensor zero_state(const Slice& slice) {
+  const bool is_sparse = slice.by_rows() && slice.value.is_cpu() && slice.value.numel() > 0;
+  void* memory = is_sparse ? std::calloc(slice.value.numel(), sizeof(float)) : nullptr;
+  if (memory == nullptr) return at::zeros_like(slice.value);
+  return at::from_blob(memory, slice.value.sizes(), [](void* start) { std::free(start); }, at::kFloat);
+}
+
 }  // namespace
 
 DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, const OptimizerOptions& options,
@@ -37,9 +46,14 @@ DenseParameters::DenseParameters(const std::vector<Parameter*>& parameters, cons
       exchange_(buckets_, compute, group, options.compress == "bf16") {
   for (Bucket& bucket : buckets_) {
     for (Slice& slice : bucket.slices) {
-      while (slice.state.size() < rule_.state.size()) slice.state.push_back(at::zeros_like(slice.value));
+      while (slice.state.size() < rule_.state.size()) slice.state.push_back(zero_state(slice));
       if (options.ema) slice.state.push_back(slice.value.clone());
     }
+  }
+  const bool any_gpu = group.max<int64_t>(compute.device.is_cpu() ? 0 : 1) > 0;
+  if (!rule_.only_decays_idle_rows || options.ema || any_gpu) return;
+  for (Bucket& bucket : buckets_) {
+    if (bucket.is_table()) deferred_[&bucket] = std::make_unique<DeferredDecay>(bucket, group);
   }
 }
 
@@ -52,8 +66,9 @@ void DenseParameters::discard_gradients() {
 void DenseParameters::apply(const Update& update) {
   const AdamStep step = step_of(update, options_, compute_.exact());
   for (const Bucket& bucket : buckets_) {
+    const bool defers = deferred_.contains(&bucket) && deferred_[&bucket]->before_update();
     rule_.apply(compute_, group_, bucket.slices, step);
-    compute_.collectives->start_all_gather(bucket.shared());
+    defers ? deferred_[&bucket]->after_update(step) : compute_.collectives->start_all_gather(bucket.shared());
     if (!options_.ema) continue;
     // Equal to a moving average that starts at zero and is then bias-corrected, as Adam's moments are.
     const double gain = (1 - *options_.ema) / gathered(*options_.ema, update.step);
@@ -79,6 +94,7 @@ void DenseParameters::share_values() {
 }
 
 void DenseParameters::gather() {
+  for (const auto& [table, decay] : deferred_) decay->settle();
   for (const Bucket& bucket : buckets_) {
     if (bucket.bf16_copy.defined()) compute_.collectives->start_all_gather(bucket.values);
   }
@@ -101,6 +117,7 @@ std::vector<PlacedSlice> DenseParameters::placed_slices() const {
 }
 
 std::vector<std::filesystem::path> DenseParameters::save(const std::filesystem::path& folder) const {
+  for (const auto& [table, decay] : deferred_) decay->settle();
   std::filesystem::path file;
   group_.together([&] { file = write_slices(folder, placed_slices(), group_); });
   return {file};
@@ -114,6 +131,11 @@ void DenseParameters::load(const std::filesystem::path& folder) {
     for (size_t kind = 0; kind < rule_.state.size(); ++kind) slice.touched.logical_or_(slice.state[kind].ne(0).any(1));
   }
   share_values();
+  for (const auto& [table, decay] : deferred_) {
+    if (table->bf16_copy.defined()) compute_.collectives->start_all_gather(table->values);
+    compute_.collectives->finish();
+    decay->restart();
+  }
 }
 
 }  // namespace lockstep
