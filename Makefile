@@ -64,7 +64,7 @@ fuzz: env dev-env
 
 bench: all dev-env
 	$(DEV)/bin/python -m pip install --quiet --requirement bench/requirements.txt
-	$(DEV)/bin/python bench/speed.py
+	$(DEV)/bin/python bench/speed.py $(BENCH_OPTIONS)
 
 bench-quality: all dev-env
 	$(DEV)/bin/python bench/quality.py
